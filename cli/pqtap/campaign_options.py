@@ -77,6 +77,8 @@ def overrides(
     **lists: list[str] | None,
 ) -> dict[str, list[str]]:
     """The options as keys of an experiment file."""
+    from pqtap_model.factors import key_name
+
     given = {key: split(values) for key, values in lists.items() if values}
     given |= {
         key: [value] for key, value in {"rounds": rounds, "seconds": seconds}.items() if value is not None
@@ -88,7 +90,7 @@ def overrides(
             raise UsageError(f"--set takes FACTOR=V,V, such as initcwnd=10,30; '{assignment}' has no '='.")
         if re.search(r"\d,0\d\d\b", values):
             raise UsageError(f"A comma separates values, so write '{assignment}' without one for thousands.")
-        key = key.strip().lower()
+        key = key_name(key)
         whole = key == "label" or (key == "link" and _is_one_link(values))
         given.setdefault(key, []).extend([values] if whole else split([values]))
     return given

@@ -85,7 +85,7 @@ def start(campaign: Campaign, execution: Execution, dsn: str | None, format: For
 def carry_out(campaign: Campaign, execution: Execution, dsn: str | None) -> Account:
     """Make the missing runs and load them. The operator's command hears once of each end."""
     loader = _Loader(campaign, dsn)
-    before = campaign.state(), len(campaign.medians())
+    before = campaign.state(), sum(1 for _ in campaign.finished())
     try:
         runner.execute(campaign, replace(execution, on_round=loader.load_if_due))
         loader.load()

@@ -44,7 +44,8 @@ def one_of(*choices: str, **aliases: str) -> Parser:
     return parse
 
 
-def _whole(low: int, high: int, unit: Unit | None = None) -> Parser:
+def whole(low: int, high: int, unit: Unit | None = None) -> Parser:
+    """A parser that takes whole numbers within these bounds."""
     return lambda text: parse_whole(text, low, high, unit)
 
 
@@ -126,8 +127,8 @@ class Configuration(BaseModel):
         "kem"
     )
     cipher: Annotated[str, Factor(one_of(*CIPHERS), "TLS 1.3 cipher suite.")] = "TLS_AES_256_GCM_SHA384"
-    initcwnd: Annotated[int, Factor(_whole(1, 1000), "TCP's initial congestion window, in segments.")] = 10
-    mtu: Annotated[int, Factor(_whole(576, 9000, SIZE), "Largest IP packet, in bytes.")] = 1500
+    initcwnd: Annotated[int, Factor(whole(1, 1000), "TCP's initial congestion window, in segments.")] = 10
+    mtu: Annotated[int, Factor(whole(576, 9000, SIZE), "Largest IP packet, in bytes.")] = 1500
     congestion: Annotated[str, Factor(_congestion, "TCP's congestion control algorithm.")] = "cubic"
     offload: Annotated[
         str,
@@ -135,7 +136,7 @@ class Configuration(BaseModel):
     ] = "off"
     page_bytes: Annotated[
         int,
-        Factor(_whole(0, 10**8, SIZE), "Size of the HTTP body fetched after the handshake; 0 is none."),
+        Factor(whole(0, 10**8, SIZE), "Size of the HTTP body fetched after the handshake; 0 is none."),
     ] = 0
     gap: Annotated[float, Factor(_gap, "Idle time between handshakes, in milliseconds.")] = 0.0
 
@@ -158,9 +159,14 @@ FACTORS: dict[str, Factor] = {name: field.metadata[0] for name, field in Configu
 DEFAULTS: dict[str, Value] = Configuration().model_dump()
 
 
+def key_name(text: str) -> str:
+    """The one spelling of a key that is typed in any letter case, with `-` or `_`."""
+    return text.strip().lower().replace("-", "_")
+
+
 def factor_name(text: str) -> str:
     """The factor that `text` names, in any letter case."""
-    if (name := text.strip().lower().replace("-", "_")) not in FACTORS:
+    if (name := key_name(text)) not in FACTORS:
         raise UsageError(f"There is no factor '{text}'. {nearest(name, FACTORS)}")
     return name
 

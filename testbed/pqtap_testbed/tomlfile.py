@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pqtap_model.errors import UsageError
+from pqtap_model.factors import key_name
 
 Table = dict[str, Any]
 
@@ -43,7 +44,7 @@ def _normalise(value: Any, path: Path) -> Any:
         return value
     table: Table = {}
     for key, item in value.items():
-        if (name := key.strip().lower().replace("-", "_")) in table:
+        if (name := key_name(key)) in table:
             raise UsageError(f"{path}: the key '{name}' is given twice. Keep one.")
         table[name] = _normalise(item, path)
     return table

@@ -51,7 +51,7 @@ def test_a_campaign_that_must_stop_has_whole_rounds(tmp_path, monkeypatch):
     )
     state = runner.execute(campaign, runner.Execution(stop_by=evening + timedelta(minutes=85)))
     assert (state.phase, state.fault) == ("stopped", False)
-    assert Counter(slot.round for slot in campaign.medians()) == {1: 3, 2: 3}
+    assert Counter(slot.round for slot, _ in campaign.finished()) == {1: 3, 2: 3}
 
 
 def test_precision_adds_rounds_and_the_control_reports_the_noise(pqtap, tmp_path):

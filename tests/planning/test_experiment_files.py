@@ -161,3 +161,8 @@ def test_an_extending_file_overrides_a_lone_matrix_and_tuples_are_lists(plan, tm
 def test_a_comma_separates_links_only_where_they_cannot_be_one(typed, links):
     assert overrides([f"link={typed}"], None, None, None, False) == {"link": links}
     assert overrides(None, [typed], None, None, False) == {"link": links}
+
+
+def test_two_spellings_of_a_key_add_their_values():
+    given = overrides(["page-bytes=1kB", "Page_Bytes=2kB"], None, None, None, False)
+    assert column(make_plan([], given), "page_bytes") == [(1000,), (2000,)]

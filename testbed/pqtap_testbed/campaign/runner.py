@@ -84,10 +84,11 @@ def _testbed(campaign: Campaign, wait_until: datetime | None = None) -> Iterator
 class _Runner:
     def __init__(self, campaign: Campaign, execution: Execution) -> None:
         self.campaign, self.execution = campaign, execution
-        self.medians = campaign.medians()
+        self.medians: dict[Slot, float | None] = {}
         # By entry: a forecast at first, then how long its latest run took.
         self.seconds = [expected_seconds(entry) for entry in campaign.plan.entries]
         for slot, run in campaign.finished():
+            self.medians[slot] = median_of(run)
             self.seconds[slot.entry] = max(self.seconds[slot.entry], (run.measured_ns or 0) / 0.9e9)
 
     def run(self) -> State:

@@ -17,7 +17,7 @@ from pqtap_model import runfolder
 from pqtap_model.errors import PqtapError, UsageError, nearest
 from pqtap_model.manifest import Manifest
 from pqtap_testbed.planning.plan import FORMAT, Plan
-from pqtap_testbed.planning.schedule import Slot, median_of
+from pqtap_testbed.planning.schedule import Slot
 
 _PLAN = "campaign.json"
 _START_ONE = "Start one with `pqtap run`, or name another --results."
@@ -128,10 +128,6 @@ class Campaign:
                         f"{folder} was renamed. Undo that; `pqtap exclude` leaves a run out."
                     ) from None
                 yield slot, manifest
-
-    def medians(self) -> dict[Slot, float | None]:
-        """What the schedule goes by."""
-        return {slot: median_of(run) for slot, run in self.finished()}
 
     def state(self) -> State:
         """How it stands. One whose process has gone without a word was interrupted."""

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from pqtap_model.errors import UsageError
+from pqtap_model.factors import key_name
 from pqtap_testbed.planning.expand import expand
 from pqtap_testbed.planning.experiment import Experiment, built_in, parse_matrix, read_experiment
 from pqtap_testbed.planning.plan import EmulatorChoice, Plan
@@ -35,7 +36,7 @@ def make_plan(
         raise UsageError(f"{name!r} cannot name a campaign: use printable text that does not start with '-'.")
     chosen = [read_experiment(item) for item in experiments] or [Experiment("run")]
     name_of_testbed(testbed_file)
-    keys = {key.strip().lower().replace("-", "_"): value for key, value in overrides.items()}
+    keys = {key_name(key): value for key, value in overrides.items()}
     entries, unsupported = expand(chosen, parse_matrix(keys))
     for text in unsupported:
         log.warning("unsupported: %s", text)

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict
 
 from pqtap_model.errors import UsageError
-from pqtap_model.factors import one_of
-from pqtap_model.units import DURATION, PERCENT, parse_whole
+from pqtap_model.factors import one_of, whole
+from pqtap_model.units import DURATION, PERCENT
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -31,29 +31,25 @@ def _precision(text: str) -> float:
     return float(percent / 100)
 
 
-def _whole(low: int, high: int) -> Callable[[str], int]:
-    return lambda text: parse_whole(text, low, high)
-
-
 class Settings(BaseModel):
     """Each field is a key of experiment files, declared with the function that reads it."""
 
     model_config = ConfigDict(frozen=True)
 
     label: Annotated[str, str] = ""
-    rounds: Annotated[int, _whole(1, 10_000)] = 6
+    rounds: Annotated[int, whole(1, 10_000)] = 6
     seconds: Annotated[float, _seconds] = 1.0
-    min_handshakes: Annotated[int, _whole(1, 1_000_000)] = 10
+    min_handshakes: Annotated[int, whole(1, 1_000_000)] = 10
     timeout: Annotated[float | None, _seconds] = None
     """Of one handshake, in seconds. By default it follows from the link."""
-    overlap: Annotated[int, _whole(1, 64)] = 1
+    overlap: Annotated[int, whole(1, 64)] = 1
     precision: Annotated[float | None, _precision] = None
     """The wanted half-width of the total's interval, as a share of its median."""
-    max_rounds: Annotated[int, _whole(6, 10_000)] = 48
+    max_rounds: Annotated[int, whole(6, 10_000)] = 48
     profile: Annotated[bool, parse_flag] = False
     profile_scope: Annotated[str, one_of("process", "core")] = "process"
-    profile_hz: Annotated[int, _whole(10, 10_000)] = 499  # a prime, so as not to beat with timers
-    retries: Annotated[int, _whole(0, 10)] = 2
+    profile_hz: Annotated[int, whole(10, 10_000)] = 499  # a prime, so as not to beat with timers
+    retries: Annotated[int, whole(0, 10)] = 2
     keep_captures: Annotated[bool, parse_flag] = True
 
 
