@@ -37,7 +37,7 @@ lint: dev
 	$(CARGO) clippy --locked --workspace --all-targets --quiet -- -D warnings
 	cd moongen-scripts && luacheck --quiet .
 	shellcheck .ci/run tools/system-packages tools/venv
-	shellcheck --shell=sh --severity=error testbed/pqtap_testbed/lab/keeper.sh
+	shellcheck --shell=sh testbed/pqtap_testbed/lab/keeper.sh
 
 bench: dev
 	@tools/system-packages profile test

@@ -14,6 +14,7 @@ trap '' HUP PIPE
 
 programs() {
     for descriptor in /proc/[0-9]*/fd/9; do
+        # shellcheck disable=SC3013 # dash, bash and BusyBox all have -ef
         [ "$descriptor" -ef running ] && process=${descriptor#/proc/} && echo "${process%%/*}"
     done
 }
@@ -22,9 +23,11 @@ stop_programs() {
     for signal in TERM KILL; do
         left=$(programs)
         [ -n "$left" ] || return 0
+        # shellcheck disable=SC2086 # a list of numbers
         kill -s "$signal" $left 2>/dev/null
         for _ in $(seq 30); do
-            [ -n "$(programs)" ] && sleep 0.1 || break
+            [ -n "$(programs)" ] || break
+            sleep 0.1
         done
     done
 }
