@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pqtap import completion
 from pqtap.options import split
 from pqtap_model.errors import UsageError
 
@@ -24,7 +25,11 @@ class Emulator(StrEnum):
 
 Experiments = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[EXPERIMENT]...", help="Built-in names (see `pqtap experiments`) or TOML files."),
+    typer.Argument(
+        metavar="[EXPERIMENT]...",
+        help="Built-in names (see `pqtap experiments`) or TOML files.",
+        autocompletion=completion.experiments,
+    ),
 ]
 Links = Annotated[
     list[str] | None,

@@ -1,6 +1,7 @@
 """The `pqtap` program: each module in `commands` is one command."""
 
 import importlib
+import io
 import logging
 import os
 import pkgutil
@@ -48,6 +49,8 @@ for _module in pkgutil.iter_modules(commands.__path__):
 def main() -> None:
     """Run a command, and turn its errors into a message and an exit status."""
     show_messages()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A Latin-1 locale cannot spell a table, nor every label.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     # Asked to end, clean up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from pqtap import completion
+
 DEFAULT_RESULTS = Path("results")
 
 
@@ -38,8 +40,16 @@ NameOption = Annotated[
     str | None,
     typer.Option("--name", metavar="CAMPAIGN", help="The campaign's name; by default, one with the time."),
 ]
-KemOption = Annotated[list[str] | None, typer.Option("--kem", metavar="A,B", help="Key agreements.")]
-SigOption = Annotated[list[str] | None, typer.Option("--sig", metavar="A,B", help="Signature algorithms.")]
+KemOption = Annotated[
+    list[str] | None,
+    typer.Option("--kem", metavar="A,B", help="Key agreements.", autocompletion=completion.algorithms("kem")),
+]
+SigOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--sig", metavar="A,B", help="Signature algorithms.", autocompletion=completion.algorithms("sig")
+    ),
+]
 
 
 def split(values: list[str] | None) -> list[str]:

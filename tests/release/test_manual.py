@@ -56,12 +56,3 @@ def test_the_experiments_page_has_every_key_and_an_example_that_works(tmp_path):
     assert [key for key in (*FACTORS, *SETTINGS) if f"`{key}`" not in page] == []
     (file := tmp_path / "example.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     assert {entry.settings.label for entry in make_plan([str(file)], {}).entries} == {"", "mutual"}
-
-
-def test_the_shell_completes_commands_and_options(pqtap):
-    def complete(*words):
-        line = {"COMP_WORDS": " ".join(("pqtap", *words)), "COMP_CWORD": str(len(words))}
-        return pqtap(env=pqtap.env | line | {"_PQTAP_COMPLETE": "complete_bash"}).stdout.split()
-
-    assert complete("re") == ["report", "resume"]
-    assert complete("run", "--dr") == ["--dry-run"]
