@@ -10,10 +10,10 @@ from datetime import datetime
 from typing import TextIO
 
 from pqtap.options import Format
+from pqtap_model.spreadsheet import as_text
 
 Rows = Iterable[Sequence[object]]
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _TABLE_DIGITS = 6
 
@@ -66,10 +66,7 @@ def _print_table(columns: Sequence[str], rows: Rows, file: TextIO) -> None:
 
 
 def _csv_cell(value: object) -> str:
-    """A spreadsheet reads text after an apostrophe as text, never as a formula."""
-    if isinstance(value, str):
-        return "'" + value if _FORMULA.match(value) else value
-    return _text(value)
+    return as_text(value) if isinstance(value, str) else _text(value)
 
 
 def _print_csv(columns: Sequence[str], rows: Rows, file: TextIO) -> None:

@@ -4,7 +4,6 @@ import csv
 import io
 import itertools
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,9 +11,9 @@ from pqtap_eval.data import KEY, Row
 from pqtap_eval.exhibit import Bar, Column, Table
 from pqtap_eval.wording import MISSING
 from pqtap_model.runfolder import csv_cell
+from pqtap_model.spreadsheet import as_text
 
 _ORIGIN = ("configuration", "stamps", "emulator", "scope", "user_only", "broken")
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 @dataclass(frozen=True)
@@ -54,8 +53,8 @@ def plain_csv(rows: Sequence[Row], fields: Sequence[str]) -> str:
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, str) and _FORMULA.match(value):
-        return "'" + value  # a spreadsheet would run it
+    if isinstance(value, str):
+        return as_text(value)
     if isinstance(value, float) and math.isinf(value):
         return "Infinity" if value > 0 else "-Infinity"
     return csv_cell(value)
