@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from uuid import NAMESPACE_URL, uuid5
 
@@ -30,6 +31,14 @@ _TABLES = (
 )
 _HAS_GROWN = """
 select count(*) > 2 * (select reltuples from pg_class where oid = 'store.runs'::regclass) from store.runs
+"""
+_POOLED = """
+select distinct campaign, testbed
+from (
+    select configuration from store.counted where round is not null
+    group by configuration, round having count(*) > 1
+) as twice
+join store.configurations using (configuration)
 """
 _ANALYZE = """
 analyze (skip_locked) store.runs, store.configurations, store.summaries, store.exclusions, store.algorithms,
@@ -89,11 +98,13 @@ def load_run(db: Database, folder: Path, loaded: Loaded) -> bool:
 
 
 def refresh(db: Database) -> None:
-    """Keep queries fast after a change. They are right without it."""
+    """After a change: keep queries fast, and warn of campaigns that have become one."""
     # The private server seldom lives long enough for autovacuum to gather statistics.
     if db.column(_HAS_GROWN)[0]:
         db.query(_ANALYZE)
     db.query(_REFRESH_TAILS)
+    for row in db.query(_POOLED):
+        _warn_of_pooling(**row)
 
 
 def stamp(db: Database, folder: Path) -> tuple[str, int]:
@@ -101,6 +112,16 @@ def stamp(db: Database, folder: Path) -> tuple[str, int]:
     path = folder.absolute()
     name = path.relative_to(db.results) if path.is_relative_to(db.results) else path
     return str(name), (path / runfolder.MANIFEST).stat().st_mtime_ns
+
+
+@cache  # once, though a campaign loads after every run
+def _warn_of_pooling(campaign: str, testbed: str) -> None:
+    log.warning(
+        "Several campaigns are named '%s' on testbed %s, and the views pool their runs. "
+        "To keep only one, use `pqtap exclude` with --since or --until.",
+        campaign,
+        testbed,
+    )
 
 
 def _load(db: Database, folder: Path) -> bool:

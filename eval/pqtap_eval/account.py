@@ -20,7 +20,9 @@ _RECORDED = {
 _FLAGS = {
     "fell_behind": "The link emulator fell behind.",
     "classical_fallback": "A side that prefers a post-quantum group got a classical one.",
+    "pooled": "Several campaigns have this name, and their runs are pooled.",
 }
+_VARYING = ("label", *FACTORS)
 _FAILURES = """
     select distinct status, failure from handshakes where run = %s and status <> 'complete' and not warmup"""
 _MOST_VALUES = 60
@@ -45,7 +47,8 @@ def problems(data: Dataset) -> Table | None:
     """Invalid runs, failed handshakes and warnings, with equal ones counted together."""
     rows = []
     for runs in _by_place(data).values():
-        part = Slice(runs, ("label", *FACTORS))
+        rounds = Counter(map(_round, runs))
+        part = Slice([run | {"pooled": _round(run) and rounds[_round(run)] > 1} for run in runs], _VARYING)
         found = (
             {
                 "what": what,
@@ -72,6 +75,15 @@ def problems(data: Dataset) -> Table | None:
 
 def _by_place(data: Dataset) -> dict[tuple[str, str], list[Row]]:
     return group(data.view("runs"), lambda run: (run["campaign"], run["testbed"]))
+
+
+def _round(run: Row) -> tuple[str, int] | None:
+    """What only one run of a campaign can be in `latency`."""
+    return (
+        (run["configuration"], run["round"])
+        if run["valid"] and run["round"] and not run["profiled"]
+        else None
+    )
 
 
 def _problems(data: Dataset, run: Row) -> Iterator[tuple[str, str]]:

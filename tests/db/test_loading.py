@@ -1,6 +1,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -94,6 +95,16 @@ def test_runs_from_elsewhere_move_in_with_their_exclusions(cli, new_dsn, tmp_pat
     shutil.rmtree(elsewhere)
     with pqtap_db.connect_current(cli.results, new_dsn()) as rebuilt:
         assert rebuilt.query("select runs, total_ms from latency") == [{"runs": 1, "total_ms": 1}]
+
+
+def test_two_campaigns_of_one_name_are_not_pooled_in_silence(cli, tmp_path):
+    write_run(cli.results, [1], round=1)
+    write_run(cli.results, [1], round=1, profiled=True)
+    write_run(cli.results, [1], round=2)
+    assert "Several campaigns" not in cli("load").stderr
+    write_run(tmp_path / "elsewhere", [9], round=1)
+    assert cli("load", tmp_path / "elsewhere").stderr.count("Several campaigns are named 'c'") == 1
+    assert "Several campaigns have this name" in Path(cli("report").stdout.strip()).read_text()
 
 
 def test_a_bad_folder_gives_status_1_and_one_message(cli):
