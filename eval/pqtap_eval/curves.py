@@ -57,9 +57,9 @@ class Sweep:
 
     def draw(self, part: Slice, size: Size) -> Figure:
         """One figure."""
-        names = {pair(row): part.label(row, without=["link", "page_bytes"]) for row in part.rows}
+        names = {pair(row): part.label(row, without=["link", "page_bytes", self.x]) for row in part.rows}
         panels = group(
-            sorted(part.rows, key=lambda row: row["link_rtt_ms"]), lambda row: row.get("panel", "")
+            sorted(part.rows, key=lambda row: row["link_rtt_ms"] or 0), lambda row: row.get("panel", "")
         )
         width = size.width or size.column
         height = (1.25 if len(panels) > 1 else 1.6) * len(panels) + 0.3

@@ -167,18 +167,8 @@ _NAME_ALGORITHMS = ("kem", "sig", "chain", "client_groups", "server_groups", "gr
 _LINK = ("link_rtt_ms", "link_loss_percent", "link_rate_bps")
 # With KEY, these make the rows of every view unique.
 _TIES = (
-    *(
-        "stamps",
-        "emulator",
-        "round",
-        "started_at",
-        "run",
-        "side",
-        "scope",
-        "user_only",
-        "library",
-        "operation",
-    ),
+    *("stamps", "emulator", "round", "started_at", "run"),
+    *("side", "scope", "user_only", "library", "operation"),
     *("implementation", "build", "ram_limit_bytes", "stack_limit_bytes", "tcp_window_bytes", "role"),
 )
 ORDERS: dict[str, Callable[[Row], tuple[object, ...]]] = {

@@ -1,5 +1,7 @@
 import math
+import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +33,18 @@ def test_an_exhibit_is_made_where_the_data_supports_it_and_marks_broken_schemes(
         if entry.grid:
             text = " ".join(str(cell) for line in entry.grid.lines for cell in line)
             assert text.count("sikep434") == text.count("sikep434†")
+
+
+def test_the_figure_in_the_architecture_page_works(scratch, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], module := {})
+    monkeypatch.setitem(EXHIBITS, "mtu", module["EXHIBIT"])
+    for mtu in (576, 1280, 1500):
+        simple(scratch, "mtus", {"X25519": 1, "MLKEM768": 3000 / mtu}, factors={"mtu": mtu})
+    (entry,) = entries(scratch, "mtu", "mtus")
+    assert len(parse_csv(entry.files["csv"])) == 6
+    assert b">MLKEM768<" in entry.files["svg"]
+    assert faults(entry.item, Size()) == []
 
 
 def test_the_experiments_that_would_supply_an_exhibit_exist():

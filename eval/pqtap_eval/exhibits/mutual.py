@@ -55,6 +55,6 @@ EXHIBIT = Exhibit(
     "Mutual authentication",
     "Montenegro et al., Figures 5 and 6",
     "the same pairs with auth=server and auth=mutual",
-    "pqtap run montenegro-mutual ",
+    "pqtap run montenegro-mutual",
     make,
 )

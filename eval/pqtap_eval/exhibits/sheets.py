@@ -26,18 +26,8 @@ _LATENCIES = {
     "serverClientBytes": "server_bytes",
 }
 _DEVIATIONS = (
-    *(
-        "index",
-        "level",
-        "kem",
-        "sig",
-        "partAllMedian",
-        "num_sig",
-        "num_kem",
-        "expected",
-        "variance",
-        "percent",
-    ),
+    *("index", "level", "kem", "sig", "partAllMedian"),
+    *("num_sig", "num_kem", "expected", "variance", "percent"),
 )
 
 
