@@ -88,12 +88,10 @@ impl<'a> Transcript<'a> {
 
     /// Whether the other side had acknowledged, by `moment`, a byte from `side` that the capture lacks.
     pub fn has_missed(&self, side: bool, moment: usize) -> bool {
-        let stream = self.connection.stream(side);
-        stream.gap().is_some_and(|gap| {
-            // One more than the gap could be the acknowledgement of a FIN.
-            let mut packets = self.timeline.sent_by(!side).take_while(|(at, _)| *at <= moment);
-            packets.any(|(_, packet)| packet.flags.has(Flags::ACK) && stream.offset(packet.ack) > gap + 1)
-        })
+        // Before the ClientHello, an earlier connection in TIME-WAIT may have answered with its own numbers.
+        let packets = self.timeline.sent_by(!side).filter(|(at, _)| (self.begin..=moment).contains(at));
+        let acks = packets.filter_map(|(_, packet)| packet.flags.has(Flags::ACK).then_some(packet.ack));
+        self.connection.stream(side).lacks_acknowledged(acks)
     }
 
     /// The moments of the first and the last byte that the server sends after the client's first application data.
@@ -144,7 +142,7 @@ impl<'a> Transcript<'a> {
     }
 
     fn ends_whole(&self, side: bool) -> bool {
-        !self.early && self.connection.stream(side).ends_whole()
+        !self.early && self.connection.stream(side).ends_whole() && !self.has_missed(side, usize::MAX)
     }
 
     fn ends_in_alert(&self, side: bool) -> bool {

@@ -63,10 +63,11 @@ impl Stream {
         offset
     }
 
-    /// Where a sequence number lies in this stream.
-    pub fn offset(&self, seq: u32) -> i64 {
-        let next = self.base.unwrap_or(seq).wrapping_add(self.next as u32);
-        self.next + i64::from(seq.wrapping_sub(next) as i32)
+    /// Whether the peer's `acks`, in order of time, cover a byte that has not been seen.
+    pub fn lacks_acknowledged(&self, acks: impl Iterator<Item = u32>) -> bool {
+        let reached = acks.fold(self.start, |reached, ack| reached.max(self.offset_near(reached, ack)));
+        // One more could be the acknowledgement of a FIN.
+        reached > self.next + 1
     }
 
     /// Whether a SYN whose payload begins at `seq` can be this stream's own.
@@ -88,20 +89,26 @@ impl Stream {
         self.fin
     }
 
-    /// The offset of the first byte that was sent but has not been seen.
-    pub fn gap(&self) -> Option<i64> {
-        // One number ahead may only mean a FIN that was lost.
-        (self.next + i64::from(!self.fin) < self.sent).then_some(self.next)
-    }
-
     /// Whether all that is known to have been sent was seen, and ends with a whole record.
     pub fn ends_whole(&self) -> bool {
-        self.gap().is_none() && self.records.is_between_records()
+        // One number ahead may only mean a FIN that was lost.
+        self.sent <= self.next + i64::from(!self.fin) && self.records.is_between_records()
     }
 
     /// Heap memory in use, roughly.
     pub fn footprint(&self) -> usize {
         self.waiting_bytes + self.records.footprint()
+    }
+
+    /// Where a sequence number lies in this stream.
+    fn offset(&self, seq: u32) -> i64 {
+        self.offset_near(self.next, seq)
+    }
+
+    /// Sequence numbers wrap, so each stands for many offsets.
+    fn offset_near(&self, near: i64, seq: u32) -> i64 {
+        let ahead = |base: u32| seq.wrapping_sub(base.wrapping_add(near as u32)) as i32;
+        near + i64::from(self.base.map_or(0, ahead))
     }
 
     fn can_start_at(&self, offset: i64) -> bool {

@@ -124,6 +124,17 @@ fn a_response_that_is_cut_short_has_no_last_byte() {
 }
 
 #[test]
+fn a_response_whose_last_record_the_capture_missed_has_no_last_byte() {
+    let mut script = Script::answered();
+    script.client(30, &encrypted(&[FINISHED, 60]));
+    script.server(50, &encrypted(&[100]));
+    script.write(SERVER, &encrypted(&[5000]));
+    script.flags(60, CLIENT, ACK);
+    let row = script.row();
+    assert_eq!((row.t_first_byte, row.t_last_byte), (Some(50), None));
+}
+
+#[test]
 fn closing_alerts_are_neither_request_nor_response() {
     let mut script = Script::answered();
     script.client(30, &encrypted(&[FINISHED, ALERT]));

@@ -1,6 +1,7 @@
 //! How a handshake ends, and what is left empty when it does not.
 
-use pqtap_dissect::{Limits, Status, Version};
+use pqtap_dissect::capture::Frame;
+use pqtap_dissect::{Dissector, Limits, Status, Version};
 
 use crate::messages::*;
 use crate::script::*;
@@ -108,6 +109,54 @@ fn a_missed_server_packet_costs_only_the_servers_counts() {
     let row = script.row();
     assert_eq!((row.status, row.t_fin, row.from_server), (Status::Complete, Some(30), None));
     assert!(row.from_client.is_some());
+}
+
+#[test]
+fn only_an_acknowledgement_may_show_that_the_end_of_a_flight_was_missed() {
+    let mut script = asked();
+    script.server(20, &server_hello(32));
+    script.write(SERVER, &encrypted(&[900, 260, FINISHED]));
+    script.client(30, &encrypted(&[FINISHED]));
+    let row = script.row();
+    assert_eq!((row.status, row.from_server), (Status::Complete, None));
+
+    let mut script = Script::answered();
+    script.client(30, &encrypted(&[900]));
+    script.write(CLIENT, &encrypted(&[260, FINISHED]));
+    script.flags(40, SERVER, ACK);
+    assert_eq!(script.row().status, Status::Truncated);
+}
+
+#[test]
+fn an_earlier_connections_acknowledgement_shows_no_missed_packet() {
+    let mut script = Script::new();
+    script.flags(0, CLIENT, SYN);
+    script.write(CLIENT, &[0; 5000]);
+    script.flags(1, SERVER, ACK); // from TIME-WAIT
+    script.connect(100);
+    script.handshake(110);
+    assert!(script.row().from_client.is_some());
+}
+
+#[test]
+fn a_download_of_gigabytes_makes_no_early_acknowledgement_look_like_a_miss() {
+    const GIB: usize = 1 << 30;
+    let mut script = Script::connected();
+    script.handshake(10);
+    let expected = script.row().from_server;
+    let mut piece = script.write(SERVER, &[]);
+    for time in 40..43 {
+        script.send(time, &piece);
+        piece.offset += GIB;
+    }
+    let mut dissector = Dissector::default();
+    for (time, packet) in &mut script.packets {
+        packet[2..4].fill(0); // With no IP length, what the snap length cut counts as payload.
+        let missing = if *time < 40 { 0 } else { GIB };
+        dissector.push(&Frame { time: *time, link: RAW_IP, data: packet, missing });
+    }
+    assert!(expected.is_some());
+    assert_eq!(only(dissector.finish().0).from_server, expected);
 }
 
 #[test]
