@@ -1,7 +1,4 @@
-"""The three views of `pqtap analyze`: connections, groups, and one handshake as a ladder.
-
-Rich is imported only where a table is printed, since CSV and JSON go out without passing through Python.
-"""
+"""The three views of `pqtap analyze`: connections, groups, and one handshake as a ladder."""
 
 import json
 import logging
@@ -17,6 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from pqtap.options import Format
+from pqtap.output import print_rows
 from pqtap_model import catalogue, wire
 from pqtap_model.errors import UsageError
 
@@ -33,8 +31,6 @@ def print_connections(captures: Sequence[Path], format: Format, *, extended: boo
     if format is not Format.TABLE:
         return wire.analyze(captures, ["--format", format, *options], None)
 
-    from pqtap.output import print_rows
-
     with _spooled(captures, options) as (output, summary):
         rows = wire.rows(output)
         while part := list(islice(rows, _TABLE_ROWS)):
@@ -44,8 +40,6 @@ def print_connections(captures: Sequence[Path], format: Format, *, extended: boo
 
 def print_groups(captures: Sequence[Path], format: Format) -> wire.Summary:
     """A row for each version, group and kind of handshake, with medians over the complete ones."""
-    from pqtap.output import print_rows
-
     groups: defaultdict[tuple[str | None, ...], _Group] = defaultdict(_Group)
     with _spooled(captures, []) as (output, summary):
         for row in wire.rows(output):
@@ -62,8 +56,6 @@ def print_groups(captures: Sequence[Path], format: Format) -> wire.Summary:
 
 def print_ladder(captures: Sequence[Path], number: int, format: Format | None) -> wire.Summary:
     """The packets of one connection: drawn, or as rows if a format is given."""
-    from pqtap.output import print_rows
-
     with _spooled(captures, ["--ladder", str(min(number, 2**63))]) as (output, summary):
         chosen = json.load(output)
     if not chosen:
