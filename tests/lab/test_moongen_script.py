@@ -14,6 +14,7 @@ import pytest
 from pqtap_model.paths import asset
 from pqtap_testbed.lab.moongen import MoonGenCapture
 from pqtap_testbed.process import NodeError
+from tests.live import traffic
 
 SCRIPTS = asset("moongen-scripts")
 SECOND = 10**9
@@ -38,15 +39,6 @@ def frame(port, at, **flaws):
     return {"port": port, "at": at, "data": f"port {port} at {at}".encode().ljust(60, b"."), **flaws}
 
 
-def read_pcap(content):
-    assert content[:4] == struct.pack("<I", 0xA1B23C4D)
-    position = 24
-    while position < len(content):
-        seconds, nanoseconds, size, _ = struct.unpack_from("<4I", content, position)
-        position += 16 + size
-        yield seconds * SECOND + nanoseconds, content[position - size : position]
-
-
 @dataclass
 class Simulation:
     folder: Path
@@ -69,8 +61,8 @@ class Simulation:
     def merged(self):
         """What a run would store: each frame, and its time after the start."""
         self.summary = self.backend.collect(self.done, target := self.folder / "capture.pcap.zst")
-        content = pyarrow.input_stream(target, compression="zstd").read()
-        return [(time - self.simulated["began"], data) for time, data in read_pcap(content)]
+        (plain := target.with_suffix("")).write_bytes(pyarrow.input_stream(target).read())
+        return [(time - self.simulated["began"], data) for time, _, data in traffic.frames(plain)]
 
 
 @pytest.fixture
