@@ -132,10 +132,11 @@ def test_the_timeout_closes_stdin_and_says_so(start):
 
 def test_the_signal_arrives_even_if_the_caller_ignores_it(start):
     ignoring = ["sh", "-c", 'trap "" INT; exec "$@"', "caller"]
-    process = start("echo up; exec sleep 600", "--signal=INT", "--grace=60", prefix=ignoring)
+    # A line from the shell would not do: it can swallow a SIGINT that comes just before its exec.
+    process = start("exec yes", "--signal=INT", "--grace=60", prefix=ignoring)
     process.stdout.readline()
-    process.communicate(timeout=PATIENCE_S)
-    assert process.returncode == 128 + signal.SIGINT
+    process.stdin.close()
+    assert process.wait(PATIENCE_S) == 128 + signal.SIGINT
 
 
 def test_the_command_is_pinned():
