@@ -94,6 +94,15 @@ def test_a_release_takes_no_code_point_twice_nor_one_of_openssl(release):
     assert max(taken.values()) == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "codepoints"),
+    [("frodo640shake", {0x0201, 0xFE01, 0xFE03}), ("frodo976aes", {0x0202, 0xFE02, 0xFE06})],
+)
+def test_a_group_is_recognised_under_every_code_point_that_it_has_had(name, codepoints):
+    rows = csv.DictReader(io.StringIO(catalogue.wire_groups()))
+    assert {int(row["codepoint"]) for row in rows if row["name"] == name} == codepoints
+
+
 def test_sizes_tell_apart_the_groups_that_share_a_code_point():
     rows = list(csv.DictReader(io.StringIO(catalogue.wire_groups())))
     assert [row["name"] for row in rows if row["codepoint"] == "512"] == ["MLKEM512", "frodo640aes"]

@@ -12,6 +12,7 @@ from pqtap_model.catalogue.tables import (
     everything,
     release,
     unavailable,
+    variants,
 )
 from pqtap_model.errors import UsageError, nearest
 
@@ -54,9 +55,9 @@ def lookup(name: str, kind: Kind | None = None) -> Algorithm:
 def wire_groups() -> str:
     """CSV of the groups as a capture shows them. Sizes tell apart those that share a code point."""
     rows = (
-        f"{group.codepoint},{name},{group.public_key_bytes},{group.output_bytes}\n"
+        f"{group.codepoint},{group.algorithm.name},{group.public_key_bytes},{group.output_bytes}\n"
         for table in RELEASES
-        for name, group in release(table).items()
+        for group in variants(table)
         if group.algorithm.kind == "kem"
     )
     return "codepoint,name,client_share_bytes,server_share_bytes\n" + "".join(dict.fromkeys(rows))

@@ -6,7 +6,7 @@ IANA, and each release of Open Quantum Safe. A row there has sizes only where th
 
 import csv
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -98,18 +98,22 @@ def everything() -> Mapping[str, Algorithm]:
 @cache
 def release(name: str) -> Mapping[str, Variant]:
     """What the release `name` offers, by algorithm name."""
-    variants: dict[str, Variant] = {}
-    for row in _rows(f"releases/{name}.csv"):
+    return {variant.algorithm.name: variant for variant in variants(name)}
+
+
+def variants(table: str) -> Iterator[Variant]:
+    """Every row of a table in releases/. In `others`, an algorithm can have several."""
+    earlier: dict[str, Variant] = {}
+    for row in _rows(f"releases/{table}.csv"):
         algorithm = everything()[row["name"]]
         public_key = int(row["public_key_bytes"] or algorithm.public_key_bytes)
         output = int(row["output_bytes"] or algorithm.output_bytes)
-        if algorithm.post_quantum and (half := variants.get(algorithm.post_quantum.name)):
+        if algorithm.post_quantum and (half := earlier.get(algorithm.post_quantum.name)):
             public_key += half.public_key_bytes - half.algorithm.public_key_bytes
             output += half.output_bytes - half.algorithm.output_bytes
-        variants[algorithm.name] = Variant(
-            algorithm, int(row["codepoint"], 16), row["oid"], public_key, output
-        )
-    return variants
+        variant = Variant(algorithm, int(row["codepoint"], 16), row["oid"], public_key, output)
+        earlier[algorithm.name] = variant
+        yield variant
 
 
 def unavailable() -> list[Unavailable]:
