@@ -57,11 +57,7 @@ def plan(
     """Check what was asked for and build its stack. Without names, it is all that the stack has."""
     if not 0 < seconds <= 600:
         raise UsageError("--seconds is the time for each operation: give more than 0 and at most 600.")
-    campaign = f"speed-{datetime.now().astimezone():%Y%m%d-%H%M%S}" if name is None else name
-    if not (campaign.strip() and campaign.isprintable()):
-        raise UsageError(f"{campaign!r} cannot name a campaign: use printable text.")
-    if any(runfolder.campaign_dir(results, campaign).glob("runs/[!.]*")):
-        raise UsageError(f"A campaign named '{campaign}' exists. Choose another --name.")
+    campaign = free_name(results, name, "speed")
     named = [*(catalogue.lookup(kem, "kem") for kem in kems), *(catalogue.lookup(sig, "sig") for sig in sigs)]
     algorithms = list({algorithm.name: algorithm for algorithm in named}.values())
     built = stacks.ensure(_stack_with([algorithm.name for algorithm in algorithms], stack))
@@ -95,6 +91,18 @@ def measure(job: Job, results: Path, report: Callable[[int, int, str], None]) ->
             draft.write_table("speed", COLUMNS, rows)
             folders.append(draft.publish(manifest))
     return folders
+
+
+def free_name(results: Path, name: str | None, command: str) -> str:
+    """The name for a new campaign that stores no plan: `name`, or else the command with the time."""
+    name = f"{command}-{datetime.now().astimezone():%Y%m%d-%H%M%S}" if name is None else name
+    if not (name.strip() and name.isprintable()):
+        raise UsageError(f"{name!r} cannot name a campaign: use printable text.")
+    folder = runfolder.campaign_dir(results, name)
+    # A campaign that waits for its night has a plan, but no run yet.
+    if (folder / "campaign.json").exists() or any(runfolder.find(folder)):
+        raise UsageError(f"A campaign named '{name}' exists. Choose another --name.")
+    return name
 
 
 def _stack_with(names: list[str], chosen: str | None) -> str:

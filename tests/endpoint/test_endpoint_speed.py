@@ -1,6 +1,7 @@
 """The subcommands `speed` and `probe`, and `pqtap speed`."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -9,6 +10,7 @@ from pqtap_model import runfolder
 from pqtap_testbed import certificates, speed
 
 KEM_OPERATIONS, SIG_OPERATIONS = ["keygen", "encapsulate", "decapsulate"], ["keygen", "sign", "verify"]
+QUICK = ("speed", "--kem", "X25519", "--rounds", 1, "--seconds", 0.001, "--name", "x", "--format", "json")
 
 
 def events(stack, *arguments):
@@ -82,6 +84,32 @@ def test_speed_stores_rates_and_sizes(pqtap):
 def test_speed_refuses_what_it_cannot_time(pqtap, options, message):
     assert message in pqtap("speed", *options, status=2).stderr
     assert not pqtap.results.exists()
+
+
+def test_speed_pools_nothing_with_a_deleted_campaign_of_the_same_name(pqtap):
+    pqtap(*QUICK)
+    shutil.rmtree(runfolder.campaign_dir(pqtap.results, "x"))
+    assert {row["rounds"] for row in json.loads(pqtap(*QUICK).stdout)} == {1}
+
+
+def test_speed_refuses_a_name_that_a_shared_database_has(pqtap, module_pqtap):
+    module_pqtap(*QUICK)
+    dsn = module_pqtap("db", "url").stdout.strip()
+    assert "has a campaign named 'x'" in pqtap(*QUICK, "--db", dsn, status=2).stderr
+    assert not pqtap.run_folders()
+
+
+def test_speed_refuses_the_name_of_a_campaign_that_has_yet_to_start(pqtap):
+    folder = runfolder.campaign_dir(pqtap.results, "x")
+    folder.mkdir(parents=True)
+    (folder / "campaign.json").touch()
+    assert "exists" in pqtap(*QUICK, status=2).stderr
+
+
+def test_speed_says_so_when_an_exclusion_hides_its_results(pqtap):
+    pqtap(*QUICK, "--name", "earlier")
+    pqtap("exclude", "--since", "2020-01-01T00:00", "--reason", "a loud fan")
+    assert "are excluded" in pqtap(*QUICK, status=1).stderr
 
 
 def test_a_slow_key_is_timed_in_the_first_round_only(default_stack, tmp_path, monkeypatch):

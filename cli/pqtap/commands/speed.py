@@ -1,6 +1,8 @@
 """pqtap speed"""
 
-from typing import Annotated
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -11,7 +13,7 @@ _RESULT = """
 SELECT algorithm, kind, level, broken, operation, rounds,
        operations_per_s, operations_per_s_ci_low, operations_per_s_ci_high, median_us,
        public_key_bytes, output_bytes, certificate_bytes, implementation
-FROM speed WHERE campaign = %s AND testbed = %s
+FROM speed WHERE campaign = %(campaign)s
 ORDER BY kind, level, algorithm,
          array_position(ARRAY['keygen', 'encapsulate', 'decapsulate', 'sign', 'verify'], operation)
 """
@@ -37,20 +39,36 @@ def command(
 
     Example: pqtap speed --kem X25519,MLKEM768 --sig rsa:2048,mldsa65
     """
-    import socket
-
-    import pqtap_db
     from pqtap.console import progress
     from pqtap.output import print_rows
-    from pqtap_model.errors import PqtapError
     from pqtap_testbed import speed
 
     kems, sigs = options.split(kem), options.split(sig)
     job = speed.plan(results, kems, sigs, stack=stack, rounds=rounds, seconds=seconds, name=name)
-    with pqtap_db.connect(results, db) as database:
+
+    def measure() -> list[Path]:
         with progress() as report:
-            folders = speed.measure(job, results, lambda done, total, what: report(done, total, what, None))
-        if pqtap_db.load_runs(database, folders).failed:
-            raise PqtapError(f"The timings are in {folders[0].parent}, but did not load. Try `pqtap load`.")
-        rows = database.query(_RESULT, (job.campaign, socket.gethostname()))
+            return speed.measure(job, results, lambda done, total, what: report(done, total, what, None))
+
+    rows = measure_and_query(measure, results, db, _RESULT, {"campaign": job.campaign})
     print_rows(list(rows[0]), [list(row.values()) for row in rows], format)
+
+
+def measure_and_query(
+    measure: Callable[[], list[Path]], results: Path, db: str | None, sql: str, parameters: Mapping[str, Any]
+) -> list[dict[str, Any]]:
+    """Load the run folders that `measure` writes for `parameters["campaign"]`, and return a query's rows."""
+    import pqtap_db
+    from pqtap.conduct import refuse_taken_name
+    from pqtap_model.errors import PqtapError
+
+    # Current, so that it has forgotten a deleted campaign of this name; first, so that it fails early.
+    with pqtap_db.connect_current(results, db) as database:
+        database.require_writable()
+        refuse_taken_name(results, parameters["campaign"], db)
+        folders = measure()
+        if pqtap_db.load_runs(database, folders).failed:
+            raise PqtapError(f"The results are in {folders[0].parent}, but did not load. Try `pqtap load`.")
+        if rows := database.query(sql, parameters):
+            return rows
+    raise PqtapError(f"The results are in {folders[0].parent}, but are excluded. See `pqtap exclude`.")
