@@ -4,7 +4,6 @@ import itertools
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 
 from pqtap_embedded import firmware, handshakes, primitives
@@ -13,22 +12,39 @@ from pqtap_embedded.device import BOARD
 from pqtap_embedded.request import Request
 from pqtap_embedded.tables import HANDSHAKES, PRIMITIVES, Row, Table
 from pqtap_model import runfolder
-from pqtap_model.errors import UsageError
 from pqtap_model.manifest import Manifest
+from pqtap_testbed.speed import free_name
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class Campaign:
-    """A campaign's name, and the rows that it has stored in each table."""
+    """A request under its name. `statuses` has every status that a stored row has."""
 
+    request: Request
     results: Path
     name: str
-    rows: dict[Table, list[Row]] = field(default_factory=lambda: {HANDSHAKES: [], PRIMITIVES: []})
+    statuses: set[str] = field(default_factory=set)
 
-    def store(self, bench: Bench, table: Table, subject: str, samples: Iterable[Row]) -> None:
-        """Take the samples, and write them to a run folder of their own."""
+    def run(self) -> list[Path]:
+        """Measure every handshake, and once in each build every algorithm in them. Returns the folders."""
+        request, folders = self.request, []
+        counted: set[tuple[str, str]] = set()
+        for (kem, sig), build in itertools.product(request.pairs, request.builds):
+            bench = prepare(kem, sig, build, request.limits)
+            for role in request.roles:
+                samples = handshakes.measure(bench, role, request.samples)
+                subject = f"{kem} with {sig} as {role}, {build}"
+                folders.append(self._store(bench, HANDSHAKES, subject, samples))
+            for algorithm, kind in primitives.algorithms(bench):
+                if (algorithm, build) not in counted:
+                    counted.add((algorithm, build))
+                    samples = primitives.measure(bench, algorithm, kind, request.samples)
+                    folders.append(self._store(bench, PRIMITIVES, f"{algorithm} alone, {build}", samples))
+        return folders
+
+    def _store(self, bench: Bench, table: Table, subject: str, samples: Iterable[Row]) -> Path:
         log.info("Measuring %s", subject)
         versions = bench.firmware.versions | {
             f"peer {name}": text for name, text in bench.peer.versions.items()
@@ -39,39 +55,13 @@ class Campaign:
             rows = list(samples)
             folder.write_table(table.name, table.columns, rows)
             folder.publish(manifest)
-        self.rows[table] += rows
+        self.statuses |= {str(row["status"]) for row in rows}
         if rows[-1]["status"] == "failed":
             log.error("%s failed: %s", subject, rows[-1]["reason"])
-
-    def statuses(self) -> set[object]:
-        """Every status that a row has."""
-        return {row["status"] for rows in self.rows.values() for row in rows}
+        return target
 
 
-def run(request: Request, results: Path, name: str | None = None) -> Campaign:
-    """Measure every handshake of the request, and once in each build every algorithm in them."""
+def plan(request: Request, results: Path, name: str | None) -> Campaign:
+    """Check that the tools are there and that the name is free."""
     firmware.require_tools()
-    campaign = _new_campaign(results, name or f"embedded-{datetime.now(UTC):%Y%m%d-%H%M%S}")
-    counted: set[tuple[str, str]] = set()
-    for (kem, sig), build in itertools.product(request.pairs, request.builds):
-        bench = prepare(kem, sig, build, request.limits)
-        for role in request.roles:
-            samples = handshakes.measure(bench, role, request.samples)
-            campaign.store(bench, HANDSHAKES, f"{kem} with {sig} as {role}, {build}", samples)
-        for algorithm, kind in primitives.algorithms(bench):
-            if (algorithm, build) not in counted:
-                counted.add((algorithm, build))
-                samples = primitives.measure(bench, algorithm, kind, request.samples)
-                campaign.store(bench, PRIMITIVES, f"{algorithm} alone, {build}", samples)
-    return campaign
-
-
-def _new_campaign(results: Path, name: str) -> Campaign:
-    folder = runfolder.campaign_dir(results, name)
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"Cannot write to {results}: {error.strerror}. Choose another --results.") from None
-    if (folder / "campaign.json").exists() or any(runfolder.find(folder)):
-        raise UsageError(f"A campaign named '{name}' exists. Choose another --name.")
-    return Campaign(results, name)
+    return Campaign(request, results, free_name(results, name, "embedded"))

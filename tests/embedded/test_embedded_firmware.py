@@ -107,6 +107,14 @@ def test_a_wider_tcp_window_takes_static_ram_and_changes_no_byte(bench, role):
     assert wide["static_ram_bytes"] - narrow["static_ram_bytes"] >= 8760 - 2920
 
 
+def test_the_rows_go_to_the_database_that_is_named(pqtap, module_pqtap):
+    dsn = module_pqtap("db", "url").stdout.strip()
+    printed = embedded(pqtap, "--kem", "MLKEM512", "--samples", 1, "--db", dsn)
+    assert not (pqtap.results / "postgres").exists()
+    query = f"select {', '.join(printed[0])} from embedded order by role"
+    assert json.loads(pqtap("sql", query, "--db", dsn, "--format", "json").stdout) == printed
+
+
 def test_the_database_and_the_report_hold_what_the_command_prints(pqtap, tmp_path):
     printed = embedded(pqtap, "--kem", "MLKEM512", "--samples", 4, "--name", "m4")
     assert printed == pqtap.sql(f"select {', '.join(printed[0])} from embedded order by role")

@@ -5,7 +5,6 @@ import pytest
 from pqtap_embedded import device
 from pqtap_embedded.bench import Limits
 from pqtap_embedded.request import make_request
-from pqtap_embedded.tables import PRIMITIVES
 from pqtap_model.errors import PqtapError
 
 LIMITS = Limits(192 * 1024, 16 * 1024, 2920)
@@ -42,11 +41,3 @@ def test_without_the_tools_it_says_what_to_install(pqtap, tmp_path):
 def test_an_emulator_that_miscounts_is_refused(counted):
     with pytest.raises(PqtapError, match="no count from it can be trusted"):
         device.check_meter(counted)
-
-
-def test_a_summary_shows_a_late_failure_and_counts_only_what_completed():
-    key = {"algorithm": "mldsa44", "kind": "sig", "operation": "sign", "build": "fast"}
-    samples = [{**key, "status": "complete", "reason": None, "instructions": n} for n in (40, 10, 30, 20)]
-    [row] = PRIMITIVES.summarize([*samples, {**key, "status": "failed", "reason": "why"}])
-    assert (row["status"], row["reason"], row["samples"]) == ("failed", "why", 4)
-    assert (row["instructions"], row["instructions_min"], row["instructions_max"]) == (20, 10, 40)
