@@ -1,9 +1,8 @@
-import os
-
 import pytest
 
 from pqtap_testbed import stacks
 from tests.endpoint.loopback import Loopback
+from tests.stacks.support import users_prefix
 
 _BUILT_IN = [
     "openssl-3.5",
@@ -12,16 +11,10 @@ _BUILT_IN = [
 _PREFIXES = ["PQTAP_TEST_OQS_OPENSSL", "PQTAP_TEST_OQS_PROVIDER"]
 
 
-def users_stack(variable):
-    if not os.environ.get(variable):
-        pytest.skip(f"{variable} is not set")
-    return stacks.ensure(stacks.canonical(os.environ[variable]))
-
-
 @pytest.fixture(params=[*_BUILT_IN, *(pytest.param(name, marks=pytest.mark.heavy) for name in _PREFIXES)])
 def stack(request):
     """Every kind of libssl that the one source must work with."""
-    return users_stack(request.param) if request.param in _PREFIXES else stacks.ensure(request.param)
+    return stacks.ensure(users_prefix(request.param) if request.param in _PREFIXES else request.param)
 
 
 @pytest.fixture
@@ -42,4 +35,4 @@ def plain(default_stack, tmp_path):
 
 @pytest.fixture
 def fork():
-    return users_stack("PQTAP_TEST_OQS_OPENSSL")
+    return stacks.ensure(users_prefix("PQTAP_TEST_OQS_OPENSSL"))
