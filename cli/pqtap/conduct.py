@@ -3,10 +3,11 @@
 import logging
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pqtap_db
 from pqtap import console, summary
@@ -34,6 +35,22 @@ def new_campaign(results: Path, plan: Plan, dsn: str | None) -> Iterator[Campaig
         if not campaign.plan.conditions:
             campaign.discard_if_empty()
         raise
+
+
+def measure_and_query(
+    measure: Callable[[], list[Path]], results: Path, db: str | None, sql: str, parameters: Mapping[str, Any]
+) -> list[dict[str, Any]]:
+    """Load the run folders that `measure` writes for `parameters["campaign"]`, and return a query's rows."""
+    # Current, so that it has forgotten a deleted campaign of this name; first, so that it fails early.
+    with pqtap_db.connect_current(results, db) as database:
+        database.require_writable()
+        refuse_taken_name(results, parameters["campaign"], db)
+        folders = measure()
+        if pqtap_db.load_runs(database, folders).failed:
+            raise PqtapError(f"The results are in {folders[0].parent}, but did not load. Try `pqtap load`.")
+        if rows := database.query(sql, parameters):
+            return rows
+    raise PqtapError(f"The results are in {folders[0].parent}, but are excluded. See `pqtap exclude`.")
 
 
 def refuse_taken_name(results: Path, name: str, dsn: str | None) -> None:

@@ -13,7 +13,7 @@ from pqtap_embedded.request import Request
 from pqtap_embedded.tables import HANDSHAKES, PRIMITIVES, Row, Table
 from pqtap_model import runfolder
 from pqtap_model.manifest import Manifest
-from pqtap_testbed.speed import free_name
+from pqtap_testbed.campaign.store import free_name
 
 log = logging.getLogger(__name__)
 

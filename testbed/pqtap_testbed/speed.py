@@ -9,7 +9,6 @@ import socket
 import ssl
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path, PurePath
 
 from pqtap_model import catalogue, runfolder
@@ -17,6 +16,7 @@ from pqtap_model.catalogue import Algorithm
 from pqtap_model.errors import UsageError
 from pqtap_model.manifest import Manifest
 from pqtap_testbed import certificates, hostfacts, stacks
+from pqtap_testbed.campaign.store import free_name
 from pqtap_testbed.node import Node
 from pqtap_testbed.stacks import Stack
 
@@ -91,18 +91,6 @@ def measure(job: Job, results: Path, report: Callable[[int, int, str], None]) ->
             draft.write_table("speed", COLUMNS, rows)
             folders.append(draft.publish(manifest))
     return folders
-
-
-def free_name(results: Path, name: str | None, command: str) -> str:
-    """The name for a new campaign that stores no plan: `name`, or else the command with the time."""
-    name = f"{command}-{datetime.now().astimezone():%Y%m%d-%H%M%S}" if name is None else name
-    if not (name.strip() and name.isprintable()):
-        raise UsageError(f"{name!r} cannot name a campaign: use printable text.")
-    folder = runfolder.campaign_dir(results, name)
-    # A campaign that waits for its night has a plan, but no run yet.
-    if (folder / "campaign.json").exists() or any(runfolder.find(folder)):
-        raise UsageError(f"A campaign named '{name}' exists. Choose another --name.")
-    return name
 
 
 def _stack_with(names: list[str], chosen: str | None) -> str:

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from pqtap import options
-from pqtap.commands.speed import measure_and_query
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +68,7 @@ def command(
 
     Example: pqtap embedded --kem MLKEM768 --sig mldsa65 --build fast,small --ram-kib 96
     """
+    from pqtap.conduct import measure_and_query
     from pqtap.output import print_rows
     from pqtap_embedded import campaign
     from pqtap_embedded.bench import Limits

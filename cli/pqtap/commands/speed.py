@@ -1,8 +1,7 @@
 """pqtap speed"""
 
-from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -39,6 +38,7 @@ def command(
 
     Example: pqtap speed --kem X25519,MLKEM768 --sig rsa:2048,mldsa65
     """
+    from pqtap.conduct import measure_and_query
     from pqtap.console import progress
     from pqtap.output import print_rows
     from pqtap_testbed import speed
@@ -52,23 +52,3 @@ def command(
 
     rows = measure_and_query(measure, results, db, _RESULT, {"campaign": job.campaign})
     print_rows(list(rows[0]), [list(row.values()) for row in rows], format)
-
-
-def measure_and_query(
-    measure: Callable[[], list[Path]], results: Path, db: str | None, sql: str, parameters: Mapping[str, Any]
-) -> list[dict[str, Any]]:
-    """Load the run folders that `measure` writes for `parameters["campaign"]`, and return a query's rows."""
-    import pqtap_db
-    from pqtap.conduct import refuse_taken_name
-    from pqtap_model.errors import PqtapError
-
-    # Current, so that it has forgotten a deleted campaign of this name; first, so that it fails early.
-    with pqtap_db.connect_current(results, db) as database:
-        database.require_writable()
-        refuse_taken_name(results, parameters["campaign"], db)
-        folders = measure()
-        if pqtap_db.load_runs(database, folders).failed:
-            raise PqtapError(f"The results are in {folders[0].parent}, but did not load. Try `pqtap load`.")
-        if rows := database.query(sql, parameters):
-            return rows
-    raise PqtapError(f"The results are in {folders[0].parent}, but are excluded. See `pqtap exclude`.")

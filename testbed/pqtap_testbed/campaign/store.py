@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -181,3 +182,15 @@ class Campaign:
             return cls(path.parent, Plan.model_validate(stored))
         except (ValueError, KeyError, TypeError):
             raise PqtapError(f"{path} is damaged. Its runs still load with `pqtap load`.") from None
+
+
+def free_name(results: Path, name: str | None, command: str) -> str:
+    """The name for a new campaign that stores no plan: `name`, or else the command with the time."""
+    name = f"{command}-{datetime.now().astimezone():%Y%m%d-%H%M%S}" if name is None else name
+    if not (name.strip() and name.isprintable()):
+        raise UsageError(f"{name!r} cannot name a campaign: use printable text.")
+    folder = runfolder.campaign_dir(results, name)
+    # A campaign that waits for its night has a plan, but no run yet.
+    if (folder / _PLAN).exists() or any(runfolder.find(folder)):
+        raise UsageError(f"A campaign named '{name}' exists. Choose another --name.")
+    return name
