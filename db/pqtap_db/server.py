@@ -7,6 +7,7 @@ hold `server.lock`. The kernel frees both locks after any crash, so no state nee
 import fcntl
 import hashlib
 import os
+import pwd
 import shutil
 import signal
 import subprocess
@@ -195,8 +196,12 @@ class Server:
 
 
 def _unprivileged(name: str) -> list[str]:
-    """PostgreSQL refuses root. In a user namespace root is another user, who still owns root's files."""
-    disguise = ["unshare", "--user", "--map-user=1", "--map-group=1"] if os.geteuid() == 0 else []
+    """PostgreSQL refuses root and nameless users. A user namespace makes them another user."""
+    try:
+        refused = pwd.getpwuid(os.geteuid()).pw_uid == 0
+    except KeyError:
+        refused = True
+    disguise = ["unshare", "--user", "--map-user=1", "--map-group=1"] if refused else []
     return [*disguise, str(program(name))]
 
 

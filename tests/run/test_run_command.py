@@ -86,20 +86,10 @@ def test_a_terminal_shows_the_time_remaining(pqtap):
     assert b"\x1b[" in shown
 
 
-def test_an_ordinary_user_can_run(pqtap):
-    user = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
-    command = [
-        *user,
-        PROGRAM,
-        "run",
-        "--link",
-        "none",
-        "--link",
-        "delay 1ms",
-        *map(str, SHORT),
-        "--format",
-        "csv",
-    ]
+def test_an_ordinary_user_can_run_even_without_a_name(pqtap):
+    user = ["unshare", "--user", "--map-user=54321", "--map-group=54321"]
+    links = ["--link", "none", "--link", "delay 1ms"]
+    command = [*user, PROGRAM, "run", *links, *map(str, SHORT), "--format", "csv"]
     environment = pqtap.env | {"PATH": "/usr/bin:/bin"}
     result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
