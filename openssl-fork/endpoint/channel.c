@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -57,7 +56,12 @@ static bool note_fault(struct channel *channel, int fault)
 static bool await(struct channel *channel, short events)
 {
     struct pollfd watched[] = {{.fd = channel->socket, .events = events}, channel->interrupt};
-    if (!poll_until(watched, COUNT(watched), channel->deadline_ns))
+    if (channel->held)
+        pthread_mutex_unlock(channel->held);
+    int ready = poll_until(watched, COUNT(watched), channel->deadline_ns);
+    if (channel->held)
+        pthread_mutex_lock(channel->held);
+    if (!ready)
         return note_fault(channel, FAULT_DEADLINE);
     return watched[0].revents || note_fault(channel, FAULT_INTERRUPTED);
 }

@@ -4,6 +4,7 @@
 
 #include <netdb.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -19,6 +20,7 @@ struct channel {
     int send_flags;
     int fault;   /* 0, or what went wrong before the library had an error of its own */
     BIO *buffer; /* where libssl collects a flight, while it does */
+    pthread_mutex_t *held; /* if set, it is let go during each wait */
 };
 
 /* Parse `10.0.0.1:4433` or `[fd00::1]:4433`. No name is ever looked up. */

@@ -63,9 +63,20 @@ void connection_start(struct connection *connection, int socket)
     connection->channel.deadline_ns = connection->row.start_ns + connection->timeout_ns;
 }
 
+/* Some code must not run twice at once: HQC in liboqs 0.7 has a static buffer. Lanes share a core anyway. */
+static int take_turns(struct connection *connection, int (*role)(SSL *))
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(connection->channel.held = &turn);
+    int result = role(connection->ssl);
+    connection->channel.held = NULL;
+    pthread_mutex_unlock(&turn);
+    return result;
+}
+
 bool connection_handshake(struct connection *connection, int (*role)(SSL *))
 {
-    if (role(connection->ssl) != 1)
+    if (take_turns(connection, role) != 1)
         return connection_failed(connection, NULL);
     if (!SSL_is_server(connection->ssl))
         connection->row.client_ns = now_ns() - connection->row.start_ns;

@@ -75,3 +75,9 @@ def test_a_client_proves_itself_with_a_hybrid_certificate(tmp_path):
     _, server = both.run(client=both.identity("client"), server={"ca": both.ca})
     assert set(server.column("peer_sigalg")) == {both.codepoint}
     assert set(server.column("outcome")) == {"ok"}
+
+
+def test_overlapped_handshakes_do_not_spoil_each_other(tmp_path):
+    both = ends(stacks.ensure("oqs-0.7.2"), "hqc256", tmp_path)
+    client, server = both.run({"min_handshakes": 200}, overlap=4)
+    assert client.column("outcome") == server.column("outcome") == ["ok"] * 200
