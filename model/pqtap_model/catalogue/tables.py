@@ -123,12 +123,15 @@ def unavailable() -> list[Unavailable]:
 
 def _plain(row: Mapping[str, str]) -> Algorithm:
     family = row["family"]
+    standing = next((word for word, members in _families()["standing"].items() if family in members), None)
+    if standing is None:
+        raise LookupError(f"The family {family} of {row['name']} needs a standing in families.toml.")
     return Algorithm(
         name=row["name"],
         kind="kem" if row["kind"] == "kem" else "sig",
         family=family,
         level=int(row["level"]),
-        standing=next(word for word, members in _families()["standing"].items() if family in members),
+        standing=standing,
         note=_families()["note"].get(family, ""),
         public_key_bytes=int(row["public_key_bytes"]),
         output_bytes=int(row["output_bytes"]),
