@@ -1,9 +1,11 @@
 import pytest
 
 from pqtap_model.errors import PqtapError
+from pqtap_model.manifest import Usage
 from pqtap_perf import rules
 from pqtap_perf.attribution import Window, attribute
 from pqtap_perf.samples import Frame, parse
+from pqtap_testbed.measure.profiling import excess_warning
 
 SCRIPT = """\
  812   100.000000001:    1000000 cpu-clock/period=1000000/:
@@ -88,3 +90,18 @@ def test_a_bare_hash_belongs_to_a_signature_only_if_that_is_made_of_hashes():
     stack = [Frame("sha256_block_data_order_shaext", "libcrypto.so.3", in_kernel=False)]
     assert rules.operation(stack, rules.Role("signs", "sphincssha2128fsimple")) == "signing"
     assert rules.operation(stack, rules.Role("signs", "rsa:2048")) == "symmetric cryptography"
+
+
+@pytest.mark.parametrize(
+    ("scope", "own_ms", "perf_ms", "warns"),
+    [
+        ("process", 4000, 4300, False),
+        ("process", 4000, 4500, True),
+        ("process", 40, 60, False),  # 20 samples
+        ("core", 4000, 8000, False),
+    ],
+)
+def test_only_an_excess_beyond_sampling_gets_a_warning(scope, own_ms, perf_ms, warns):
+    usage = Usage(handshakes=200, cpu_user_ns=own_ms * 10**6, cpu_system_ns=own_ms * 10**6, peak_rss_bytes=1)
+    window = {"side": "server", "scope": scope, "handshakes": 100, "cpu_ns": perf_ms * 10**6}
+    assert bool(excess_warning(window, usage, 499)) == warns

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -46,16 +47,30 @@ def test_little_is_unknown(profiled, side):
 
 def test_perfs_time_is_the_processes_own(profiled):
     windows = profiled.sql(
-        "select run, side, w.cpu_ns::float / w.handshakes as ns "
-        "from store.cpu_windows w join store.runs using (run_key)"
+        "select run, side, w.cpu_ns, w.handshakes from store.cpu_windows w join store.runs using (run_key)"
     )
-    usage = {manifest["id"]: manifest["usage"] for manifest in profiled.manifests()}
+    manifests = {manifest["id"]: manifest for manifest in profiled.manifests()}
     assert len(windows) == 4
     for window in windows:
-        own = usage[window["run"]][window["side"]]
-        assert window["ns"] == pytest.approx(
-            (own["cpu_user_ns"] + own["cpu_system_ns"]) / own["handshakes"], rel=0.1
-        )
+        manifest, side = manifests[window["run"]], window["side"]
+        usage = manifest["usage"][side]
+        own_ns = (usage["cpu_user_ns"] + usage["cpu_system_ns"]) * window["handshakes"] / usage["handshakes"]
+        # What a hypervisor takes is in perf's time alone, and /proc/stat bounds it.
+        taken_ns = manifest["hosts"][side].get("other_work_share", 0) * manifest["profile"][side]["window_ns"]
+        assert 0.9 * own_ns <= window["cpu_ns"] <= 1.1 * own_ns + taken_ns
+
+
+def test_time_that_the_process_did_not_use_gets_a_warning(pqtap, tmp_path):
+    # The real perf, but each sample of the default 499 a second claims twice its time.
+    (inflating := tmp_path / "perf").write_text(
+        f'#!/bin/sh\n[ "$1" = script ] || exec {shutil.which("perf")} "$@"\n'
+        f'{shutil.which("perf")} "$@" | sed "s/ 2004008 / 4008016 /"\n'
+    )
+    inflating.chmod(0o755)
+    pqtap(*PROFILED, env=pqtap.env | {"PATH": f"{tmp_path}:{pqtap.env['PATH']}"})
+    (run,) = pqtap.sql("select warnings from runs where profiled")
+    for side in ("client", "server"):
+        assert any(f"more time than the {side} used" in text for text in run["warnings"])
 
 
 def test_rsa_4096_is_the_servers_burden(profiled):

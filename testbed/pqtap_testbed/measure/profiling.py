@@ -1,5 +1,6 @@
 """Records both endpoints of a profiled run with perf, and resolves the symbols where they ran."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path, PurePath
 
 from pqtap_model.errors import UsageError
-from pqtap_model.manifest import Manifest
+from pqtap_model.manifest import Manifest, Usage
 from pqtap_model.runfolder import Draft
 from pqtap_perf import commands, samples
 from pqtap_perf.attribution import Row, Window, attribute
@@ -23,6 +24,7 @@ from pqtap_testbed.testbed import Testbed
 
 _DATA, _TEXT = "perf.data", "perf.txt"
 _FEW_SAMPLES = 100
+_TOLERATED_EXCESS = 0.1
 _RIGHTS = "Run pqtap as root, or allow it with `sudo sysctl kernel.perf_event_paranoid=1`."
 _USER_ONLY = f"perf saw user space only, so the profile lacks the kernel's time. {_RIGHTS}"
 _VETH = "on veths, the peer's receive work counts as the sender's kernel time"
@@ -112,10 +114,27 @@ def store(
         manifest.warnings.append(
             f"a side has under {_FEW_SAMPLES} samples, so its profile is rough; run longer"
         )
+    for row in windows:
+        if warning := excess_warning(row, manifest.usage[row["side"]], trial.settings.profile_hz):
+            manifest.warnings.append(warning)
     if any(row["user_only"] for row in windows):
         manifest.warnings.append(_USER_ONLY)
     elif any(manifest.hosts[side].get("driver") == "veth" for side in testbed.hosts):
         manifest.warnings.append(_VETH)
+
+
+def excess_warning(window: Row, usage: Usage, hz: int) -> str | None:
+    """perf's clock runs on while a hypervisor holds the core. The process's own account does not."""
+    if window["scope"] != "process":
+        return None
+    own_ns = (usage.cpu_user_ns + usage.cpu_system_ns) * window["handshakes"] / max(usage.handshakes, 1)
+    sampling_error_ns = math.sqrt(own_ns * 10**9 / hz)
+    if window["cpu_ns"] - own_ns <= max(_TOLERATED_EXCESS * own_ns, 3 * sampling_error_ns):
+        return None
+    return (
+        f"perf counted more time than the {window['side']} used, so its profile is distorted; "
+        "a hypervisor may have taken the core"
+    )
 
 
 def _read(node: Node, window: Window, folder: Path) -> dict[str, list[Row]]:
