@@ -23,6 +23,11 @@ class Usage(BaseModel):
     cpu_system_ns: int
     peak_rss_bytes: int | None
 
+    @property
+    def cpu_ns(self) -> int:
+        """User and system time together."""
+        return self.cpu_user_ns + self.cpu_system_ns
+
 
 class Capture(BaseModel):
     """How the packets were timestamped."""

@@ -74,8 +74,7 @@ def _try_each_pair(campaign: Campaign, testbed: Testbed) -> dict[Configuration, 
         if not manifest.valid:
             problems.append(f"{pair}: {manifest.invalid_reason}")
         cpu_seconds[pair] = max(
-            (side.cpu_user_ns + side.cpu_system_ns + 1) / max(1, side.handshakes) / 10**9
-            for side in manifest.usage.values()
+            (side.cpu_ns + 1) / max(1, side.handshakes) / 10**9 for side in manifest.usage.values()
         )
     if problems:
         raise PqtapError("\n  ".join(["Nothing was measured, because these trials failed:", *problems]))

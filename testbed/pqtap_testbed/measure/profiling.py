@@ -127,7 +127,7 @@ def excess_warning(window: Row, usage: Usage, hz: int) -> str | None:
     """perf's clock runs on while a hypervisor holds the core. The process's own account does not."""
     if window["scope"] != "process":
         return None
-    own_ns = (usage.cpu_user_ns + usage.cpu_system_ns) * window["handshakes"] / max(usage.handshakes, 1)
+    own_ns = usage.cpu_ns * window["handshakes"] / max(usage.handshakes, 1)
     sampling_error_ns = math.sqrt(own_ns * 10**9 / hz)
     if window["cpu_ns"] - own_ns <= max(_TOLERATED_EXCESS * own_ns, 3 * sampling_error_ns):
         return None

@@ -113,8 +113,7 @@ def _judge(
 def _note_other_work(manifest: Manifest, side: str, busy_ns: int, elapsed_ns: int) -> None:
     if elapsed_ns < _SHORTEST_FOR_TICKS_NS:
         return
-    usage = manifest.usage[side]
-    share = min(1.0, max(0.0, (busy_ns - usage.cpu_user_ns - usage.cpu_system_ns) / elapsed_ns))
+    share = min(1.0, max(0.0, (busy_ns - manifest.usage[side].cpu_ns) / elapsed_ns))
     manifest.hosts[side]["other_work_share"] = round(share, 2)
     # The relay spins on purpose, for about as much again.
     relay_too = "relay" in str(manifest.hosts[side].get("shares_core_with"))
