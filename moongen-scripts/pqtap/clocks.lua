@@ -19,12 +19,11 @@ function clocks.compare(clock, reference)
 	return best
 end
 
---- The rate of a clock against its reference, from two comparisons, and whether a working clock can have it.
-function clocks.rate(first, last)
+--- Between two comparisons: the reference's `elapsed` time, what the clock `gained`, and the largest `error`.
+function clocks.pace(first, last)
 	local gained = tonumber(last.offset - first.offset)
 	local elapsed = tonumber(last.at - first.at) - gained
-	local allowed = elapsed * MAX_RATE_ERROR + tonumber(first.error + last.error)
-	return 1 + gained / elapsed, math.abs(gained) <= allowed
+	return { elapsed = elapsed, gained = gained, error = tonumber(first.error + last.error) }
 end
 
 return clocks

@@ -13,7 +13,8 @@ Port.__index = Port
 --- Configure the DPDK port `id`, whose frames are to go to `path`.
 function Port.open(id, path)
 	if id >= device.numDevices() then
-		local message = "DPDK has %d ports, so there is no port %d. Bind the tap's NIC to vfio-pci or igb_uio."
+		local message = "DPDK has %d ports, so there is no port %d. "
+			.. "It finds none without free huge pages. Reserve them, and bind the tap's NIC to vfio-pci."
 		error(message:format(device.numDevices(), id), 0)
 	end
 	local dev = device.config {

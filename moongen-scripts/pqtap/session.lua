@@ -66,6 +66,8 @@ local function record(up, down)
 			if system.stdin_closed() then
 				break
 			end
+			up.source.keep_up(now)
+			down.source.keep_up(now)
 			stdin_due = now + STDIN_INTERVAL_NS
 		end
 	end
@@ -75,6 +77,11 @@ end
 local function counters(port)
 	local json = '{"port":%d,"driver":"%s","packets":%d,"dropped":%d,"unstamped":%d}'
 	return json:format(port.dev.id, port.dev:getDriverName(), port.packets, port.dropped, port.unstamped)
+end
+
+local function pace(port)
+	local json, found = '{"elapsed_ns":%s,"gained_ns":%s,"uncertainty_ns":%s}', port.pace
+	return found and json:format(digits(found.elapsed), digits(found.gained), digits(found.error)) or "null"
 end
 
 local session = {}
@@ -106,11 +113,11 @@ function session.run(kind, wanted)
 
 	for _, port in ipairs { up, down } do
 		port:finish()
-		port.source.check_pace()
+		port.pace = port.source.check_pace()
 	end
 	local after = clocks.compare(down_source.clock, up_source.clock)
-	local json = '{"event":"done","ports":[%s,%s],"corrections":[%s],"longest_pause_ns":%s}'
-	say(json, counters(up), counters(down), correction(down, before, after), digits(longest_pause))
+	local json = '{"event":"done","ports":[%s,%s],"corrections":[%s],"pace":%s,"longest_pause_ns":%s}'
+	say(json, counters(up), counters(down), correction(down, before, after), pace(up), digits(longest_pause))
 end
 
 return session

@@ -18,6 +18,7 @@ function stamps.software()
 		stamp = function(buf, now)
 			return now, buf:getData(), buf:getSize()
 		end,
+		keep_up = function() end,
 		check_pace = function() end,
 	}
 end
@@ -48,16 +49,26 @@ function stamps.hardware(dev, family)
 		return time, frame, size
 	end
 
-	local function check_pace()
-		local rate, believable = clocks.rate(start, clocks.compare(clock, system.now))
-		if not believable then
-			local message = "The clock of port %d runs at %.4f times the host's speed, so its stamps are wrong. "
-				.. 'Try capture = "kernel", or another NIC.'
-			error(message:format(dev.id, rate), 0)
+	-- DPDK counts the turns of a short counter only if it is read at least once in each.
+	local read_at = system.now()
+	local function keep_up(now)
+		if family.period and now - read_at > family.period / 4 then
+			read_at = now
+			clock()
 		end
 	end
 
-	return { clock = clock, start = start, stamp = stamp, check_pace = check_pace }
+	local function check_pace()
+		local pace = clocks.pace(start, clocks.compare(clock, system.now))
+		if math.abs(pace.gained) > pace.elapsed * clocks.MAX_RATE_ERROR + pace.error then
+			local message = "The clock of port %d runs at %.4f times the host's speed, so its stamps are wrong. "
+				.. 'Try capture = "kernel", or another NIC.'
+			error(message:format(dev.id, 1 + pace.gained / pace.elapsed), 0)
+		end
+		return pace
+	end
+
+	return { clock = clock, start = start, stamp = stamp, keep_up = keep_up, check_pace = check_pace }
 end
 
 return stamps

@@ -6,6 +6,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// The C library's takes a fifth of the dissector's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Capture, relay and dissect TLS handshakes.
 #[derive(Parser)]
 #[command(version)]

@@ -1,34 +1,60 @@
 //! What is kept of a TCP connection while its packets pass.
 
+use crate::keys::Keyring;
 use crate::tcp::{End, Flags, Packet, Segment, Stream};
-use crate::tls::{self, CLIENT_HELLO};
+use crate::tls::{self, CLIENT_HELLO, Opener};
 
 /// A ClientHello this far from the sequence numbers in use belongs to another connection, whose SYN was missed.
 const FAR: u32 = 1 << 17;
 
 /// The two ends in a fixed order. A `side` is false for the first and true for the second.
-pub type Ends = [End; 2];
+pub type Ends = (End, End);
 
 pub struct Connection {
     streams: [Stream; 2],
     pub packets: Vec<Packet>,
+    /// The smaller of the maximum segment sizes that the SYNs announce.
+    pub mss: Option<u16>,
     reset: bool,
 }
 
 impl Connection {
     pub fn new() -> Self {
         // Room for a typical handshake spares the list from growing.
-        Self { streams: Default::default(), packets: Vec::with_capacity(24), reset: false }
+        Self { streams: Default::default(), packets: Vec::with_capacity(24), mss: None, reset: false }
     }
 
-    pub fn push(&mut self, side: bool, segment: &Segment) {
-        let stream = &mut self.streams[usize::from(side)];
+    #[inline(always)]
+    pub fn push(&mut self, side: bool, segment: &Segment, keyring: &Keyring) {
+        let [stream, peer] =
+            self.streams.get_disjoint_mut([side, !side].map(usize::from)).expect("two sides");
         // A server that lost its state answers a repeated SYN with a new number.
         if segment.flags.has(Flags::SYN) && !stream.admits_syn(segment.payload_seq()) {
             *stream = Stream::default();
         }
+        if segment.flags.has(Flags::SYN) {
+            self.mss = self.mss.into_iter().chain(segment.mss()).min();
+        }
+        let unpadded;
+        let segment = if segment.looks_padded() && stream.excludes_zeros(segment) {
+            unpadded = Segment { size: 0, payload: &[], ..*segment };
+            &unpadded
+        } else {
+            segment
+        };
         let &Segment { time, size, ip_bytes, ack, flags, .. } = segment;
+        // A proxy's request or answer may be missing. After a ServerHello, a gap could hide a first ClientHello.
+        if peer.records.is_searching() && tls::starts_client_hello(segment.payload) {
+            stream.skip_to(segment.payload_seq());
+        }
+        let was_searching = stream.records.is_searching();
+        if was_searching && !keyring.is_empty() {
+            stream.records.opener = opener(segment, keyring).or(stream.records.opener.take());
+        }
         let offset = stream.push(segment);
+        if was_searching && flags.has(Flags::ACK) && has_client_hello(stream) {
+            peer.skip_to(ack);
+        }
         let reset = flags.has(Flags::RST);
         self.reset |= reset;
         self.packets.push(Packet {
@@ -38,6 +64,7 @@ impl Connection {
             ip_bytes,
             ack,
             flags,
+            option_bytes: segment.options.len() as u8,
             side,
         });
     }
@@ -48,12 +75,11 @@ impl Connection {
 
     /// The side that sent a ClientHello.
     pub fn client(&self) -> Option<bool> {
-        [false, true].into_iter().find(|&side| {
-            self.stream(side).records.hellos.first().is_some_and(|hello| hello.kind() == Some(CLIENT_HELLO))
-        })
+        [false, true].into_iter().find(|&side| has_client_hello(self.stream(side)))
     }
 
     /// Whether `segment` opens another connection between the same ports.
+    #[inline(always)]
     pub fn is_replaced_by(&self, side: bool, segment: &Segment) -> bool {
         let stream = self.stream(side);
         if !segment.flags.has(Flags::SYN) {
@@ -94,6 +120,17 @@ impl Connection {
         let streams: usize = self.streams.iter().map(Stream::footprint).sum();
         size_of::<Self>() + streams + self.packets.capacity() * size_of::<Packet>()
     }
+}
+
+/// For a segment that begins a ClientHello whose secret is known.
+#[cold]
+fn opener(segment: &Segment, keyring: &Keyring) -> Option<Box<Opener>> {
+    let secrets = keyring.get(tls::random(segment.payload.get(tls::RECORD_HEADER..)?)?)?;
+    Some(Box::new(Opener::new(secrets.handshake[0].as_ref()?)))
+}
+
+fn has_client_hello(stream: &Stream) -> bool {
+    stream.records.hellos.first().is_some_and(|hello| hello.kind() == Some(CLIENT_HELLO))
 }
 
 /// Whether `segment` begins a ClientHello that cannot belong to the stream which has reached `seq`.

@@ -7,7 +7,7 @@ use crate::tcp::{Coverage, Flags, Packet, overlap};
 use crate::tls::{self, Record};
 
 /// No one reads more, and a ladder must not outgrow the limits on memory.
-const MOST_STEPS: usize = 5000;
+pub(crate) const MOST_STEPS: usize = 5000;
 const MOST_RECORDS: usize = 16;
 const FLAGS: [(u8, &str); 3] = [(Flags::SYN, "SYN"), (Flags::FIN, "FIN"), (Flags::RST, "RST")];
 

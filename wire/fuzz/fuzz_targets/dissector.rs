@@ -8,7 +8,7 @@
 
 use libfuzzer_sys::fuzz_target;
 use pqtap_dissect::capture::Frame;
-use pqtap_dissect::{Dissector, Handshake, Limits, Status};
+use pqtap_dissect::{Detail, Dissector, Handshake, Limits, Status};
 
 const RAW_IP: u16 = 101;
 const SYN: u8 = 0x02;
@@ -23,7 +23,7 @@ const LIMITS: Limits = Limits {
 
 fuzz_target!(|script: &[u8]| {
     let mut script = script;
-    let mut dissector = Dissector::new(LIMITS, true);
+    let mut dissector = Dissector::new(LIMITS, Detail::Ladder, 0);
     let (mut rows, mut time, mut next) = (Vec::new(), 0, [0_u32; 16]);
     while let Some((&[sender, flags, delay, jump, ack, size, cut], rest)) = script.split_first_chunk() {
         let (payload, rest) = rest.split_at(rest.len().min(size.into()));
@@ -59,10 +59,14 @@ fn packet(from: u8, seq: u32, ack: u32, flags: u8, payload: &[u8]) -> Vec<u8> {
 fn check(row: &Handshake) {
     assert_eq!(row.status == Status::Complete, row.t_fin.is_some());
     assert!(!row.ladder.is_empty());
+    assert!(!row.flights.is_empty() && row.flights.is_sorted_by_key(|flight| flight.start_ns));
+    assert!(row.round_trips.is_none() || row.t_fin.is_some());
     if row.t_fin.is_some() {
         assert!(row.t_sh.is_some() && row.t_ch_end <= row.t_fin && Some(row.t_ch) <= row.t_fin);
     }
     for traffic in row.from_client.iter().chain(&row.from_server) {
-        assert!(traffic.tls_bytes <= traffic.ip_bytes && traffic.retransmissions <= traffic.packets);
+        assert!(
+            traffic.tls_bytes <= Some(traffic.ip_bytes) && traffic.retransmissions <= Some(traffic.packets)
+        );
     }
 }

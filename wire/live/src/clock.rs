@@ -22,6 +22,8 @@ impl Clock {
     pub const WALL: Self = Self { id: ClockId::CLOCK_REALTIME, _device: None };
     /// Runs at the wall clock's pace, but is never set.
     pub const STEADY: Self = Self { id: ClockId::CLOCK_MONOTONIC, _device: None };
+    /// Like `STEADY`, but it also runs while the machine is suspended.
+    pub const BOOT: Self = Self { id: ClockId::CLOCK_BOOTTIME, _device: None };
 
     pub fn ptp(index: u32) -> Result<Self> {
         let path = format!("/dev/ptp{index}");
@@ -51,6 +53,14 @@ pub struct Offset {
     pub uncertainty_ns: i64,
 }
 
+/// While `elapsed_ns` passed on another clock, a clock gained `gained_ns`, give or take `uncertainty_ns`.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Pace {
+    pub elapsed_ns: i64,
+    pub gained_ns: i64,
+    pub uncertainty_ns: i64,
+}
+
 impl Offset {
     /// The best of several readings of the clock, each between two readings of the reference.
     fn measure(mut read: impl FnMut() -> Result<[i64; 3]>) -> Result<Self> {
@@ -64,13 +74,21 @@ impl Offset {
         Ok(Self { time_ns, offset_ns: time_ns - before - uncertainty_ns, uncertainty_ns })
     }
 
+    pub fn pace_until(&self, later: &Self) -> Pace {
+        let gained_ns = later.offset_ns - self.offset_ns;
+        let uncertainty_ns = self.uncertainty_ns + later.uncertainty_ns;
+        Pace { elapsed_ns: later.time_ns - self.time_ns - gained_ns, gained_ns, uncertainty_ns }
+    }
+
     /// Fails unless a drift of at most `ppm` explains the change from this offset to a later one.
     pub fn ensure_steady(&self, later: &Self, ppm: i64) -> Result<()> {
-        let jump = later.offset_ns - self.offset_ns;
-        let elapsed = later.time_ns - self.time_ns - jump;
-        let allowed = (elapsed / 1_000_000 + 1) * ppm + self.uncertainty_ns + later.uncertainty_ns;
         ensure!(
-            jump.abs() <= allowed,
+            later.time_ns != self.time_ns,
+            "its clock stands still; use another card, or choose software stamps"
+        );
+        let Pace { elapsed_ns, gained_ns: jump, uncertainty_ns } = self.pace_until(later);
+        ensure!(
+            jump.abs() <= (elapsed_ns / 1_000_000 + 1) * ppm + uncertainty_ns,
             "its clock jumped by {jump} ns during the capture; stop whatever sets it \
              (NTP, ptp4l, phc2sys), and do not suspend the host"
         );
@@ -115,10 +133,20 @@ mod tests {
         let after_10_s = |jump| offset(11 * NS_PER_S + jump, 500 + jump);
         assert!(before.ensure_steady(&after_10_s(-900_000), 100).is_ok());
         assert!(before.ensure_steady(&after_10_s(1_500), 0).is_ok());
-        for jump in [1_100_000, -1_100_000, -10 * NS_PER_S, 37 * NS_PER_S] {
+        for jump in [1_100_000, -1_100_000, -20 * NS_PER_S, 37 * NS_PER_S] {
             let refusal = before.ensure_steady(&after_10_s(jump), 100).unwrap_err();
             assert!(refusal.to_string().contains(&format!("jumped by {jump} ns")));
         }
+        let refusal = before.ensure_steady(&after_10_s(-10 * NS_PER_S), 100).unwrap_err();
+        assert!(refusal.to_string().contains("stands still"));
+    }
+
+    #[test]
+    fn the_pace_is_the_gain_on_the_reference() {
+        let pace = offset(NS_PER_S, 500).pace_until(&offset(3 * NS_PER_S + 40_000, 40_500));
+        let expected =
+            serde_json::json!({"elapsed_ns": 2 * NS_PER_S, "gained_ns": 40_000, "uncertainty_ns": 2_000});
+        assert_eq!(serde_json::to_value(pace).unwrap(), expected);
     }
 
     #[test]

@@ -2,14 +2,17 @@
 
 #![deny(clippy::undocumented_unsafe_blocks)]
 
+mod adapt;
 mod capture;
 mod clock;
+mod dice;
 mod guard;
 mod nic;
 mod relay;
 mod session;
 mod socket;
 mod stamping;
+mod turns;
 
 use std::process::ExitCode;
 
@@ -23,6 +26,11 @@ pub enum Command {
     Guard(guard::Options),
     /// Print an interface's ability to stamp frames and its present setting, as JSON.
     Stamping(stamping::Options),
+    /// Let the clients of several runs take turns, one at a time.
+    Turns(turns::Options),
+    /// Speak the peers' protocol for any server or client.
+    #[command(subcommand)]
+    Adapt(adapt::Side),
 }
 
 impl Command {
@@ -32,6 +40,8 @@ impl Command {
             Self::Capture(options) => capture::run(&options)?,
             Self::Relay(options) => relay::run(&options)?,
             Self::Stamping(options) => stamping::run(&options)?,
+            Self::Turns(options) => turns::run(&options)?,
+            Self::Adapt(side) => adapt::run(&side)?,
             Self::Guard(options) => return guard::run(&options),
         }
         Ok(ExitCode::SUCCESS)

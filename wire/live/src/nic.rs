@@ -9,8 +9,17 @@ use nix::libc::{self, c_int};
 use nix::net::if_::if_nametoindex;
 use serde::{Deserialize, Serialize};
 
+const ETHTOOL_GDRVINFO: u32 = 0x03;
 const ETHTOOL_GTSO: u32 = 0x1e;
 const ETHTOOL_GET_TS_INFO: u32 = 0x41;
+
+/// The kernel's `ethtool_drvinfo`.
+#[repr(C)]
+struct DriverInfo {
+    command: u32,
+    name: [u8; 32],
+    rest: [u8; 160],
+}
 
 /// What a driver says that it can stamp: the kernel's `ethtool_ts_info`.
 #[repr(C)]
@@ -35,6 +44,8 @@ pub struct Setting {
 
 /// A driver's stamping calls. Tests put a constructed card behind them.
 pub trait Driver {
+    fn name(&self) -> nix::Result<String>;
+    fn is_up(&self) -> nix::Result<bool>;
     fn ability(&self) -> nix::Result<Ability>;
     fn setting(&self) -> nix::Result<Setting>;
     /// Asks for a setting, and returns the one that the driver applied.
@@ -92,6 +103,18 @@ impl Nic {
 }
 
 impl Driver for Nic {
+    fn name(&self) -> nix::Result<String> {
+        let question = DriverInfo { command: ETHTOOL_GDRVINFO, name: [0; 32], rest: [0; 160] };
+        let name = self.exchange(libc::SIOCETHTOOL, question)?.name;
+        Ok(name.into_iter().take_while(|byte| *byte != 0).map(char::from).collect())
+    }
+
+    fn is_up(&self) -> nix::Result<bool> {
+        let request = self.call(libc::SIOCGIFFLAGS, std::ptr::null_mut())?;
+        // SAFETY: this request answers in that member.
+        Ok(c_int::from(unsafe { request.ifr_ifru.ifru_flags }) & libc::IFF_UP != 0)
+    }
+
     fn ability(&self) -> nix::Result<Ability> {
         let question = Ability { command: ETHTOOL_GET_TS_INFO, ..Ability::default() };
         self.exchange(libc::SIOCETHTOOL, question)

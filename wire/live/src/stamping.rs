@@ -1,6 +1,8 @@
 //! Switching a card's hardware stamps on and back, and the `stamping` command.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use std::{error, fmt};
+
+use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 use nix::libc::{HWTSTAMP_FILTER_ALL, SOF_TIMESTAMPING_RAW_HARDWARE, SOF_TIMESTAMPING_RX_HARDWARE};
 use serde_json::json;
@@ -8,8 +10,11 @@ use serde_json::json;
 use crate::nic::{Driver, Nic, Setting};
 use crate::session::emit;
 
-const REMEDY: &str = "use a card that stamps every frame (Intel X550, i210, i350 or E810, \
-                      or ConnectX), or choose software stamps";
+const OTHER_CARD: &str = "Use a card that stamps every frame (Intel X550, i210, i225, i226, i350 or \
+                          E810, or ConnectX), or choose software stamps.";
+/// These drivers offer to stamp all frames, but their cards stamp no further one until the last
+/// stamp has been read.
+const ONE_STAMP_REGISTER: [&str; 1] = ["e1000e"];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -26,11 +31,13 @@ pub fn run(options: &Options) -> Result<()> {
         restore(&nic, setting).with_context(|| interface.clone())?;
     }
     let clock = stamping_clock(&nic);
+    let refusal = clock.as_ref().err();
     emit(&json!({
         "interface": interface,
         "hardware": clock.is_ok(),
-        "reason": clock.as_ref().err().map(|error| format!("{error:#}")),
-        "clock": clock.ok(),
+        "reason": refusal.map(|refusal| &refusal.reason),
+        "remedy": refusal.and_then(|refusal| refusal.remedy),
+        "clock": clock.as_ref().ok(),
         "setting": nic.setting().ok(),
     }))
 }
@@ -52,10 +59,10 @@ impl<D: Driver> Stamper<D> {
         let wanted = Setting { rx_filter: HWTSTAMP_FILTER_ALL, ..old };
         let applied = driver.apply(wanted).map_err(explain)?;
         let stamper = Self { driver, old: Some(old), clock };
+        let filter = applied.rx_filter;
         ensure!(
-            applied.rx_filter == HWTSTAMP_FILTER_ALL,
-            "its driver chose to stamp only some frames (filter {}); {REMEDY}",
-            applied.rx_filter
+            filter == HWTSTAMP_FILTER_ALL,
+            Refusal::unfit(&format!("its driver chose to stamp only some frames (filter {filter})"))
         );
         Ok(stamper)
     }
@@ -73,17 +80,51 @@ impl<D: Driver> Drop for Stamper<D> {
     }
 }
 
+/// Why a card does not stamp, and what to do about it.
+#[derive(Debug)]
+struct Refusal {
+    reason: String,
+    remedy: Option<&'static str>,
+}
+
+impl Refusal {
+    fn unfit(reason: &str) -> Self {
+        Self { reason: reason.to_owned(), remedy: Some(OTHER_CARD) }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.reason)?;
+        self.remedy.map_or(Ok(()), |remedy| write!(out, ". {remedy}"))
+    }
+}
+
+impl error::Error for Refusal {}
+
 /// The clock with which a card can stamp all received frames, or the reason why it cannot.
-fn stamping_clock(driver: &impl Driver) -> Result<u32> {
+fn stamping_clock(driver: &impl Driver) -> Result<u32, Refusal> {
     let ability = driver.ability().map_err(explain)?;
     let needed = SOF_TIMESTAMPING_RX_HARDWARE | SOF_TIMESTAMPING_RAW_HARDWARE;
-    ensure!(ability.so_timestamping & needed == needed, "it has no hardware receive timestamps; {REMEDY}");
-    ensure!(
-        ability.rx_filters[0] & (1 << HWTSTAMP_FILTER_ALL) != 0,
-        "it stamps only PTP frames, not all; {REMEDY}"
-    );
-    u32::try_from(ability.phc_index)
-        .map_err(|_| anyhow!("it has no PTP clock to check its stamps against; {REMEDY}"))
+    if ability.so_timestamping & needed != needed {
+        return Err(Refusal::unfit("it has no hardware receive timestamps"));
+    }
+    if ability.rx_filters[0] & (1 << HWTSTAMP_FILTER_ALL) == 0 {
+        return Err(Refusal::unfit("it stamps only PTP frames, not all"));
+    }
+    if let Some(name) = driver.name().ok().filter(|name| ONE_STAMP_REGISTER.contains(&name.as_str())) {
+        return Err(Refusal::unfit(&format!(
+            "{name} cards hold one stamp at a time, and miss frames in a burst"
+        )));
+    }
+    // ixgbe has a clock only while the port is up.
+    u32::try_from(ability.phc_index).map_err(|_| match driver.is_up() {
+        Ok(false) => Refusal {
+            reason: "it is down, and shows no PTP clock".to_owned(),
+            remedy: Some("Bring it up with `ip link set`."),
+        },
+        _ => Refusal::unfit("it has no PTP clock to check its stamps against"),
+    })
 }
 
 fn restore(driver: &impl Driver, setting: Setting) -> Result<()> {
@@ -93,12 +134,17 @@ fn restore(driver: &impl Driver, setting: Setting) -> Result<()> {
     Ok(())
 }
 
-fn explain(error: Errno) -> anyhow::Error {
+fn explain(error: Errno) -> Refusal {
     match error {
-        Errno::EPERM => anyhow!("setting hardware stamps needs root or CAP_NET_ADMIN"),
-        Errno::ERANGE => anyhow!("its driver refuses that choice of frames to stamp; {REMEDY}"),
-        Errno::EOPNOTSUPP | Errno::EINVAL => anyhow!("its driver has no hardware stamps; {REMEDY}"),
-        other => anyhow!("its driver fails to set hardware stamps: {}", other.desc()),
+        Errno::EPERM => {
+            Refusal { reason: "setting hardware stamps needs root or CAP_NET_ADMIN".to_owned(), remedy: None }
+        }
+        Errno::ERANGE => Refusal::unfit("its driver refuses that choice of frames to stamp"),
+        Errno::EOPNOTSUPP | Errno::EINVAL => Refusal::unfit("its driver has no hardware stamps"),
+        other => Refusal {
+            reason: format!("its driver fails to set hardware stamps: {}", other.desc()),
+            remedy: None,
+        },
     }
 }
 
@@ -114,6 +160,8 @@ mod tests {
     const PTP_DAEMON: Setting = Setting { flags: 0, tx_type: 1, rx_filter: HWTSTAMP_FILTER_PTP_V2_EVENT };
 
     struct Card {
+        name: &'static str,
+        up: bool,
         ability: Ability,
         setting: Cell<Setting>,
         readable: bool,
@@ -122,6 +170,14 @@ mod tests {
     }
 
     impl Driver for &Card {
+        fn name(&self) -> nix::Result<String> {
+            Ok(self.name.to_owned())
+        }
+
+        fn is_up(&self) -> nix::Result<bool> {
+            Ok(self.up)
+        }
+
         fn ability(&self) -> nix::Result<Ability> {
             Ok(self.ability)
         }
@@ -147,7 +203,14 @@ mod tests {
             ..Ability::default()
         };
         let filter_for_all = Ok(HWTSTAMP_FILTER_ALL);
-        Card { ability, setting: Cell::new(PTP_DAEMON), readable: true, filter_for_all }
+        Card {
+            name: "igc",
+            up: true,
+            ability,
+            setting: Cell::new(PTP_DAEMON),
+            readable: true,
+            filter_for_all,
+        }
     }
 
     #[test]
@@ -170,10 +233,12 @@ mod tests {
     #[test]
     fn each_refusal_gives_its_reason_and_leaves_the_setting() {
         type Flaw = fn(&mut Card);
-        let flaws: [(Flaw, &str); 8] = [
+        let flaws: [(Flaw, &str); 10] = [
             (|card| card.ability.so_timestamping = 0, "no hardware receive"),
             (|card| card.ability.rx_filters[0] = 1 << HWTSTAMP_FILTER_PTP_V2_EVENT, "only PTP"),
-            (|card| card.ability.phc_index = -1, "no PTP clock"),
+            (|card| card.ability.phc_index = -1, "no PTP clock to check"),
+            (|card| (card.ability.phc_index, card.up) = (-1, false), "Bring it up"),
+            (|card| card.name = "e1000e", "e1000e cards hold one stamp at a time"),
             (|card| card.filter_for_all = Err(Errno::EPERM), "CAP_NET_ADMIN"),
             (|card| card.filter_for_all = Err(Errno::ERANGE), "refuses that choice"),
             (|card| card.filter_for_all = Err(Errno::EOPNOTSUPP), "driver has no"),

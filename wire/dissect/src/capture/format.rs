@@ -18,6 +18,8 @@ const INTERFACE: u32 = 1;
 const OLD_PACKET: u32 = 2;
 const SIMPLE_PACKET: u32 = 3;
 const PACKET: u32 = 6;
+const SECRETS: u32 = 10;
+const TLS_KEY_LOG: u32 = u32::from_be_bytes(*b"TLSK");
 
 const ZEROS: &str = "it ends in zeros";
 const MALFORMED: &str = "a record makes no sense";
@@ -29,6 +31,8 @@ type Damage = &'static str;
 pub enum Entry {
     Packet(Record),
     Untimed(usize),
+    /// With the place of its key log.
+    Secrets(usize, Range<usize>),
     Other(usize),
     Needs(usize),
 }
@@ -115,6 +119,7 @@ pub struct Section {
 }
 
 impl Section {
+    #[inline(always)]
     fn block(&mut self, bytes: &[u8]) -> Result<Entry, Damage> {
         let Some([kind, _, _]) = self.order.words(bytes) else {
             return Ok(Entry::Needs(12));
@@ -137,6 +142,10 @@ impl Section {
         match kind {
             PACKET | OLD_PACKET => self.packet(kind, body).map(Entry::Packet).ok_or(MALFORMED),
             SIMPLE_PACKET => Ok(Entry::Untimed(size)),
+            SECRETS => Ok(match self.order.words(body) {
+                Some([TLS_KEY_LOG, length]) => Entry::Secrets(size, 16..(16 + length as usize).min(size - 4)),
+                _ => Entry::Other(size),
+            }),
             INTERFACE if self.interfaces.len() == MOST_INTERFACES => Err("it has too many interfaces"),
             INTERFACE => {
                 self.interfaces.push(Interface::parse(body, self.order).ok_or(MALFORMED)?);
@@ -146,6 +155,7 @@ impl Section {
         }
     }
 
+    #[inline(always)]
     fn packet(&self, kind: u32, body: &[u8]) -> Option<Record> {
         let [id, high, low, captured, original] = self.order.words(body)?;
         let id = if kind == OLD_PACKET { self.order.u16(body, 0)?.into() } else { id };
@@ -192,8 +202,12 @@ impl Interface {
 
     fn time(&self, ticks: u64) -> Option<i64> {
         let second = i128::from(NANOSECONDS);
-        let time = i128::from(ticks) * second / i128::from(self.ticks_per_second)
-            + i128::from(self.offset_seconds) * second;
+        // Dividing is slow, and the usual resolutions need none.
+        let time = match self.ticks_per_second {
+            1_000_000 => i128::from(ticks) * 1000,
+            1_000_000_000 => i128::from(ticks),
+            other => i128::from(ticks) * second / i128::from(other),
+        } + i128::from(self.offset_seconds) * second;
         (0..END_OF_TIME).contains(&time).then_some(time as i64)
     }
 }

@@ -1,19 +1,24 @@
 //! Capture files: pcap and pcapng, plain or compressed, told by their content.
 
+mod ahead;
+mod foreign;
 mod format;
 mod merged;
 mod source;
 mod trailer;
 
 use std::io::{self, Read};
+use std::net::IpAddr;
 
 use serde::Serialize;
 
+use crate::packet;
 use format::{Entry, Format, Record};
 pub use merged::Merged;
 use source::Source;
 
 const NANOSECONDS: i64 = 1_000_000_000;
+const MOST_SENDERS: usize = 16;
 
 /// A captured frame.
 #[derive(Clone, Copy)]
@@ -39,6 +44,8 @@ pub struct Report {
     pub unstamped: u64,
     /// pcapng packets without a time, which are passed over.
     pub untimed: u64,
+    /// The first distinct sources of segments and datagrams. Empty unless asked for.
+    pub senders: Vec<IpAddr>,
 }
 
 /// Reads one file's frames. Damage ends the reading, and is named in the report.
@@ -47,29 +54,55 @@ pub struct Reader {
     format: Format,
     current: Record,
     report: Report,
+    lists_senders: bool,
+    /// The key log that the file has held since this was last taken.
+    secrets: Vec<u8>,
 }
 
 impl Reader {
     /// Fails, with words for the user, unless `input` starts like a capture.
-    pub fn new(input: impl Read + 'static) -> io::Result<Self> {
+    pub fn new(input: impl Read + Send + 'static) -> io::Result<Self> {
         let mut source = Source::new(input)?;
         source.fill(trailer::PROBE_BYTES);
-        let (format, header) = Format::detect(source.bytes())
-            .map_err(|complaint| io::Error::other(source.failure().unwrap_or(complaint)))?;
+        let (format, header) =
+            Format::detect(source.bytes()).map_err(|complaint| match foreign::advice(source.bytes()) {
+                Some(advice) => io::Error::new(io::ErrorKind::Unsupported, advice),
+                None => io::Error::other(source.failure().unwrap_or(complaint)),
+            })?;
         source.consume(header);
         let report =
             Report { trailers: trailer::present(format.clone(), source.bytes()), ..Report::default() };
-        Ok(Self { source, format, current: Record::default(), report })
+        Ok(Self {
+            source,
+            format,
+            current: Record::default(),
+            report,
+            lists_senders: false,
+            secrets: Vec::new(),
+        })
+    }
+
+    /// Also fills [`Report::senders`], which costs parsing each frame.
+    pub fn listing_senders(self) -> Self {
+        Self { lists_senders: true, ..self }
     }
 
     /// Moves to the next frame and returns its time.
+    #[inline(always)]
     pub fn advance(&mut self) -> Option<i64> {
-        self.source.consume(std::mem::take(&mut self.current).size);
+        self.source.consume(std::mem::take(&mut self.current.size));
         while self.report.damage.is_none() {
             match self.format.parse(self.source.bytes()) {
                 Ok(Entry::Packet(record)) => return Some(self.accept(record)),
                 Ok(Entry::Untimed(size)) => {
                     self.report.untimed += 1;
+                    self.source.consume(size);
+                }
+                Ok(Entry::Secrets(size, log)) => {
+                    // Nobody takes them in a merge.
+                    if !self.lists_senders {
+                        self.secrets.extend([&self.source.bytes()[log], b"\n"].concat());
+                    }
                     self.source.consume(size);
                 }
                 Ok(Entry::Other(size)) => self.source.consume(size),
@@ -94,6 +127,7 @@ impl Reader {
         &self.report
     }
 
+    #[inline(always)]
     fn accept(&mut self, record: Record) -> i64 {
         self.current = record;
         self.report.packets += 1;
@@ -106,6 +140,19 @@ impl Reader {
                 None => self.report.unstamped += 1,
             }
         }
+        if self.lists_senders && self.report.senders.len() < MOST_SENDERS {
+            self.note_sender();
+        }
         self.current.time
+    }
+
+    #[inline(never)]
+    fn note_sender(&mut self) {
+        let sender = packet::ends(&self.frame()).map(|[source, _]| source.ip());
+        if let Some(sender) = sender
+            && !self.report.senders.contains(&sender)
+        {
+            self.report.senders.push(sender);
+        }
     }
 }

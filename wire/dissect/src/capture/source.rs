@@ -2,6 +2,8 @@
 
 use std::io::{self, Cursor, ErrorKind, Read};
 
+use super::ahead::Ahead;
+
 /// Small enough to stay in a core's cache between the kernel's copy and our reading.
 const WINDOW: usize = 128 << 10;
 
@@ -14,15 +16,15 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(mut input: impl Read + 'static) -> io::Result<Self> {
+    pub fn new(mut input: impl Read + Send + 'static) -> io::Result<Self> {
         let mut magic = Vec::new();
         input.by_ref().take(4).read_to_end(&mut magic)?;
         let whole = Cursor::new(magic.clone()).chain(input);
         let input: Box<dyn Read> = match magic[..] {
-            [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
+            [0x1f, 0x8b, ..] => Box::new(Ahead::new(flate2::read::MultiGzDecoder::new(whole))?),
             // The second is a skippable frame, with which pzstd starts.
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-                Box::new(zstd::Decoder::new(whole)?)
+                Box::new(Ahead::new(zstd::Decoder::new(whole)?)?)
             }
             _ => Box::new(whole),
         };

@@ -28,7 +28,7 @@ pub fn present(mut format: Format, mut bytes: &[u8]) -> bool {
                 }
                 record.size
             }
-            Ok(Entry::Untimed(size) | Entry::Other(size)) => size,
+            Ok(Entry::Untimed(size) | Entry::Secrets(size, _) | Entry::Other(size)) => size,
             Ok(Entry::Needs(_)) | Err(_) => break,
         };
         bytes = &bytes[size..];

@@ -1,17 +1,23 @@
 //! `analyze`: captures in, rows out.
 
-use std::io::{self, BufWriter, StdoutLock, Write};
-use std::path::PathBuf;
+use std::io::{self, BufWriter, Stdout, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::{fs, thread};
 
-use super::columns::{COLUMNS, Column, PLAIN};
+use super::columns::{self, COLUMNS, Column, EXTENDED};
 use super::groups::Groups;
-use super::inputs::Inputs;
+use super::inputs::{BadInput, Inputs};
+use super::selection::Selection;
 use crate::capture::Merged;
-use crate::{Dissector, Handshake, Limits};
+use crate::{Counts, Detail, Dissector, Handshake, Limits};
+
+/// One thread cannot follow connections faster than these measure them.
+const MOST_THREADS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Analyze {
-    /// Names of groups, as CSV: codepoint,name,client_share_bytes,server_share_bytes
+    /// Names of groups, as CSV: codepoint,name,client_share_bytes,server_share_bytes,post_quantum
     #[arg(long, value_name = "FILE")]
     groups: PathBuf,
     #[arg(long, value_enum, default_value_t = Format::Csv)]
@@ -22,6 +28,14 @@ pub struct Analyze {
     /// Print only this row (the first is 1), as JSON, with its packets under "ladder"
     #[arg(long, value_name = "ROW", conflicts_with = "format")]
     ladder: Option<u64>,
+    /// Count a packet that looks like a copy of another: the tap shows each packet once
+    #[arg(long)]
+    keep_copies: bool,
+    /// Find Finished by decryption, with the secrets of this SSLKEYLOGFILE; repeatable
+    #[arg(long, value_name = "FILE")]
+    keylog: Vec<PathBuf>,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     inputs: Inputs,
 }
@@ -30,48 +44,93 @@ pub struct Analyze {
 enum Format {
     Csv,
     Json,
+    /// A JSON object on each line, with the extended columns, what was offered and chosen, and "flights"
+    Lines,
 }
 
 impl Analyze {
+    /// This thread follows the connections, others measure them, and one more prints.
     pub fn run(self) -> anyhow::Result<()> {
         let mut frames = Merged::new(self.inputs.open()?, |_, time| time);
-        let mut printer = Printer {
-            out: BufWriter::with_capacity(64 << 10, io::stdout().lock()),
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let threads = (cores - 1).min(MOST_THREADS);
+        let detail = match self.ladder {
+            Some(_) => Detail::Ladder,
+            None if !self.extended && self.format != Format::Lines => Detail::Plain,
+            None => Detail::Flights,
+        };
+        let mut dissector = Dissector::new(Limits::default(), detail, threads);
+        dissector.keep_copies(self.keep_copies);
+        self.keylog.iter().try_for_each(|path| learn(&mut dissector, path))?;
+        let columns = match (self.format, self.extended) {
+            (Format::Lines, _) => COLUMNS.to_vec(),
+            (_, true) => COLUMNS[..EXTENDED].to_vec(),
+            (_, false) => columns::plain(),
+        };
+        let printer = Printer {
+            out: BufWriter::with_capacity(256 << 10, io::stdout()),
             groups: Groups::read(&self.groups)?,
-            columns: if self.extended { &COLUMNS } else { &COLUMNS[..PLAIN] },
+            columns,
             format: if self.ladder.is_some() { Format::Json } else { self.format },
             ladder: self.ladder,
             rows: 0,
         };
-        printer.begin()?;
-        let mut dissector = Dissector::new(Limits::default(), self.ladder.is_some());
-        while let Some(frame) = frames.next_frame() {
-            for row in dissector.push(&frame) {
-                printer.row(&row)?;
+        let (due, batches) = mpsc::sync_channel::<Vec<Handshake>>(2);
+        let rows = batches.into_iter().flatten().filter(move |row| self.selection.admits(row));
+        let printing = thread::Builder::new().spawn(|| printer.print(rows))?;
+
+        while let Some(frame) = frames.next_with_secrets(|log| _ = dissector.learn(log)) {
+            let rows = dissector.push(&frame);
+            // The printer hangs up only after an error, which is reported below.
+            if !rows.is_empty() && due.send(rows).is_err() {
+                break;
             }
         }
         let (rows, counts) = dissector.finish();
-        rows.iter().try_for_each(|row| printer.row(row))?;
-        printer.end()?;
+        due.send(rows).ok();
+        drop(due);
+        let printed = printing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let counts = Counts { handshakes: printed, unselected: counts.handshakes - printed, ..counts };
         self.inputs.summarize(frames.readers(), counts)
     }
 }
 
+fn learn(dissector: &mut Dissector, path: &Path) -> Result<(), BadInput> {
+    let complain = |words: String| BadInput(format!("Cannot use the key log {}: {words}.", path.display()));
+    if dissector.learn(&fs::read(path).map_err(|error| complain(error.to_string()))?) == 0 {
+        return Err(complain(
+            "it has no secret of TLS 1.3. Give the SSLKEYLOGFILE as the program wrote it: plain text, \
+             not UTF-16, with lines that begin CLIENT_HANDSHAKE_TRAFFIC_SECRET"
+                .to_owned(),
+        ));
+    }
+    Ok(())
+}
+
 struct Printer {
-    out: BufWriter<StdoutLock<'static>>,
+    out: BufWriter<Stdout>,
     groups: Groups,
-    columns: &'static [Column],
+    columns: Vec<Column>,
     format: Format,
     ladder: Option<u64>,
     rows: u64,
 }
 
 impl Printer {
+    /// Returns how many rows there were.
+    fn print(mut self, mut rows: impl Iterator<Item = Handshake>) -> io::Result<u64> {
+        self.begin()?;
+        rows.try_for_each(|row| self.row(&row))?;
+        self.end()?;
+        Ok(self.rows)
+    }
+
     fn begin(&mut self) -> io::Result<()> {
         let names: Vec<_> = self.columns.iter().map(|(name, _)| *name).collect();
         match self.format {
             Format::Csv => writeln!(self.out, "{}", names.join(",")),
             Format::Json => write!(self.out, "["),
+            Format::Lines => Ok(()),
         }
     }
 
@@ -79,6 +138,7 @@ impl Printer {
         self.rows += 1;
         match (self.format, self.ladder) {
             (Format::Csv, _) => self.csv(row),
+            (Format::Lines, _) => self.line(row),
             (Format::Json, None) => self.json(row, self.rows == 1),
             (Format::Json, Some(chosen)) if chosen == self.rows => self.json(row, true),
             (Format::Json, Some(_)) => Ok(()),
@@ -104,13 +164,29 @@ impl Printer {
 
     fn json(&mut self, row: &Handshake, first: bool) -> io::Result<()> {
         self.out.write_all(if first { b"\n" } else { b",\n" })?;
-        for (index, (name, cell)) in self.columns.iter().enumerate() {
-            write!(self.out, "{}\"{name}\": ", if index == 0 { "{" } else { ", " })?;
-            cell(row, &self.groups).write_json(&mut self.out)?;
-        }
+        self.open_object(row)?;
         if self.ladder.is_some() {
             write!(self.out, ", \"ladder\": {}", serde_json::to_string(&row.ladder)?)?;
         }
         self.out.write_all(b"}")
+    }
+
+    fn line(&mut self, row: &Handshake) -> io::Result<()> {
+        self.open_object(row)?;
+        self.out.write_all(b", \"flights\": ")?;
+        serde_json::to_writer(&mut self.out, &row.flights)?;
+        if let Some(round) = row.quic.and_then(|quic| quic.last_round) {
+            write!(self.out, ", \"last_round\": {}", serde_json::to_string(&round)?)?;
+        }
+        self.out.write_all(b"}\n")
+    }
+
+    /// A JSON object with the columns, without its closing brace.
+    fn open_object(&mut self, row: &Handshake) -> io::Result<()> {
+        for (index, (name, cell)) in self.columns.iter().enumerate() {
+            write!(self.out, "{}\"{name}\": ", if index == 0 { "{" } else { ", " })?;
+            cell(row, &self.groups).write_json(&mut self.out)?;
+        }
+        Ok(())
     }
 }

@@ -51,7 +51,7 @@ struct Input<'a> {
 
 impl Inputs {
     pub fn open(&self) -> Result<Vec<Reader>, BadInput> {
-        // Every packet would count as repeated.
+        // More likely a slip than a wish to have each packet left out as a copy.
         let mut distinct = std::collections::HashSet::new();
         let identity = |path: &PathBuf| fs::canonicalize(path).unwrap_or_else(|_| path.clone());
         if let Some(path) = self.captures.iter().find(|path| !distinct.insert(identity(path))) {
@@ -72,7 +72,7 @@ impl Inputs {
 
 fn open(path: &Path) -> Result<Reader, BadInput> {
     let reader = if path == Path::new(STANDARD_INPUT) {
-        Reader::new(io::stdin().lock())
+        Reader::new(io::stdin())
     } else {
         File::open(path).and_then(Reader::new)
     };
@@ -80,9 +80,11 @@ fn open(path: &Path) -> Result<Reader, BadInput> {
         let advice = match error.kind() {
             ErrorKind::NotFound => "there is no such file. Check the path.".to_owned(),
             ErrorKind::IsADirectory => "it is a folder. Name the capture files in it.".to_owned(),
-            ErrorKind::Other => {
-                format!("{error}. Give a pcap or pcapng file, plain or compressed with gzip or zstd.")
-            }
+            ErrorKind::Unsupported => error.to_string(),
+            ErrorKind::Other => format!(
+                "{error}. Give a pcap or pcapng file, plain or compressed with gzip or zstd; \
+                 editcap -F pcapng converts other formats, such as ERF."
+            ),
             _ => format!("{error}."),
         };
         BadInput(format!("Cannot read {}: {advice}", name(path)))

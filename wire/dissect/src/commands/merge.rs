@@ -1,15 +1,15 @@
-//! `merge`: several captures in, one out, on one clock.
+//! `merge`: several captures in, on one clock; one out, or one for each server.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, bail};
 
 use super::inputs::{BadInput, Inputs};
-use crate::Counts;
-use crate::capture::{Frame, Merged};
+use crate::capture::{Frame, Merged, Reader};
+use crate::{Counts, packet};
 
 /// Most of a handshake is random, so higher levels gain little.
 const ZSTD_LEVEL: i32 = 1;
@@ -18,8 +18,11 @@ const SNAP_LENGTH: u32 = 1 << 18;
 
 #[derive(clap::Args)]
 pub struct Merge {
-    #[arg(long, value_name = "FILE.pcap.zst")]
-    out: PathBuf,
+    #[arg(long, value_name = "FILE.pcap.zst", required = true)]
+    out: Vec<PathBuf>,
+    /// For each --out, the port whose segments and datagrams go there alone. Other frames go to all
+    #[arg(long)]
+    port: Vec<u16>,
     /// Subtract from the times of input INDEX (the first is 0) an offset that is OFFSET0 at its own time T0,
     /// OFFSET1 at T1, and linear in between and beyond; all in nanoseconds
     #[arg(long, value_name = "INDEX:T0:OFFSET0:T1:OFFSET1")]
@@ -30,7 +33,7 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(self) -> anyhow::Result<()> {
-        let readers = self.inputs.open()?;
+        let readers: Vec<_> = self.inputs.open()?.into_iter().map(Reader::listing_senders).collect();
         if let Some(stray) = self.correct.iter().find(|correction| correction.index >= readers.len()) {
             bail!(BadInput(format!("There is no input {} to correct; the first is 0.", stray.index)));
         }
@@ -38,37 +41,60 @@ impl Merge {
             let corrections = self.correct.iter().filter(|correction| correction.index == index);
             corrections.fold(time, |corrected, correction| corrected.saturating_sub(correction.offset(time)))
         });
-        // The file appears whole or not at all, and may replace an input.
-        let draft = self.out.with_extension("part");
-        if let Err(error) = write(&mut frames, &draft).and_then(|()| Ok(fs::rename(&draft, &self.out)?)) {
-            fs::remove_file(&draft).ok();
+        // A file appears whole or not at all, and may replace an input.
+        let drafts: Vec<_> = self.out.iter().map(|out| out.with_extension("part")).collect();
+        let publish =
+            |()| drafts.iter().zip(&self.out).try_for_each(|(draft, out)| Ok(fs::rename(draft, out)?));
+        if let Err(error) = write(&mut frames, &drafts, &self.port).and_then(publish) {
+            for draft in &drafts {
+                fs::remove_file(draft).ok();
+            }
             return Err(if error.is::<BadInput>() {
                 error
             } else {
-                error.context(format!("cannot write {}", self.out.display()))
+                error.context(format!("cannot write {}", self.out[0].display()))
             });
         }
         self.inputs.summarize(frames.readers(), Counts::default())
     }
 }
 
-fn write(frames: &mut Merged<impl Fn(usize, i64) -> i64>, path: &Path) -> anyhow::Result<()> {
-    let mut encoder = zstd::Encoder::new(File::create(path)?, ZSTD_LEVEL)?;
-    encoder.include_checksum(true)?;
-    let mut out = BufWriter::with_capacity(128 << 10, encoder);
+fn write(
+    frames: &mut Merged<impl Fn(usize, i64) -> i64>,
+    paths: &[PathBuf],
+    ports: &[u16],
+) -> anyhow::Result<()> {
     let mut next = frames.next_frame();
     let link = next.map_or(ETHERNET, |frame| frame.link);
-    // Nanoseconds, version 2.4, two unused fields.
-    write_words(&mut out, [0xa1b2_3c4d, 0x0004_0002, 0, 0, SNAP_LENGTH, link.into()])?;
+    let mut outs = paths.iter().map(|path| create(path, link)).collect::<io::Result<Vec<_>>>()?;
     while let Some(frame) = next {
         if frame.link != link {
             bail!(BadInput(format!("One pcap cannot hold both link types {link} and {}.", frame.link)));
         }
-        write_frame(&mut out, &frame)?;
+        match owner(&frame, ports).and_then(|index| outs.get_mut(index)) {
+            Some(out) => write_frame(out, &frame)?,
+            None => outs.iter_mut().try_for_each(|out| write_frame(out, &frame))?,
+        }
         next = frames.next_frame();
     }
-    out.into_inner().map_err(|error| error.into_error())?.finish()?;
+    for out in outs {
+        out.into_inner().map_err(|error| error.into_error())?.finish()?;
+    }
     Ok(())
+}
+
+fn owner(frame: &Frame, ports: &[u16]) -> Option<usize> {
+    let ends = packet::ends(frame)?.map(|end| end.port());
+    ports.iter().position(|port| ends.contains(port))
+}
+
+fn create(path: &Path, link: u16) -> io::Result<BufWriter<zstd::Encoder<'static, File>>> {
+    let mut encoder = zstd::Encoder::new(File::create(path)?, ZSTD_LEVEL)?;
+    encoder.include_checksum(true)?;
+    let mut out = BufWriter::with_capacity(128 << 10, encoder);
+    // Nanoseconds, version 2.4, two unused fields.
+    write_words(&mut out, [0xa1b2_3c4d, 0x0004_0002, 0, 0, SNAP_LENGTH, link.into()])?;
+    Ok(out)
 }
 
 fn write_frame(out: &mut impl Write, frame: &Frame) -> anyhow::Result<()> {
@@ -80,7 +106,7 @@ fn write_frame(out: &mut impl Write, frame: &Frame) -> anyhow::Result<()> {
     Ok(out.write_all(frame.data)?)
 }
 
-fn write_words<const N: usize>(out: &mut impl Write, words: [u32; N]) -> std::io::Result<()> {
+fn write_words<const N: usize>(out: &mut impl Write, words: [u32; N]) -> io::Result<()> {
     out.write_all(words.map(u32::to_le_bytes).as_flattened())
 }
 

@@ -5,6 +5,7 @@ mod columns;
 mod groups;
 mod inputs;
 mod merge;
+mod selection;
 
 use std::io;
 use std::process::ExitCode;

@@ -1,16 +1,22 @@
-//! Sorts segments into connections, and hands out their rows in order of time, within bounded memory.
+//! Sorts segments and datagrams into connections, and hands out their rows in order of time, within bounded memory.
 
+mod crew;
 mod flow;
+mod paths;
 mod rows;
 
 use foldhash::HashMap;
 
 use crate::capture::Frame;
 use crate::connection::Ends;
-use crate::handshake::Handshake;
-use crate::packet;
+use crate::handshake::{Detail, Handshake};
+use crate::keys::Keyring;
+use crate::packet::{Receiver, Unpacker};
+use crate::quic::Datagram;
 use crate::tcp::{Flags, Segment};
+use crew::Crew;
 use flow::Flow;
+use paths::Paths;
 pub use rows::Counts;
 use rows::Rows;
 
@@ -47,80 +53,83 @@ impl Default for Limits {
 /// Takes frames in order of time, and yields a row for each TLS connection, in order of `t_ch`.
 #[derive(Default)]
 pub struct Dissector {
+    unpacker: Unpacker,
+    table: Table,
+}
+
+impl Dissector {
+    /// So many further `threads` measure; the rows stay the same.
+    pub fn new(limits: Limits, detail: Detail, threads: usize) -> Self {
+        let table = Table { limits, rows: Rows::new(Crew::new(detail, threads)), ..Table::default() };
+        Self { unpacker: Unpacker::default(), table }
+    }
+
+    /// For a tap that is known to show each packet once: what looks like a copy then counts as sent again.
+    pub fn keep_copies(&mut self, keep: bool) {
+        self.unpacker.keeps_copies = keep;
+    }
+
+    /// Takes a key log's text, for the connections that begin from now on. Returns how many secrets it had.
+    pub fn learn(&mut self, log: &[u8]) -> usize {
+        self.table.keyring.learn(log)
+    }
+
+    /// Takes a frame, and returns the rows that are due; mostly none.
+    #[inline(always)]
+    pub fn push(&mut self, frame: &Frame) -> Vec<Handshake> {
+        self.unpacker.unpack(frame, &mut self.table);
+        self.table.tick(frame.time)
+    }
+
+    /// Ends the capture: the remaining rows, and the counts.
+    pub fn finish(self) -> (Vec<Handshake>, Counts) {
+        let Table { mut flows, paths, mut rows, .. } = self.table;
+        for (ends, flow) in &mut flows {
+            rows.end(ends, flow, false);
+        }
+        paths.finish(&mut rows);
+        let last = rows.release(i64::MAX);
+        for (skip, count) in self.unpacker.skipped {
+            *rows.counts.skipped.entry(skip).or_default() += count;
+        }
+        (last, Counts { copies: self.unpacker.copies, ..rows.counts })
+    }
+}
+
+/// The connections that are being followed.
+#[derive(Default)]
+struct Table {
     limits: Limits,
     flows: HashMap<Ends, Flow>,
+    paths: Paths,
+    keyring: Keyring,
     rows: Rows,
     /// Frames since the last sweep, and the earliest of their times: one wild timestamp must not end connections.
     frames: u32,
     now: i64,
 }
 
-impl Dissector {
-    /// With `ladders`, each row also lists its packets.
-    pub fn new(limits: Limits, ladders: bool) -> Self {
-        Self { limits, rows: Rows::new(ladders), ..Self::default() }
-    }
-
-    /// Takes a frame, and returns the rows that are due; mostly none.
-    pub fn push(&mut self, frame: &Frame) -> Vec<Handshake> {
-        match packet::segment(frame) {
-            Ok(segment) => self.track(&segment),
-            Err(skip) => *self.rows.counts.skipped.entry(skip).or_default() += 1,
-        }
-        self.now = if self.frames == 0 { frame.time } else { self.now.min(frame.time) };
+impl Table {
+    #[inline(always)]
+    fn tick(&mut self, time: i64) -> Vec<Handshake> {
+        self.now = if self.frames == 0 { time } else { self.now.min(time) };
         self.frames += 1;
-        if self.flows.len() > self.limits.connections || self.rows.open_bytes > self.limits.bytes {
+        if self.flows.len() + self.paths.count > self.limits.connections
+            || self.rows.open_bytes > self.limits.bytes
+        {
             self.evict();
         }
         if self.frames < self.limits.frames_per_sweep { Vec::new() } else { self.sweep() }
     }
 
-    /// Ends the capture: the remaining rows, and the counts.
-    pub fn finish(mut self) -> (Vec<Handshake>, Counts) {
-        for (ends, flow) in &mut self.flows {
-            self.rows.end(ends, flow, false);
-        }
-        (self.rows.release(i64::MAX), self.rows.counts)
-    }
-
-    fn track(&mut self, segment: &Segment) {
-        self.rows.counts.cut_packets += u64::from(segment.payload.len() < segment.size as usize);
-        let (source, destination) = (segment.source, segment.destination);
-        let side = source > destination;
-        let ends = if side { [destination, source] } else { [source, destination] };
-        let flow = match self.flows.get_mut(&ends) {
-            Some(flow) if flow.is_replaced_by(side, segment) => {
-                self.rows.end(&ends, flow, false);
-                *flow = self.rows.open();
-                flow
-            }
-            Some(flow) => flow,
-            None if segment.size == 0 && !segment.flags.has(Flags::SYN) => return,
-            None => self.flows.entry(ends).or_insert(self.rows.open()),
-        };
-        flow.last_time = segment.time;
-        flow.last_seq[usize::from(side)] = segment.seq;
-        let Some(connection) = &mut flow.connection else { return };
-        let before = connection.footprint();
-        connection.push(side, segment);
-        let after = connection.footprint();
-        self.rows.open_bytes = self.rows.open_bytes + after - before;
-        flow.closed = connection.is_closed();
-        if connection.is_settled() {
-            self.rows.end(&ends, flow, false);
-        } else if after > self.limits.bytes_per_connection
-            || connection.packets.len() >= self.limits.packets_per_connection
-        {
-            self.rows.end(&ends, flow, true);
-        }
-    }
-
+    #[cold]
     fn sweep(&mut self) -> Vec<Handshake> {
         self.frames = 0;
+        self.rows.collect(true);
         // Where too many rows wait, the connections that hold up half of them are ended.
         let crowded = self.rows.waiting_bytes > self.limits.waiting_bytes;
         let overdue = if crowded { self.rows.median_waiting() } else { i64::MIN };
-        let mut due = self.now;
+        let mut due = self.now.min(self.paths.sweep(self.now, overdue, &mut self.rows));
         self.flows.retain(|ends, flow| {
             let patience = if flow.closed { IDLE_CLOSED_NS } else { IDLE_OPEN_NS };
             let idle = self.now.saturating_sub(flow.last_time) > patience;
@@ -141,21 +150,68 @@ impl Dissector {
     }
 
     /// Frees a quarter of the room. Of flows of equal worth, the longest idle go first.
+    #[cold]
     fn evict(&mut self) {
-        let mut order: Vec<_> =
-            self.flows.iter().map(|(ends, flow)| (flow.worth(), flow.last_time, *ends)).collect();
+        let tcp = self.flows.values().map(|flow| (flow.worth(), flow.last_time, flow.open_bytes()));
+        let mut order: Vec<_> = tcp.chain(self.paths.costs()).collect();
         order.sort_unstable();
-        for (_, _, ends) in order {
-            let too_many = self.flows.len() > self.limits.connections / 4 * 3;
-            if !too_many && self.rows.open_bytes <= self.limits.bytes / 4 * 3 {
-                break;
+        let (mut count, mut bytes) = (order.len(), self.rows.open_bytes);
+        let forget = count > self.limits.connections / 4 * 3;
+        let last = order.into_iter().find(|(.., freed)| {
+            (count, bytes) = (count - usize::from(forget), bytes - freed);
+            count <= self.limits.connections / 4 * 3 && bytes <= self.limits.bytes / 4 * 3
+        });
+        let Some((worth, time, _)) = last else { return };
+        self.flows.retain(|ends, flow| {
+            let goes = (flow.worth(), flow.last_time) <= (worth, time);
+            if goes {
+                self.rows.end(ends, flow, !flow.closed);
             }
-            if let Some(flow) = self.flows.get_mut(&ends) {
-                self.rows.end(&ends, flow, !flow.closed);
+            !(goes && forget)
+        });
+        self.paths.evict((worth, time), forget, &mut self.rows);
+    }
+}
+
+impl Receiver for Table {
+    #[inline(always)]
+    fn segment(&mut self, segment: &Segment) {
+        self.rows.counts.cut_packets += u64::from(segment.payload.len() < segment.size as usize);
+        let (source, destination) = (segment.source, segment.destination);
+        let side = source > destination;
+        let ends = if side { (destination, source) } else { (source, destination) };
+        let flow = match self.flows.get_mut(&ends) {
+            Some(flow) if flow.is_replaced_by(side, segment) => {
+                self.rows.end(&ends, flow, false);
+                *flow = Flow::open();
+                flow
             }
-            if too_many {
-                self.flows.remove(&ends);
-            }
+            Some(flow) => flow,
+            None if segment.size == 0 && !segment.flags.has(Flags::SYN) => return,
+            None => self.flows.entry(ends).or_insert_with(Flow::open),
+        };
+        flow.last_time = segment.time;
+        flow.last_seq[usize::from(side)] = segment.seq;
+        let Some(connection) = &mut flow.connection else { return };
+        connection.push(side, segment, &self.keyring);
+        let after = connection.footprint();
+        self.rows.open_bytes = self.rows.open_bytes + after - std::mem::replace(&mut flow.bytes, after);
+        flow.closed = connection.is_closed();
+        if connection.is_settled() {
+            self.rows.end(&ends, flow, false);
+        } else if after > self.limits.bytes_per_connection
+            || connection.packets.len() >= self.limits.packets_per_connection
+        {
+            self.rows.end(&ends, flow, true);
         }
+    }
+
+    fn wants(&self, datagram: &Datagram) -> bool {
+        self.paths.wants(datagram)
+    }
+
+    fn datagram(&mut self, datagram: &Datagram) -> bool {
+        self.rows.counts.cut_packets += u64::from(datagram.payload.len() < datagram.size as usize);
+        self.paths.track(datagram, &self.keyring, &self.limits, &mut self.rows)
     }
 }

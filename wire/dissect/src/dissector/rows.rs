@@ -4,20 +4,32 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::crew::{Crew, Ended, Followed};
 use super::flow::Flow;
-use crate::connection::{Connection, Ends};
+use crate::connection::Ends;
 use crate::handshake::{Handshake, Status};
 use crate::packet::Skip;
+use crate::quic;
 
 /// What was seen besides the rows.
 #[derive(Default, Serialize)]
 pub struct Counts {
     pub handshakes: u64,
     pub skipped: BTreeMap<Skip, u64>,
-    /// TCP segments whose payload fell partly to the snap length.
+    /// Packets that the capture has a second time, and that were left out.
+    pub copies: u64,
+    /// Rows whose Finished a key log served to find.
+    pub decrypted: u64,
+    /// Segments and datagrams whose payload fell partly to the snap length.
     pub cut_packets: u64,
     /// TCP connections with payload but no ClientHello.
     pub other_connections: u64,
+    /// TCP connections that carry OpenVPN, whose TLS is not read.
+    pub openvpn: u64,
+    /// Rows that are truncated where another protocol's bytes lie among the records.
+    pub interrupted: u64,
+    /// Rows that were not printed, since they have another server than was asked for.
+    pub unselected: u64,
     /// Connections that were ended early, and might else have had a row, or a better one.
     pub over_limit: u64,
     /// Rows that come after a later one, because the capture's time jumps back.
@@ -26,10 +38,10 @@ pub struct Counts {
     pub skewed: u64,
 }
 
-/// Opens and ends connections, and keeps the accounts of both.
+/// Ends connections, and keeps the accounts of them and of their rows.
 #[derive(Default)]
 pub struct Rows {
-    ladders: bool,
+    crew: Crew,
     pub open_bytes: usize,
     waiting: Vec<Handshake>,
     pub waiting_bytes: usize,
@@ -38,33 +50,61 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn new(ladders: bool) -> Self {
-        Self { ladders, ..Self::default() }
-    }
-
-    pub fn open(&mut self) -> Flow {
-        let connection = Box::new(Connection::new());
-        self.open_bytes += connection.footprint();
-        Flow { last_time: 0, last_seq: [0; 2], closed: false, connection: Some(connection) }
+    pub fn new(crew: Crew) -> Self {
+        Self { crew, ..Self::default() }
     }
 
     /// `early` means for want of room.
     pub fn end(&mut self, ends: &Ends, flow: &mut Flow, early: bool) {
-        let Some(mut connection) = flow.connection.take() else { return };
-        self.open_bytes -= connection.footprint();
-        // A capture of several interfaces or queues is not quite in order.
-        connection.packets.sort_by_key(|packet| packet.time);
-        let row = Handshake::measure(ends, &connection, early, self.ladders);
+        let Some(connection) = flow.connection.take() else { return };
+        self.hand_over(Followed::Tcp(*ends, connection), flow.bytes, early);
+    }
+
+    pub fn end_quic(&mut self, connection: quic::Connection, bytes: usize, early: bool) {
+        self.hand_over(Followed::Quic(Box::new(connection)), bytes, early);
+    }
+
+    fn hand_over(&mut self, connection: Followed, bytes: usize, early: bool) {
+        self.open_bytes -= bytes;
+        if self.crew.add(Ended { connection, early, row: None }, bytes) {
+            self.collect(false);
+        }
+    }
+
+    /// Takes in the rows that have been measured; with `all`, those of every connection that has ended.
+    pub fn collect(&mut self, all: bool) {
+        while let Some(batch) = self.crew.next(all) {
+            batch.into_iter().for_each(|ended| self.count(ended));
+        }
+    }
+
+    fn count(&mut self, Ended { connection, early, row }: Ended) {
         self.counts.over_limit +=
             u64::from(early && row.as_ref().is_none_or(|row| row.status == Status::Truncated));
-        if let Some(row) = row {
-            self.counts.handshakes += 1;
-            let times = [row.t_ch_end, row.t_sh, row.t_fin];
-            self.counts.skewed += u64::from(!times.into_iter().flatten().is_sorted());
-            self.waiting_bytes += row.footprint();
-            self.waiting.push(row);
-        } else if [false, true].into_iter().any(|side| connection.stream(side).has_payload()) {
-            self.counts.other_connections += 1;
+        let Some(row) = row else { return self.count_rowless(&connection) };
+        self.counts.handshakes += 1;
+        self.counts.interrupted += u64::from(row.interrupted);
+        self.counts.decrypted += u64::from(row.decrypted);
+        let times = [row.t_ch_end, row.t_sh, row.t_fin];
+        self.counts.skewed += u64::from(!times.into_iter().flatten().is_sorted());
+        self.waiting_bytes += row.footprint();
+        self.waiting.push(row);
+    }
+
+    fn count_rowless(&mut self, connection: &Followed) {
+        match connection {
+            Followed::Tcp(_, connection) => {
+                let streams = [false, true].map(|side| connection.stream(side));
+                if streams.iter().any(|stream| stream.records.is_openvpn()) {
+                    self.counts.openvpn += 1;
+                } else if streams.iter().any(|stream| stream.has_payload()) {
+                    self.counts.other_connections += 1;
+                }
+            }
+            Followed::Quic(connection) if connection.is_quic() => {
+                *self.counts.skipped.entry(Skip::Quic).or_default() += connection.datagrams() as u64;
+            }
+            Followed::Quic(_) => {}
         }
     }
 
@@ -76,7 +116,8 @@ impl Rows {
 
     /// The rows that begin before `time`.
     pub fn release(&mut self, time: i64) -> Vec<Handshake> {
-        self.waiting.sort_by_key(|row| (row.t_ch, row.client, row.server));
+        self.collect(true);
+        self.waiting.sort_by_key(|row| (row.t_ch, row.client, row.server, row.client_random));
         let later = self.waiting.split_off(self.waiting.partition_point(|row| row.t_ch < time));
         let rows = std::mem::replace(&mut self.waiting, later);
         self.waiting_bytes -= rows.iter().map(Handshake::footprint).sum::<usize>();

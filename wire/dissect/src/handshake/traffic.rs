@@ -7,14 +7,14 @@ use crate::tcp::{Coverage, Flags};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Traffic {
     pub ip_bytes: i64,
-    /// Payload, each byte counted once.
-    pub tls_bytes: i64,
+    /// Payload, each byte counted once. Over QUIC this and `retransmissions` need keys.
+    pub tls_bytes: Option<i64>,
     /// Those with payload; the other counts are among these.
     pub packets: u32,
     /// Those that carry a part of the first ClientHello; none of the server's.
     pub hello_packets: u32,
-    pub pushes: u32,
-    pub retransmissions: u32,
+    pub pushes: Option<u32>,
+    pub retransmissions: Option<u32>,
 }
 
 impl Traffic {
@@ -25,7 +25,7 @@ impl Traffic {
             return None;
         }
         let is_client = side == transcript.timeline.client;
-        let mut traffic = Self::default();
+        let (mut traffic, mut tls_bytes, mut pushes, mut repeated) = (Self::default(), 0, 0, 0);
         let (mut ever, mut within) = (Coverage::default(), Coverage::default());
         for (moment, packet) in transcript.timeline.sent_by(side).take_while(|(moment, _)| *moment <= end) {
             let repeats = ever.add(packet.span()) < packet.size.into();
@@ -34,13 +34,18 @@ impl Traffic {
             }
             traffic.ip_bytes += i64::from(packet.ip_bytes);
             if packet.size > 0 {
-                traffic.tls_bytes += within.add(packet.span());
+                tls_bytes += within.add(packet.span());
                 traffic.packets += 1;
                 traffic.hello_packets += u32::from(is_client && packet.carries(&transcript.first_hello.span));
-                traffic.pushes += u32::from(packet.flags.has(Flags::PSH));
-                traffic.retransmissions += u32::from(repeats);
+                pushes += u32::from(packet.flags.has(Flags::PSH));
+                repeated += u32::from(repeats);
             }
         }
-        Some(traffic)
+        Some(Self {
+            tls_bytes: Some(tls_bytes),
+            pushes: Some(pushes),
+            retransmissions: Some(repeated),
+            ..traffic
+        })
     }
 }

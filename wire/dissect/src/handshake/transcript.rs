@@ -3,15 +3,17 @@
 use super::Status;
 use crate::connection::Connection;
 use crate::tcp::{Flags, Timeline};
-use crate::tls::{self, ClientHello, Finished, Hello, Record, Records, ServerHello, Sizes, Version};
+use crate::tls::{self, ClientHello, Finished, Hello, Opener, Record, Records, ServerHello, Sizes, Version};
 
 /// `begin`, `answer` and `end` are the moments of `t_ch`, `t_sh` and `t_fin`.
 pub struct Transcript<'a> {
-    connection: &'a Connection,
+    pub connection: &'a Connection,
     /// The connection's later packets were not looked at.
     early: bool,
     pub timeline: Timeline<'a>,
     pub first_hello: &'a Hello,
+    /// The first again, unless there was a HelloRetryRequest.
+    pub last_hello: &'a Hello,
     /// The last one.
     pub client_hello: ClientHello<'a>,
     /// Never a HelloRetryRequest; empty if none was seen.
@@ -31,7 +33,7 @@ impl<'a> Transcript<'a> {
         let timeline = Timeline { packets: &connection.packets, client };
         let [hellos, replies] = [client, !client].map(|side| &connection.stream(side).records.hellos);
         let mut replies =
-            replies.iter().map_while(|hello| Some((hello, ServerHello::parse(&hello.bytes)?))).peekable();
+            replies.iter().map_while(|hello| Some((hello, ServerHello::parse(hello)?))).peekable();
         let retry = replies.next_if(|(_, reply)| reply.is_retry).map(|(_, retry)| retry);
         let (reply, server_hello) = replies.next().filter(|(_, reply)| !reply.is_retry).unzip();
         let server_hello = server_hello.unwrap_or_default();
@@ -41,7 +43,8 @@ impl<'a> Transcript<'a> {
             connection,
             early,
             first_hello,
-            client_hello: ClientHello::parse(&last_hello.bytes),
+            last_hello,
+            client_hello: ClientHello::parse(last_hello),
             retried: retry.is_some(),
             version: server_hello.version.or(retry.and_then(|retry| retry.version)),
             server_hello,
@@ -51,7 +54,7 @@ impl<'a> Transcript<'a> {
             end: None,
             timeline,
         };
-        transcript.finished = transcript.find_finished(last_hello);
+        transcript.finished = transcript.find_finished();
         transcript.end = (transcript.finished.as_ref()).and_then(|finished| {
             transcript.timeline.all_seen(client, &(first_hello.span.start..finished.span.end))
         });
@@ -60,6 +63,12 @@ impl<'a> Transcript<'a> {
 
     pub fn records(&self, side: bool) -> &'a Records {
         &self.connection.stream(side).records
+    }
+
+    /// None unless it has decrypted the client's records.
+    pub fn opener(&self) -> Option<&'a Opener> {
+        let records = self.records(self.timeline.client);
+        records.opener.as_deref().filter(|opener| opener.has_opened())
     }
 
     pub fn sizes(&self) -> Sizes {
@@ -77,13 +86,18 @@ impl<'a> Transcript<'a> {
             Status::Truncated
         } else if sides.into_iter().any(|side| self.ends_in_alert(side)) {
             Status::Alert
-        } else if self.early || !self.first_hello.is_whole() {
+        } else if self.early || !self.first_hello.is_whole() || self.is_interrupted() {
             Status::Truncated
         } else if self.answer.is_some() {
             Status::NoFinished
         } else {
             Status::NoServerHello
         }
+    }
+
+    /// Whether another protocol's bytes follow a record of the client, so that a later Finished cannot be found.
+    pub fn is_interrupted(&self) -> bool {
+        self.records(self.timeline.client).is_interrupted()
     }
 
     /// Whether the other side had acknowledged, by `moment`, a byte from `side` that the capture lacks.
@@ -116,9 +130,12 @@ impl<'a> Transcript<'a> {
         ))
     }
 
-    fn find_finished(&self, last_hello: &Hello) -> Option<Finished> {
-        let (client, answer) = (self.timeline.client, self.answer?);
+    fn find_finished(&self) -> Option<Finished> {
+        let (client, answer, last_hello) = (self.timeline.client, self.answer?, self.last_hello);
         self.server_hello.version.filter(|version| version.is_tls13())?;
+        if let Some(opener) = self.opener() {
+            return Some(Finished { span: opener.finished.clone()?, inferred: false });
+        }
         let (sizes, resumed) = (self.sizes(), self.server_hello.resumed == Some(true));
         let ends_whole = self.ends_whole(client);
         let find = |records| sizes.finished(records, !resumed, ends_whole);
@@ -162,6 +179,6 @@ impl<'a> Transcript<'a> {
 }
 
 /// The records that begin at or after `offset`.
-fn from(records: &[Record], offset: i64) -> &[Record] {
+pub(super) fn from(records: &[Record], offset: i64) -> &[Record] {
     &records[records.partition_point(|record| record.span.start < offset)..]
 }

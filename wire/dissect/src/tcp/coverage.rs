@@ -42,11 +42,19 @@ impl Coverage {
     }
 
     pub fn contains(&self, span: &Span) -> bool {
-        let end = if span.start >= self.highest.start {
-            Some(&self.highest.end)
-        } else {
-            self.lower.range(..=span.start).next_back().map(|(_, end)| end)
-        };
-        end.is_some_and(|&end| end >= span.end)
+        self.end_of_run(span.start).is_some_and(|end| end >= span.end)
+    }
+
+    /// The first offset from `start` on that has not been seen.
+    pub fn reach_from(&self, start: i64) -> i64 {
+        self.end_of_run(start).map_or(start, |end| end.max(start))
+    }
+
+    /// Of the last run that begins at or before `offset`.
+    fn end_of_run(&self, offset: i64) -> Option<i64> {
+        if offset >= self.highest.start {
+            return Some(self.highest.end);
+        }
+        self.lower.range(..=offset).next_back().map(|(_, end)| *end)
     }
 }

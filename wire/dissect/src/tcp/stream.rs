@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Flags, Segment};
-use crate::tls::Records;
+use crate::tls::{Records, SEARCH_BYTES};
 
 /// What a waiting segment costs besides its payload.
 const OVERHEAD: usize = 128;
@@ -32,6 +32,7 @@ pub struct Stream {
 
 impl Stream {
     /// Takes the direction's next segment, and returns the offset of its payload.
+    #[inline(always)]
     pub fn push(&mut self, segment: &Segment) -> i64 {
         let seq = segment.payload_seq();
         self.base.get_or_insert(seq);
@@ -58,9 +59,32 @@ impl Stream {
             self.wait(offset, segment.size, segment.payload.to_vec());
         } else {
             self.deliver(offset, segment.size, segment.payload);
-            self.deliver_waiting();
+            if !self.waiting.is_empty() {
+                self.deliver_waiting();
+            }
         }
         offset
+    }
+
+    /// Whether a segment of zeros lies where TLS can have none. The sender's next segment will have its number.
+    #[cold]
+    pub fn excludes_zeros(&self, segment: &Segment) -> bool {
+        let offset = self.offset(segment.payload_seq());
+        if offset + i64::from(segment.size) <= self.next {
+            return self.records.list.binary_search_by_key(&offset, |record| record.span.start).is_ok();
+        }
+        let is_anchored = self.anchored || segment.flags.has(Flags::SYN);
+        offset <= self.next
+            && (self.records.is_between_records() || (is_anchored && self.records.is_before_tls()))
+    }
+
+    /// Stops waiting for the bytes before `seq`, which are known to precede TLS.
+    pub fn skip_to(&mut self, seq: u32) {
+        let gap = self.offset(seq) - self.next;
+        if self.records.is_searching() && (1..SEARCH_BYTES as i64).contains(&gap) {
+            self.deliver(self.next, gap as u32, &[]);
+            self.deliver_waiting();
+        }
     }
 
     /// Whether the peer's `acks`, in order of time, cover a byte that has not been seen.
@@ -79,6 +103,11 @@ impl Stream {
     /// The sequence number of the first byte not yet seen.
     pub fn next_seq(&self) -> Option<u32> {
         Some(self.base?.wrapping_add(self.next as u32))
+    }
+
+    /// Whether `offset` lies within what was sent.
+    pub fn holds(&self, offset: i64) -> bool {
+        (self.start..=self.sent + 1).contains(&offset)
     }
 
     pub fn has_payload(&self) -> bool {
@@ -106,7 +135,7 @@ impl Stream {
     }
 
     /// Sequence numbers wrap, so each stands for many offsets.
-    fn offset_near(&self, near: i64, seq: u32) -> i64 {
+    pub fn offset_near(&self, near: i64, seq: u32) -> i64 {
         let ahead = |base: u32| seq.wrapping_sub(base.wrapping_add(near as u32)) as i32;
         near + i64::from(self.base.map_or(0, ahead))
     }
@@ -143,6 +172,7 @@ impl Stream {
     }
 
     /// Passes on what is new in a segment that begins at or before `next`.
+    #[inline(always)]
     fn deliver(&mut self, offset: i64, size: u32, bytes: &[u8]) {
         let end = offset + i64::from(size);
         if end > self.next {

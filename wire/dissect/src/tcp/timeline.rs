@@ -10,6 +10,7 @@ pub struct Packet {
     pub ip_bytes: u32,
     pub ack: u32,
     pub flags: Flags,
+    pub option_bytes: u8,
     /// Which of the connection's two ends sent it.
     pub side: bool,
 }
@@ -63,6 +64,11 @@ impl Timeline<'_> {
             .map(|(_, packet)| packet.span().end)
             .max()
             .unwrap_or(i64::MIN)
+    }
+
+    /// The client's first SYN.
+    pub fn start(&self) -> Option<usize> {
+        self.sent_by(self.client).find(|(_, packet)| packet.flags.has(Flags::SYN)).map(|(moment, _)| moment)
     }
 
     /// From the SYN to the client's first ACK, unless either SYN was repeated.

@@ -52,6 +52,11 @@ impl Sizes {
         Self { overhead: RECORD_HEADER as i64 + 1 + tag, finished: MESSAGE_HEADER as i64 + hash }
     }
 
+    /// With its message header.
+    pub fn finished_bytes(self) -> i64 {
+        self.finished
+    }
+
     /// Whether `record` is an encrypted one of an alert's size.
     pub fn is_alert(self, record: &Record) -> bool {
         record.kind == ENCRYPTED && self.plaintext(record) == ALERT_BYTES

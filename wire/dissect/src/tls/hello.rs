@@ -1,9 +1,11 @@
 //! The fields of the hellos that matter here. Of a hello that is cut short, those before the cut are read.
 
-use std::fmt;
+use std::{fmt, iter};
 
-use super::{DRAFT_RETRY, SERVER_HELLO};
+use super::{DRAFT_RETRY, Hello, SERVER_HELLO, SSL2_SERVER_HELLO};
 
+const SERVER_NAME: u16 = 0;
+const SUPPORTED_GROUPS: u16 = 10;
 const PRE_SHARED_KEY: u16 = 41;
 const EARLY_DATA: u16 = 42;
 const SUPPORTED_VERSIONS: u16 = 43;
@@ -28,6 +30,7 @@ impl Version {
 impl fmt::Display for Version {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self.0.to_be_bytes() {
+            [0, 2] => out.write_str("ssl2"),
             [3, 0] => out.write_str("ssl3"),
             [3, 4] => out.write_str("1.3"),
             [3, minor @ 1..4] => write!(out, "1.{}", minor - 1),
@@ -42,26 +45,58 @@ pub struct ClientHello<'a> {
     /// The first 8 bytes.
     pub random: Option<u64>,
     pub early_data: bool,
+    server_names: Fields<'a>,
+    supported_groups: Fields<'a>,
     key_shares: Fields<'a>,
 }
 
 impl<'a> ClientHello<'a> {
-    pub fn parse(message: &'a [u8]) -> Self {
+    pub fn parse(message: &'a Hello) -> Self {
         let mut hello = Self::default();
-        hello.read(Fields(message));
+        // SSLv2's format has no extensions, and no random.
+        if !message.is_ssl2() {
+            hello.read(Fields(&message.bytes));
+        }
         hello
+    }
+
+    /// In lower case. A stranger chose it, so what no host name has is written as `%XX`, as is a leading `-`.
+    pub fn server_name(&self) -> Option<String> {
+        let mut names = self.server_names;
+        let [0] = names.take(1)? else { return None };
+        let size = names.u16().filter(|size| *size > 0)?;
+        let mut text = String::with_capacity(size.into());
+        for &byte in names.take(size.into())? {
+            if byte.is_ascii_alphanumeric() || b"._:".contains(&byte) || (byte == b'-' && !text.is_empty()) {
+                text.push(byte.to_ascii_lowercase().into());
+            } else {
+                text += &format!("%{byte:02x}");
+            }
+        }
+        Some(text)
     }
 
     /// The size of the key share offered for `group`.
     pub fn share_bytes(&self, group: u16) -> Option<u16> {
+        self.shares().find(|(offered, _)| *offered == group).map(|(_, size)| size)
+    }
+
+    /// The groups in `supported_groups`, and then those of the key shares, without GREASE (RFC 8701).
+    pub fn groups(&self) -> impl Iterator<Item = u16> {
+        let mut supported = self.supported_groups;
+        let supported = iter::from_fn(move || supported.u16()).filter(|group| !is_grease(*group));
+        supported.chain(self.shares().map(|(group, _)| group))
+    }
+
+    /// Each key share's group and size, without GREASE.
+    pub fn shares(&self) -> impl Iterator<Item = (u16, u16)> {
         let mut shares = self.key_shares;
-        loop {
-            let (offered, size) = (shares.u16()?, shares.u16()?);
-            if offered == group {
-                return Some(size);
-            }
-            shares.take(size.into())?;
-        }
+        let all = iter::from_fn(move || {
+            let (group, size) = (shares.u16()?, shares.u16()?);
+            shares.up_to(size.into());
+            Some((group, size))
+        });
+        all.filter(|(group, _)| !is_grease(*group))
     }
 
     fn read(&mut self, mut fields: Fields<'a>) -> Option<()> {
@@ -77,11 +112,17 @@ impl<'a> ClientHello<'a> {
                 (DRAFT_KEY_SHARE, mut body) if self.key_shares.0.is_empty() => {
                     self.key_shares = body.vector16().unwrap_or_default();
                 }
+                (SUPPORTED_GROUPS, mut body) => self.supported_groups = body.vector16().unwrap_or_default(),
+                (SERVER_NAME, mut body) => self.server_names = body.vector16().unwrap_or_default(),
                 (EARLY_DATA, _) => self.early_data = true,
                 _ => {}
             }
         }
     }
+}
+
+fn is_grease(group: u16) -> bool {
+    group & 0x0f0f == 0x0a0a && group >> 8 == group & 0xff
 }
 
 /// A ServerHello or a HelloRetryRequest.
@@ -98,8 +139,12 @@ pub struct ServerHello {
 
 impl ServerHello {
     /// None unless `message` has enough to tell a ServerHello from a HelloRetryRequest.
-    pub fn parse(message: &[u8]) -> Option<Self> {
-        let mut fields = Fields(message);
+    pub fn parse(message: &Hello) -> Option<Self> {
+        if message.is_ssl2() {
+            let hello = Self { version: Some(Version(2)), ..Self::default() };
+            return (message.kind() == Some(SSL2_SERVER_HELLO)).then_some(hello);
+        }
+        let mut fields = Fields(&message.bytes);
         let &[kind, high, middle, low] = fields.take(4)?.first_chunk()?;
         let size = u32::from_be_bytes([0, high, middle, low]) as usize;
         let captured = fields.0.len();

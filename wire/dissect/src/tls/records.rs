@@ -1,16 +1,11 @@
 //! Finds where TLS begins in a stream, and follows its records from there.
 
-use super::{
-    ALERT, CHANGE_CIPHER_SPEC, CLIENT_HELLO, DRAFT_RETRY, HANDSHAKE, HEARTBEAT, MESSAGE_HEADER,
-    RECORD_HEADER, SERVER_HELLO,
-};
+use super::beginning::{self, SIGNATURE_BYTES, parse_header};
+use super::{ENCRYPTED, HANDSHAKE, MESSAGE_HEADER, Opener, RECORD_HEADER};
 use crate::tcp::Span;
 
 /// How far into a stream TLS may begin, after STARTTLS, a proxy's greeting or the like.
-const SEARCH_BYTES: usize = 128 << 10;
-const MESSAGE_START: usize = MESSAGE_HEADER + 2;
-/// The most that it takes to tell that TLS begins.
-const SIGNATURE_BYTES: usize = MESSAGE_START * (RECORD_HEADER + 1);
+pub const SEARCH_BYTES: usize = 128 << 10;
 /// How much of a hello is kept. Its extensions, which come last, have 64 kB at most.
 const HELLO_BYTES: usize = 256 << 10;
 
@@ -28,11 +23,25 @@ pub struct Hello {
     pub bytes: Vec<u8>,
     /// The bytes of it that have passed, captured or not.
     passed: usize,
+    /// Its size, if it has SSLv2's format. `bytes` then begin with that record's header.
+    ssl2: Option<usize>,
 }
 
 impl Hello {
+    /// The message at `offset` of a stream that has no records, as QUIC's; it may lack its end.
+    pub fn within(stream: &[u8], offset: i64) -> Option<Self> {
+        let bytes = stream.get(offset as usize..).filter(|bytes| !bytes.is_empty())?;
+        let mut hello = Self { span: offset..offset, bytes: Vec::new(), passed: 0, ssl2: None };
+        hello.extend(offset, bytes, bytes.len());
+        Some(hello)
+    }
+
     pub fn kind(&self) -> Option<u8> {
-        self.bytes.first().copied()
+        self.bytes.get(if self.is_ssl2() { 2 } else { 0 }).copied()
+    }
+
+    pub fn is_ssl2(&self) -> bool {
+        self.ssl2.is_some()
     }
 
     /// Whether all of it has passed.
@@ -45,9 +54,14 @@ impl Hello {
         self.bytes.len() < self.passed
     }
 
+    /// Whether `bytes` hold all of it.
+    pub fn is_kept(&self) -> bool {
+        self.size() == Some(self.bytes.len())
+    }
+
     fn size(&self) -> Option<usize> {
         let &[_, high, middle, low] = self.bytes.first_chunk()?;
-        Some(MESSAGE_HEADER + u32::from_be_bytes([0, high, middle, low]) as usize)
+        self.ssl2.or(Some(MESSAGE_HEADER + u32::from_be_bytes([0, high, middle, low]) as usize))
     }
 
     /// Takes what belongs to this message of the `size` bytes at `offset`, which begin with `captured`.
@@ -71,6 +85,7 @@ enum State {
     Body,
     /// No TLS within `SEARCH_BYTES`, or what should be a record header is none.
     NotTls,
+    OpenVpn,
     /// A record header fell to the snap length.
     Cut,
 }
@@ -87,6 +102,8 @@ pub struct Records {
     pub list: Vec<Record>,
     /// The first two at most: there is a second only after a HelloRetryRequest.
     pub hellos: Vec<Hello>,
+    /// For a client whose secret is known.
+    pub opener: Option<Box<Opener>>,
 }
 
 impl Records {
@@ -109,9 +126,24 @@ impl Records {
         self.state == State::Searching
     }
 
+    /// Whether TLS has not begun, not even with too few bytes to tell.
+    pub fn is_before_tls(&self) -> bool {
+        let latest = &self.searched[self.searched.len().saturating_sub(SIGNATURE_BYTES)..];
+        self.is_searching() && !latest.contains(&HANDSHAKE)
+    }
+
     /// Whether the search has ended without a find.
     pub fn has_no_tls(&self) -> bool {
-        self.state == State::NotTls && self.list.is_empty()
+        self.is_openvpn() || (self.state == State::NotTls && self.list.is_empty())
+    }
+
+    pub fn is_openvpn(&self) -> bool {
+        self.state == State::OpenVpn
+    }
+
+    /// Whether TLS began, and was followed by something else.
+    pub fn is_interrupted(&self) -> bool {
+        self.state == State::NotTls && !self.list.is_empty()
     }
 
     pub fn is_cut(&self) -> bool {
@@ -131,22 +163,33 @@ impl Records {
     /// Heap memory in use.
     pub fn footprint(&self) -> usize {
         let hellos: usize = self.hellos.iter().map(|hello| hello.bytes.capacity()).sum();
-        hellos + self.searched.capacity() + self.list.capacity() * size_of::<Record>()
+        let opener = self.opener.as_ref().map_or(0, |opener| opener.footprint());
+        hellos + opener + self.searched.capacity() + self.list.capacity() * size_of::<Record>()
     }
 
     fn search(&mut self, captured: &[u8], missing: usize) {
-        if self.searched.is_empty() && starts_tls(captured) {
+        if self.searched.is_empty() && beginning::starts_tls(captured) {
             self.state = State::Header;
+            // Room for a typical handshake spares the list from growing.
+            self.list.reserve(12);
             return self.follow(captured, missing);
+        }
+        if beginning::is_openvpn(captured, captured.len() + missing) {
+            self.state = State::OpenVpn;
+            return;
         }
         let from = self.searched.len().saturating_sub(SIGNATURE_BYTES);
         self.searched.extend_from_slice(captured);
-        let mut candidates =
-            memchr::memchr2_iter(HANDSHAKE, ALERT, &self.searched[from..]).map(|at| from + at);
-        if let Some(at) = candidates.find(|&at| starts_tls(&self.searched[at..])) {
+        if let Some(at) = beginning::find(&self.searched[from..]).map(|at| from + at) {
             let searched = std::mem::take(&mut self.searched);
             self.position += at as i64;
             self.state = State::Header;
+            if let ssl2 @ Some(size) = beginning::ssl2_hello_size(&searched[at..]) {
+                let start = self.position;
+                self.list.push(Record { kind: HANDSHAKE, span: start..start + size as i64 });
+                self.hellos.push(Hello { span: start..start, bytes: Vec::new(), passed: 0, ssl2 });
+                self.state = State::Body;
+            }
             self.follow(&searched[at..], missing);
         } else if self.searched.len() + missing > SEARCH_BYTES {
             self.searched = Vec::new();
@@ -201,48 +244,20 @@ impl Records {
             let begins_record = self.position == record.span.start + RECORD_HEADER as i64;
             if begins_record && self.hellos.len() < 2 && !unfinished(&self.hellos) {
                 let span = record.span.start..self.position;
-                self.hellos.push(Hello { span, bytes: Vec::new(), passed: 0 });
+                self.hellos.push(Hello { span, bytes: Vec::new(), passed: 0, ssl2: None });
             }
             if let Some(hello) = self.hellos.last_mut().filter(|hello| !hello.is_whole()) {
                 hello.extend(self.position, &captured[..size.min(captured.len())], size);
             }
+        } else if let Some(opener) = &mut self.opener
+            && record.kind == ENCRYPTED
+            && opener.finished.is_none()
+        {
+            opener.extend(&captured[..size.min(captured.len())]);
+            if self.state == State::Header {
+                opener.open(record, &self.header);
+            }
         }
         size
     }
-}
-
-/// Whether `bytes` begin like a ClientHello.
-pub fn starts_client_hello(bytes: &[u8]) -> bool {
-    matches!(bytes, [HANDSHAKE, _, _, _, _, CLIENT_HELLO, ..]) && starts_tls(bytes)
-}
-
-/// Whether `bytes` begin like either side's first record: a hello, or an alert in its place.
-fn starts_tls(bytes: &[u8]) -> bool {
-    matches!(bytes, [ALERT, 3, 0..=4, 0, 2, 1 | 2, ..])
-        || matches!(
-            message_start(bytes),
-            Some([CLIENT_HELLO | SERVER_HELLO | DRAFT_RETRY, 0..=3, _, _, 3, 0..=4])
-                | Some([SERVER_HELLO | DRAFT_RETRY, 0, _, _, 0x7f, _])
-        )
-}
-
-/// The header and version of the first handshake message, even if its records have one byte each.
-fn message_start(mut bytes: &[u8]) -> Option<[u8; MESSAGE_START]> {
-    let (mut start, mut filled) = ([0; MESSAGE_START], 0);
-    while filled < MESSAGE_START {
-        let (header, body) = bytes.split_first_chunk()?;
-        let (HANDSHAKE, size @ 1..) = parse_header(header)? else { return None };
-        let part;
-        (part, bytes) = body.split_at_checked(size.min(MESSAGE_START - filled))?;
-        start[filled..][..part.len()].copy_from_slice(part);
-        filled += part.len();
-    }
-    Some(start)
-}
-
-/// A record's content type and the size of its body.
-fn parse_header(header: &[u8; RECORD_HEADER]) -> Option<(u8, usize)> {
-    let &[kind @ CHANGE_CIPHER_SPEC..=HEARTBEAT, 3, 0..=4, high, low] = header else { return None };
-    let size = usize::from(u16::from_be_bytes([high, low]));
-    (size <= (1 << 14) + 2048).then_some((kind, size))
 }

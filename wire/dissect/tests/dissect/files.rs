@@ -10,11 +10,11 @@ const SECOND: i64 = 1_000_000_000;
 
 /// Writes fields in one byte order.
 #[derive(Clone, Copy)]
-struct Writer {
+pub struct Writer {
     big: bool,
 }
 
-const LITTLE: Writer = Writer { big: false };
+pub const LITTLE: Writer = Writer { big: false };
 const BIG: Writer = Writer { big: true };
 
 impl Writer {
@@ -58,10 +58,23 @@ impl Writer {
     }
 
     fn packet(self, interface: u64, ticks: u64) -> Vec<u8> {
+        self.packet_of(interface, ticks, &[1, 2, 3])
+    }
+
+    fn packet_of(self, interface: u64, ticks: u64, data: &[u8]) -> Vec<u8> {
+        let size = data.len() as u64;
         self.block(
             6,
-            [self.words(&[interface, ticks >> 32, ticks & 0xffff_ffff, 3, 3]), vec![1, 2, 3]].concat(),
+            [&self.words(&[interface, ticks >> 32, ticks & 0xffff_ffff, size, size]), data].concat(),
         )
+    }
+
+    /// A pcapng file of frames that each have their own link type.
+    pub fn pcapng(self, frames: &[(u16, Vec<u8>)]) -> Vec<u8> {
+        let blocks = (0..).zip(frames).flat_map(|(index, (link, data))| {
+            [self.interface((*link).into(), 9, 0), self.packet_of(index, index, data)].concat()
+        });
+        self.section().into_iter().chain(blocks).collect()
     }
 }
 

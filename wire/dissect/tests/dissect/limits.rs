@@ -8,9 +8,14 @@ use crate::script::*;
 
 /// Handshakes one after the other from the time 100, enough for several sweeps.
 fn busy() -> Vec<Packet> {
-    let packets = plain_packets();
-    let shifted = |start: i64| packets.iter().map(move |(time, bytes)| (start * 100 + time, bytes.clone()));
-    (1..=10_000).flat_map(shifted).collect()
+    let mut script = Script::new();
+    for start in (1..=10_000).map(|number| 100 * number) {
+        script.initial_seq = [start as u32 * 100; 2];
+        script.connect(start);
+        script.handshake(start + 10);
+        script.close(start + 40);
+    }
+    script.packets
 }
 
 /// A connection on another port that has sent only its ClientHello, at `time`.

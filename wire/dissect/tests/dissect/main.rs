@@ -1,11 +1,19 @@
 //! The dissector's tests, as one program, so that they are linked once.
 
+mod beginnings;
+mod copies;
 mod files;
 mod finished;
+mod flights;
+mod keys;
 mod limits;
 mod links;
 mod messages;
 mod properties;
+mod quic;
+mod quic_script;
+mod round_trips;
 mod script;
 mod statuses;
 mod streams;
+mod wrapping;

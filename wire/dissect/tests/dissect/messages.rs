@@ -68,7 +68,7 @@ fn key_share(size: usize) -> Vec<u8> {
     [&GROUP.to_be_bytes()[..], &vector(&vec![0x4b; size])].concat()
 }
 
-fn message(kind: u8, body: &[u8]) -> Vec<u8> {
+pub fn message(kind: u8, body: &[u8]) -> Vec<u8> {
     [&[kind], &(body.len() as u32).to_be_bytes()[1..], body].concat()
 }
 

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use fastrand::Rng;
-use pqtap_dissect::{Handshake, Limits, Status, Traffic};
+use pqtap_dissect::capture::Frame;
+use pqtap_dissect::{Detail, Dissector, Handshake, Limits, Status, Traffic};
 
 use crate::messages::*;
 use crate::script::*;
 
-const SEEDS: Range<u64> = 0..300;
+pub const SEEDS: Range<u64> = 0..300;
 
 /// What was sent, and where the messages lie in the streams.
 struct Case {
@@ -83,12 +84,13 @@ impl Case {
         {
             if index >= begin {
                 traffic.ip_bytes += (HEADERS + piece.bytes.len()) as i64;
-                traffic.tls_bytes += within[span(piece)].iter().filter(|seen| !**seen).count() as i64;
+                *traffic.tls_bytes.get_or_insert(0) +=
+                    within[span(piece)].iter().filter(|seen| !**seen).count() as i64;
                 traffic.packets += 1;
                 traffic.hello_packets +=
                     u32::from(side == CLIENT && span(piece).any(|at| self.hello.contains(&at)));
-                traffic.pushes += u32::from(piece.flags & PSH != 0);
-                traffic.retransmissions += u32::from(ever[span(piece)].contains(&true));
+                *traffic.pushes.get_or_insert(0) += u32::from(piece.flags & PSH != 0);
+                *traffic.retransmissions.get_or_insert(0) += u32::from(ever[span(piece)].contains(&true));
                 within[span(piece)].fill(true);
             }
             ever[span(piece)].fill(true);
@@ -149,13 +151,24 @@ fn scramble(rng: &mut Rng, flights: &[Piece]) -> Vec<(i64, Piece)> {
     pieces.into_iter().map(timed).collect()
 }
 
+/// A few interleaved connections, as raw IP.
+fn random_cases(rng: &mut Rng) -> (Vec<Case>, Vec<Packet>) {
+    let mut cases: Vec<_> = (1..=rng.u16(1..5)).map(|port| Case::random(rng, port)).collect();
+    let mut packets: Vec<_> = cases.iter_mut().flat_map(|case| case.packets(rng)).collect();
+    packets.sort_by_key(|(time, _)| *time);
+    (cases, packets)
+}
+
+/// A capture with reordering and retransmissions, whose packets leave room for a tunnel's headers.
+pub fn random_capture(rng: &mut Rng) -> Vec<Packet> {
+    let fits = |packets: &Vec<Packet>| packets.iter().all(|(_, packet)| packet.len() < 7000);
+    std::iter::repeat_with(|| random_cases(rng).1).find(fits).unwrap()
+}
+
 #[test]
 fn scrambled_handshakes_give_the_times_and_counts_that_the_definitions_say() {
     for seed in SEEDS {
-        let rng = &mut Rng::with_seed(seed);
-        let mut cases: Vec<_> = (1..=rng.u16(1..5)).map(|port| Case::random(rng, port)).collect();
-        let mut packets: Vec<_> = cases.iter_mut().flat_map(|case| case.packets(rng)).collect();
-        packets.sort_by_key(|(time, _)| *time);
+        let (cases, packets) = random_cases(&mut Rng::with_seed(seed));
         let (mut rows, _) = dissect(&packets, RAW_IP, usize::MAX, Limits::default());
         assert!(rows.is_sorted_by_key(|row| row.t_ch), "seed {seed}");
         assert_eq!(rows.len(), cases.len(), "seed {seed}");
@@ -163,5 +176,30 @@ fn scrambled_handshakes_give_the_times_and_counts_that_the_definitions_say() {
         for (case, row) in cases.iter().zip(&rows) {
             case.check(row, seed);
         }
+    }
+}
+
+#[test]
+fn the_number_of_threads_changes_neither_the_rows_nor_their_order() {
+    let rng = &mut Rng::with_seed(0);
+    // Each capture's hosts are in a network of their own.
+    let mut packets = Vec::new();
+    for network in 0..=255 {
+        packets.extend(random_cases(rng).1.into_iter().map(|(time, mut packet)| {
+            (packet[13], packet[17]) = (network, network);
+            (time + 300 * i64::from(network), packet)
+        }));
+    }
+    packets.sort_by_key(|(time, _)| *time);
+    let tight = Limits { connections: 20, waiting_bytes: 20_000, frames_per_sweep: 500, ..Limits::default() };
+    for limits in [Limits::default(), tight] {
+        let [alone, two, four] = [0, 1, 3].map(|threads| {
+            let mut dissector = Dissector::new(limits, Detail::Flights, threads);
+            let frames =
+                packets.iter().map(|(time, data)| Frame { time: *time, link: RAW_IP, data, missing: 0 });
+            let early: Vec<_> = frames.flat_map(|frame| dissector.push(&frame)).collect();
+            [early, dissector.finish().0].concat()
+        });
+        assert!(alone.len() > 500 && alone == two && alone == four);
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use pqtap_dissect::capture::Frame;
-use pqtap_dissect::{Counts, Dissector, Handshake, Limits};
+use pqtap_dissect::{Counts, Detail, Dissector, Handshake, Limits};
 
 use crate::messages::{FINISHED, client_hello, encrypted, server_hello};
 
@@ -39,6 +39,11 @@ impl Piece {
         Self { offset: self.offset + range.start, bytes: self.bytes[range].to_vec(), ..*self }
     }
 
+    pub fn segments(&self, size: usize) -> Vec<Self> {
+        let all = self.bytes.len();
+        (0..all).step_by(size).map(|at| self.part(at..all.min(at + size))).collect()
+    }
+
     pub fn split(&self, at: usize) -> [Self; 2] {
         [self.part(0..at), self.part(at..self.bytes.len())]
     }
@@ -48,7 +53,11 @@ pub struct Script {
     pub port: u16,
     pub initial_seq: [u32; 2],
     pub packets: Vec<Packet>,
+    /// What the SYNs announce.
+    pub mss: Option<u16>,
     written: [usize; 2],
+    /// IP's identification of the latest packet.
+    id: u16,
 }
 
 impl Script {
@@ -58,7 +67,9 @@ impl Script {
             port: 50_000,
             initial_seq: [u32::MAX - 20, u32::MAX - 100],
             packets: Vec::new(),
+            mss: None,
             written: [0; 2],
+            id: 0,
         }
     }
 
@@ -113,6 +124,13 @@ impl Script {
         self.send(time, &piece);
     }
 
+    /// `side` acknowledges the other's stream through `piece`.
+    pub fn ack(&mut self, time: i64, side: usize, piece: &Piece) {
+        let acknowledged = piece.offset + piece.bytes.len();
+        let ack = Piece { flags: ACK, acknowledged, ..self.write(side, &[]) };
+        self.send(time, &ack);
+    }
+
     /// Appends to a side's stream, but sends nothing.
     pub fn write(&mut self, side: usize, bytes: &[u8]) -> Piece {
         let offset = self.written[side];
@@ -127,12 +145,23 @@ impl Script {
         let seq =
             self.initial_seq[from].wrapping_add(piece.offset as u32 + u32::from(piece.flags & SYN == 0));
         let ack = self.initial_seq[to].wrapping_add(piece.acknowledged as u32 + 1);
+        let mss = self.mss.filter(|_| piece.flags & SYN != 0);
+        let options = mss.map_or(Vec::new(), |mss| [[2, 4], mss.to_be_bytes()].concat());
         // Offloads leave a length that does not fit at zero.
-        let size = u16::try_from(HEADERS + piece.bytes.len()).unwrap_or(0).to_be_bytes();
-        let ip = [&[0x45, 0][..], &size, &[0, 0, 0x40, 0, 64, 6, 0, 0], &hosts[from], &hosts[to]].concat();
+        let size = u16::try_from(HEADERS + options.len() + piece.bytes.len()).unwrap_or(0).to_be_bytes();
+        self.id = self.id % u16::MAX + 1;
+        let ip = [
+            &[0x45, 0][..],
+            &size,
+            &self.id.to_be_bytes(),
+            &[0x40, 0, 64, 6, 0, 0],
+            &hosts[from],
+            &hosts[to],
+        ]
+        .concat();
         let tcp = [&ports[from][..], &ports[to], &seq.to_be_bytes(), &ack.to_be_bytes()].concat();
-        let rest = [0x50, piece.flags, 0xff, 0xff, 0, 0, 0, 0];
-        self.packets.push((time, [&ip[..], &tcp, &rest, &piece.bytes].concat()));
+        let rest = [0x50 + 4 * options.len() as u8, piece.flags, 0xff, 0xff, 0, 0, 0, 0];
+        self.packets.push((time, [&ip[..], &tcp, &rest, &options, &piece.bytes].concat()));
     }
 
     pub fn rows(&self) -> Vec<Handshake> {
@@ -150,7 +179,7 @@ pub fn dissect(
     snap_length: usize,
     limits: Limits,
 ) -> (Vec<Handshake>, Counts) {
-    let mut dissector = Dissector::new(limits, false);
+    let mut dissector = Dissector::new(limits, Detail::Flights, 0);
     let mut rows = Vec::new();
     for (time, bytes) in packets {
         let data = &bytes[..bytes.len().min(snap_length)];
@@ -158,6 +187,11 @@ pub fn dissect(
     }
     let (rest, counts) = dissector.finish();
     ([rows, rest].concat(), counts)
+}
+
+/// Whole frames, under the usual limits.
+pub fn dissect_whole(packets: &[Packet], link: u16) -> (Vec<Handshake>, Counts) {
+    dissect(packets, link, usize::MAX, Limits::default())
 }
 
 pub fn only(mut rows: Vec<Handshake>) -> Handshake {

@@ -22,11 +22,11 @@ fn a_plain_handshake_counts_acks_but_nothing_outside_its_window() {
     let tls_bytes = (hello.len() + finished.len()) as i64;
     let sent = Traffic {
         ip_bytes: tls_bytes + 80,
-        tls_bytes,
+        tls_bytes: Some(tls_bytes),
         packets: 2,
         hello_packets: 1,
-        pushes: 2,
-        retransmissions: 0,
+        pushes: Some(2),
+        retransmissions: Some(0),
     };
     assert_eq!(row.from_client, Some(sent));
     assert_eq!(row.from_server.unwrap().ip_bytes, server_hello(32).len() as i64 + 80);
@@ -56,7 +56,7 @@ fn a_hello_in_the_syn_counts_from_there_even_if_it_is_refused() {
     script.server(20, &server_hello(32));
     script.client(30, &encrypted(&[FINISHED]));
     let row = script.row();
-    assert_eq!((row.t_ch, row.from_client.unwrap().retransmissions), (0, 1));
+    assert_eq!((row.t_ch, row.from_client.unwrap().retransmissions), (0, Some(1)));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::clock::{Clock, Offset};
+use crate::clock::{Clock, Offset, Pace};
 
 /// NTP steers the system's clock by up to 500 ppm, and a card's oscillator is within 100 ppm.
 const MAX_CARD_DRIFT_PPM: i64 = 1_000;
@@ -57,6 +57,11 @@ impl Clocks {
 impl Reading {
     pub fn time_ns(&self) -> i64 {
         self.pace.time_ns
+    }
+
+    /// How a card's clock ran against the system's until `later`.
+    pub fn pace(&self, later: &Self) -> Option<Pace> {
+        self.card.then(|| self.pace.pace_until(&later.pace))
     }
 
     /// The correction for port `index` until `later`, if it needs one. Fails if its clock was set.

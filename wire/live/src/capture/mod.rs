@@ -76,7 +76,10 @@ pub fn run(options: &Options) -> Result<()> {
         };
         conclude().with_context(|| targets[index].cannot_capture())?;
     }
-    emit(&json!({"event": "done", "ports": counts, "corrections": corrections, "anchor": anchor}))?;
+    let pace = before[0].pace(&after[0]);
+    emit(
+        &json!({"event": "done", "ports": counts, "corrections": corrections, "anchor": anchor, "pace": pace}),
+    )?;
     close(ports)
 }
 

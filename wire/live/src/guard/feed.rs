@@ -36,8 +36,8 @@ impl Feed {
         self.pending.clear();
     }
 
-    /// Sleeps until data can move, `other` has news or the time is up, and moves what it can.
-    pub fn pump(&mut self, other: BorrowedFd, timeout: PollTimeout) -> Result<()> {
+    /// Sleeps until data can move, one of `others` has news or the time is up, and moves what it can.
+    pub fn pump(&mut self, others: &[BorrowedFd], timeout: PollTimeout) -> Result<()> {
         let reading = self.pending.is_empty();
         let hang_up = PollFlags::from_bits_retain(libc::POLLRDHUP);
         let source = self.source.as_ref().filter(|_| reading || !self.ended);
@@ -47,7 +47,7 @@ impl Feed {
         let sink = sink.map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLOUT));
         let watches_source = source.is_some();
         let mut watched: Vec<_> = source.into_iter().chain(sink).collect();
-        watched.push(PollFd::new(other, PollFlags::POLLIN));
+        watched.extend(others.iter().map(|fd| PollFd::new(*fd, PollFlags::POLLIN)));
         match poll(&mut watched, timeout) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(error) => return Err(error.into()),

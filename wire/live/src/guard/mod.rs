@@ -6,9 +6,13 @@
 mod family;
 mod feed;
 mod keeper;
+mod stalls;
 
 use std::ffi::OsString;
+use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -21,9 +25,15 @@ use crate::session::STOP_SIGNALS;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Pin the command to this processor.
-    #[arg(long, value_name = "N")]
-    cpu: Option<usize>,
+    /// Pin the command to these processors.
+    #[arg(long, value_name = "N,N", value_delimiter = ',')]
+    cpu: Vec<usize>,
+    /// Make this folder for the command, and remove it when none of its processes is left to write there.
+    #[arg(long)]
+    folder: Option<PathBuf>,
+    /// Let it open as many files as the hard limit allows.
+    #[arg(long)]
+    many_files: bool,
     /// Stop the command after this time, as if stdin had closed.
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -45,12 +55,19 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     family::reset_signal(Signal::SIGCHLD)?;
     let (front, caller) = (getpid(), getppid());
     prctl::set_child_subreaper(true)?;
+    if let Some(folder) = &options.folder {
+        let made = DirBuilder::new().mode(0o700).create(folder);
+        made.with_context(|| format!("cannot make {}", folder.display()))?;
+    }
     // SAFETY: the process has a single thread, so its copy may go on like any program.
     let status = match unsafe { fork() }.context("cannot start a process")? {
         ForkResult::Child => keeper::keep(options, front, &SignalFd::with_flags(&signals, keeper::FLAGS)?),
         ForkResult::Parent { child } => follow(child, caller, &signals),
     };
     family::kill_descendants();
+    if let Some(folder) = &options.folder {
+        fs::remove_dir_all(folder).ok(); // The guard's other process may have done it.
+    }
     status.map(ExitCode::from)
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use crate::clock::NS_PER_S;
+use crate::dice::Dice;
 
 const MAX_DELAY_NS: i64 = 3_600 * NS_PER_S;
 
@@ -115,23 +116,6 @@ impl Link {
         let (turn, loss) = if self.bad { (to_good, bad_loss) } else { (to_bad, good_loss) };
         self.bad ^= self.losses.fraction() < turn;
         self.losses.fraction() < loss
-    }
-}
-
-/// SplitMix64, spelled out so that a stored seed means the same in every release.
-struct Dice(u64);
-
-impl Dice {
-    fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
-
-    /// Uniform from 0 up to 1.
-    fn fraction(&mut self) -> f64 {
-        (self.next() >> 11) as f64 / (1u64 << 53) as f64
     }
 }
 

@@ -1,0 +1,78 @@
+//! QUIC as a passive observer sees it: Initial packets always, the others' sizes, and their content with a key log.
+
+mod allowance;
+mod connection;
+mod finished;
+mod frames;
+mod header;
+mod protection;
+mod row;
+mod stream;
+mod transcript;
+mod waits;
+
+pub use connection::Connection;
+pub use header::{Header, is_long_header};
+
+use crate::tcp::{End, Span};
+use frames::Content;
+use header::Kind;
+
+/// Indices of the two sides.
+const CLIENT: usize = 0;
+const SERVER: usize = 1;
+/// A client pads its first datagrams to this size, and every path carries it (RFC 9000, 14.1).
+const USUAL_DATAGRAM: u32 = 1200;
+
+/// A UDP datagram, or several that an offload has joined.
+pub struct Datagram<'a> {
+    pub time: i64,
+    pub source: End,
+    pub destination: End,
+    pub ip_bytes: u32,
+    /// Of the payload on the wire.
+    pub size: u32,
+    /// As much of the payload as was captured.
+    pub payload: &'a [u8],
+}
+
+/// What is kept of a datagram.
+struct Sent {
+    time: i64,
+    side: usize,
+    ip_bytes: u32,
+    size: u32,
+    packets: Vec<Packet>,
+}
+
+struct Packet {
+    kind: Kind,
+    header_bytes: u32,
+    /// Of its packet number, frames and tag.
+    length: u32,
+    /// Which of the client's attempts an Initial packet belongs to.
+    attempt: usize,
+    /// None without its keys.
+    content: Option<Content>,
+}
+
+impl Sent {
+    fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Packet> {
+        self.packets.iter().filter(move |packet| packet.kind == kind)
+    }
+
+    fn has(&self, kind: Kind) -> bool {
+        self.of_kind(kind).next().is_some()
+    }
+}
+
+impl Packet {
+    /// The parts of the TLS stream that it is known to carry.
+    fn crypto(&self) -> &[Span] {
+        self.content.as_ref().map_or(&[], |content| &content.crypto)
+    }
+
+    fn carries(&self, span: &Span) -> bool {
+        self.crypto().iter().any(|part| !crate::tcp::overlap(part, span).is_empty())
+    }
+}

@@ -1,0 +1,163 @@
+//! A QUIC connection's row and ladder.
+
+use super::allowance::last_round;
+use super::connection::Connection;
+use super::header::Kind;
+use super::transcript::Transcript;
+use super::waits::{Cause, Waits};
+use super::{CLIENT, Packet, SERVER, Sent};
+use crate::flight::Flight;
+use crate::handshake::{Detail, Handshake, Quic, Traffic};
+use crate::ladder::{MOST_STEPS, Step};
+use crate::tcp::Coverage;
+use crate::tls::ClientHello;
+
+impl Connection {
+    /// None without a ClientHello. `early` means that the connection's later datagrams were not looked at.
+    pub fn measure(&mut self, early: bool, detail: Detail) -> Option<Handshake> {
+        // A capture of several interfaces or queues is not quite in order.
+        self.sent.sort_by_key(|sent| sent.time);
+        let transcript = &Transcript::read(self)?;
+        let Transcript { first_hello, server_hello, .. } = transcript;
+        let time = |moment: Option<usize>| moment.map(|moment| transcript.time(moment));
+        let (offer, last) = (
+            ClientHello::parse(first_hello),
+            ClientHello::parse(transcript.last_hello.as_ref().unwrap_or(first_hello)),
+        );
+        let hello_seen = Transcript::all_seen(transcript.packets(CLIENT, Kind::Initial), &first_hello.span);
+        let (first_byte, last_byte) = transcript.response().unzip();
+        let waits = if detail == Detail::Plain { None } else { Waits::of(transcript) };
+        let count =
+            |cause| waits.as_ref().map(|waits| waits.iter().filter(|wait| wait.1 == cause).count() as u32);
+        // Each ClientHello waits for its answer.
+        let answers = self.attempts.len() + usize::from(transcript.retry.is_some());
+        Some(Handshake {
+            client: self.client.into(),
+            server: self.server.into(),
+            status: transcript.status(early),
+            version: server_hello.version.or(transcript.retry.as_ref().and_then(|(_, retry)| retry.version)),
+            group: server_hello.group,
+            cipher: server_hello.cipher,
+            hello_retry: transcript.retry.is_some(),
+            resumed: server_hello.resumed,
+            t_ch: transcript.time(transcript.begin),
+            t_ch_end: time(hello_seen.filter(|_| first_hello.is_whole())),
+            t_sh: time(transcript.answer),
+            t_fin: time(transcript.end()),
+            fin_inferred: transcript.last_flight.is_some_and(|flight| flight.inferred),
+            decrypted: transcript.is_decrypted(CLIENT),
+            from_client: traffic(transcript, CLIENT),
+            from_server: traffic(transcript, SERVER),
+            client_random: last.random,
+            client_share_bytes: server_hello.group.and_then(|group| last.share_bytes(group)),
+            server_share_bytes: server_hello.share_bytes,
+            tcp_rtt: None,
+            t_first_byte: time(first_byte),
+            t_last_byte: time(last_byte.flatten()),
+            t_start: self.begins(),
+            round_trips: waits.as_ref().map(|waits| (answers + waits.len()) as u32),
+            flights: if detail == Detail::Plain { Vec::new() } else { flights(transcript, waits.as_deref()) },
+            offered_groups: offer.groups().collect(),
+            offer_is_whole: first_hello.is_kept(),
+            key_shares: offer.shares().collect(),
+            server_name: offer.server_name(),
+            interrupted: false,
+            quic: Some(Quic {
+                retry: transcript.follows_retry(),
+                token: self.attempts.first().is_some_and(|first| first.has_token),
+                amplification_waits: count(Cause::Amplification),
+                window_waits: count(Cause::Window),
+                last_round: waits
+                    .as_ref()
+                    .and_then(|waits| last_round(transcript, waits.iter().map(|wait| wait.0))),
+            }),
+            ladder: if detail == Detail::Ladder { ladder(transcript) } else { Vec::new() },
+        })
+    }
+}
+
+/// None without a Finished, or if the capture missed a datagram that should count.
+fn traffic(transcript: &Transcript, side: usize) -> Option<Traffic> {
+    transcript.end().filter(|_| !transcript.has_missed(side))?;
+    let (mut traffic, mut tls_bytes, mut repeated) = (Traffic::default(), 0, 0);
+    for (sent, repeats, new) in novelty(transcript.window()).filter(|(sent, ..)| sent.side == side) {
+        let has_hello =
+            sent.of_kind(Kind::Initial).any(|packet| packet.carries(&transcript.first_hello.span));
+        traffic.ip_bytes += i64::from(sent.ip_bytes);
+        traffic.packets += 1;
+        traffic.hello_packets += u32::from(side == CLIENT && has_hello);
+        (tls_bytes, repeated) = (tls_bytes + new, repeated + u32::from(repeats));
+    }
+    let (tls_bytes, retransmissions) = transcript.is_decrypted(side).then_some((tls_bytes, repeated)).unzip();
+    Some(Traffic { tls_bytes, retransmissions, ..traffic })
+}
+
+/// Of the datagrams with more than acknowledgements, as far as that can be told.
+fn flights(transcript: &Transcript, waits: Option<&[(usize, Cause)]>) -> Vec<Flight> {
+    let last_flight = transcript.last_flight.map_or(usize::MAX, |flight| flight.begin);
+    let has_payload = |moment: usize, sent: &Sent| {
+        sent.packets.iter().any(|packet| match packet.kind {
+            Kind::OneRtt => false,
+            Kind::Handshake if packet.content.is_none() => sent.side == SERVER || moment >= last_flight,
+            Kind::Initial | Kind::Handshake => !packet.crypto().is_empty(),
+            _ => true,
+        })
+    };
+    Flight::join(transcript.window().filter(|(moment, sent)| has_payload(*moment, sent)).map(
+        |(moment, sent)| {
+            let waited =
+                waits.is_some_and(|waits| waits.binary_search_by_key(&moment, |wait| wait.0).is_ok());
+            (Flight::of_packet(sent.side == CLIENT, sent.time, sent.ip_bytes), waited)
+        },
+    ))
+}
+
+/// The datagrams through Finished, or all if there is none.
+fn ladder(transcript: &Transcript) -> Vec<Step> {
+    let count = transcript.end().map_or(usize::MAX, |end| end + 1).min(MOST_STEPS);
+    let datagrams = novelty(transcript.connection.sent.iter().enumerate().take(count)).enumerate();
+    let step = |(moment, (sent, repeats, _)): (usize, (&Sent, bool, i64))| {
+        let names = sent.packets.iter().take(16).map(|packet| name(transcript, moment, sent.side, packet));
+        let mut carries: Vec<_> = names.collect();
+        carries.dedup();
+        Step {
+            time_ns: sent.time,
+            from_client: sent.side == CLIENT,
+            payload_bytes: sent.size,
+            repeats,
+            carries,
+        }
+    };
+    datagrams.map(step).collect()
+}
+
+fn name(transcript: &Transcript, moment: usize, side: usize, packet: &Packet) -> &'static str {
+    let is_retry = transcript.retry.as_ref().is_some_and(|(span, _)| packet.carries(span));
+    match (packet.kind, &packet.content) {
+        (_, Some(content)) if content.closes => "CONNECTION_CLOSE",
+        (Kind::Initial, Some(content)) if content.crypto.is_empty() => "Initial ACK",
+        (Kind::Initial, Some(_)) if side == CLIENT => "ClientHello",
+        (Kind::Initial, Some(_)) if is_retry => "HelloRetryRequest",
+        (Kind::Initial, Some(_)) => "ServerHello",
+        (Kind::Handshake, Some(content)) if content.crypto.is_empty() => "Handshake ACK",
+        (Kind::Handshake, _) if transcript.end() == Some(moment) => "Finished",
+        (kind, _) => kind.name(),
+    }
+}
+
+/// For each datagram of the window, whether it has TLS bytes that were seen before, and how many are new.
+fn novelty<'a>(
+    window: impl Iterator<Item = (usize, &'a Sent)>,
+) -> impl Iterator<Item = (&'a Sent, bool, i64)> {
+    let mut seen: [[Coverage; 2]; 2] = Default::default();
+    window.map(move |(_, sent)| {
+        let (mut repeats, mut new) = (false, 0);
+        for packet in sent.packets.iter().filter(|packet| packet.kind != Kind::OneRtt) {
+            for part in packet.crypto() {
+                let added = seen[sent.side][usize::from(packet.kind == Kind::Handshake)].add(part.clone());
+                (repeats, new) = (repeats || added < part.end - part.start, new + added);
+            }
+        }
+        (sent, repeats, new)
+    })
+}

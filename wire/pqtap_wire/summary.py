@@ -1,0 +1,106 @@
+"""What was in the captures besides the rows."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pqtap_wire import passed_over
+
+
+@dataclass(frozen=True)
+class Input:
+    """What was read from one capture."""
+
+    name: str
+    packets: int
+    damage: str | None
+    trailers: bool
+    unstamped: int
+    untimed: int
+    senders: list[str]
+    """The first 16 distinct source addresses of its segments and datagrams. Only `merge` lists them."""
+
+    def warnings(self) -> Iterator[str]:
+        """What was wrong with it."""
+        if self.damage:
+            yield f"{self.name} is damaged: {self.damage}. The {self.packets:,} packets before that are used."
+        if self.unstamped:
+            yield f"{self.name}: {self.unstamped:,} frames lack MoonSniff's trailer and keep the file's time."
+        if self.untimed:
+            yield f"{self.name}: {self.untimed:,} packets have no time and are passed over."
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What was in the captures besides the rows."""
+
+    inputs: list[Input]
+    handshakes: int
+    skipped: dict[str, int]
+    copies: int
+    decrypted: int
+    cut_packets: int
+    other_connections: int
+    openvpn: int
+    interrupted: int
+    unselected: int
+    over_limit: int
+    out_of_order: int
+    skewed: int
+
+    def describe(self) -> str:
+        """One line: what was read, and what was passed over."""
+        packets = sum(capture.packets for capture in self.inputs)
+        clock = " Times are MoonSniff's." if any(capture.trailers for capture in self.inputs) else ""
+        keys = f" Decrypted: {self.decrypted:,}." if self.decrypted else ""
+        passed = passed_over.listed(self.skipped)
+        passed["TCP connections without a ClientHello"] = self.other_connections
+        passed["OpenVPN connections"] = self.openvpn
+        passed["TLS connections that were not asked for"] = self.unselected
+        listed = ", ".join(f"{label}: {count:,}" for label, count in passed.items() if count)
+        return f"Packets: {packets:,}. TLS connections: {self.handshakes:,}.{keys}{clock}" + (
+            f" Passed over {listed}." if listed else ""
+        )
+
+    def log(self) -> None:
+        """Say what was read, and warn."""
+        logger = logging.getLogger(__name__)
+        logger.info("%s", self.describe())
+        for warning in self.warnings():
+            logger.warning("%s", warning)
+
+    def warnings(self) -> Iterator[str]:
+        """Reasons why rows may be missing, lack values or mislead."""
+        for capture in self.inputs:
+            yield from capture.warnings()
+        yield from passed_over.warnings(self.skipped)
+        if self.copies:
+            yield (
+                f"{self.copies:,} packets are copies of others, as a mirror port or `tcpdump -i any` makes "
+                "them. Each packet is counted once, at the time of its first sight."
+            )
+        if self.interrupted:
+            yield (
+                f"In {self.interrupted:,} connections TLS lies within another protocol's framing, which "
+                "hides Finished. Their rows are `truncated`."
+            )
+        if self.cut_packets:
+            yield (
+                f"The snap length cut {self.cut_packets:,} packets, so rows may be missing or `truncated`. "
+                "Capture whole packets (tcpdump -s 0)."
+            )
+        if self.over_limit:
+            yield (
+                f"{self.over_limit:,} connections passed a limit on memory and were not followed to their "
+                "end, so rows may be missing or `truncated`. Split the capture by host or port."
+            )
+        if self.out_of_order:
+            yield (
+                f"Time jumps back in the capture, so {self.out_of_order:,} rows are out of order. "
+                "Sort it first (reordercap)."
+            )
+        if self.skewed:
+            yield (
+                f"In {self.skewed:,} rows an answer precedes its question, so the two directions' clocks "
+                "differ and the phases are wrong. Capture both on one clock, or shift one (editcap -t)."
+            )
