@@ -2,12 +2,35 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 from uuid import UUID, uuid4
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
+from pqtap_model.durable import write_atomically
 from pqtap_model.errors import PqtapError
-from pqtap_model.runfolder import write_atomically
+from pqtap_model.manifest import Manifest
+from pqtap_model.problems import explain
+
+
+class CampaignId(BaseModel):
+    """What tells a campaign from others of its name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    testbed: str
+    created_at: AwareDatetime | None = None
+    """None if its runs do not say."""
+
+
+class Measured(NamedTuple):
+    """What an exclusion's conditions ask of a run that pqtap measured."""
+
+    campaign: str
+    testbed: str
+    started_at: datetime
+    campaign_created_at: datetime
+    imported_from: None = None
 
 
 class Exclusion(BaseModel):
@@ -25,6 +48,34 @@ class Exclusion(BaseModel):
     since: AwareDatetime | None = None
     until: AwareDatetime | None = None
     undoes: str | None = None
+    campaigns: tuple[CampaignId, ...] | None = None
+    """The campaigns that `campaign` meant. Without them, it means all that existed by `created_at`."""
+    only_runs: tuple[UUID, ...] | None = None
+    """With these, it covers, or takes back, nothing else but the measured runs of `campaigns`."""
+    taken_from: str | None = None
+    """The exclusion of another results folder that it carries over."""
+
+    @property
+    def origin(self) -> str:
+        """The id that it had where it was made."""
+        return self.taken_from or self.exclusion
+
+    def describes(self, run: Manifest | Measured) -> bool:
+        """Whether it covers a run by its conditions. The view `store.excluded` decides alike."""
+        if self.run or self.undoes or self.campaign not in (None, run.campaign):
+            return False
+        if self.testbed not in (None, run.testbed) or (self.since and run.started_at < self.since):
+            return False
+        if self.until and run.started_at >= self.until:
+            return False
+        existed = run.campaign_created_at is None or run.campaign_created_at <= self.created_at
+        if self.campaigns is None:
+            return self.only_runs is None and (existed or self.campaign is None)
+        return run.imported_from is None and any(
+            meant.testbed == run.testbed
+            and (meant.created_at == run.campaign_created_at if meant.created_at else existed)
+            for meant in self.campaigns
+        )
 
 
 def write(results: Path, exclusion: Exclusion) -> None:
@@ -40,10 +91,16 @@ def read_all(results: Path) -> list[Exclusion]:
     return [_read(file) for file in sorted(results.glob("exclusions/[!.]*.json"))]
 
 
+def active(results: Path) -> list[Exclusion]:
+    """Those that were not taken back."""
+    entries = read_all(results)
+    undone = {entry.undoes for entry in entries if entry.only_runs is None}
+    return [entry for entry in entries if not entry.undoes and entry.exclusion not in undone]
+
+
 def _read(file: Path) -> Exclusion:
     try:
         return Exclusion.model_validate_json(file.read_bytes())
     except ValidationError as error:
-        problem = error.errors()[0]
-        cause = " ".join([*map(str, problem["loc"]), problem["msg"]])
-        raise PqtapError(f"{file} is not a readable exclusion ({cause}). Restore or remove it.") from None
+        cause = explain(error, Exclusion)[0]
+        raise PqtapError(f"{file} is not a readable exclusion: {cause}", "Restore or remove it.") from None

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict
 
-from pqtap_model import catalogue
+from pqtap_model import catalogue, grouplists
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.link import Link
-from pqtap_model.units import DURATION, SIZE, Unit, parse_whole
+from pqtap_model.units import DURATION, PER_SECOND, SIZE, Unit, parse_whole
 
 Value = str | int | float
 Parser = Callable[[str], Value]
@@ -22,6 +22,17 @@ CIPHERS = {
     "TLS_AES_128_CCM_SHA256": 0x1304,
     "TLS_AES_128_CCM_8_SHA256": 0x1305,
 }
+COMPRESSION = {"zlib": 1, "brotli": 2, "zstd": 3}
+"""With their code points in RFC 8879."""
+GENERATED = ("minimal", "web")
+"""The values of `certificates` that stand for no folder."""
+NATIVE = "native"
+"""The value of `flush`, `cipher` and `congestion` that leaves the choice to the peers."""
+ON_STACK = "stack"
+"""The peer that is our endpoint on the factor `stack`."""
+MOST_KEY_SHARES = 4  # OpenSSL's limit
+LEAST_LOAD = 0.1
+LEAST_EXTRA_BYTES = 9  # the smallest extension
 
 
 @dataclass(frozen=True)
@@ -49,14 +60,8 @@ def whole(low: int, high: int, unit: Unit | None = None) -> Parser:
     return lambda text: parse_whole(text, low, high, unit)
 
 
-def _names(text: str, kind: str) -> list[str]:
-    # The colon in rsa:2048 separates nothing.
-    words = [word.strip() for word in re.split(r"[/>,]|:(?!\d)", text)]
-    return [kind if word.lower() == kind else _algorithm(word, kind) for word in words]
-
-
-def _algorithm(text: str, kind: str) -> str:
-    return catalogue.lookup(text, "kem" if kind == "kem" else "sig").name
+def _signature(text: str) -> str:
+    return catalogue.spell(text, "sig")
 
 
 def _link(text: str) -> str:
@@ -66,13 +71,12 @@ def _link(text: str) -> str:
 
 
 def _chain(text: str) -> str:
-    if not 2 <= len(names := _names(text, "sig")) <= 8:
+    # The colon in rsa:2048 separates nothing.
+    words = [word.strip() for word in re.split(r"[/>,]|:(?!\d)", text)]
+    names = ["sig" if word.lower() == "sig" else _signature(word) for word in words]
+    if not 2 <= len(names) <= 8:
         raise UsageError(f"'{text}' is not 2 to 8 signatures from root to leaf, such as mldsa87/mldsa65/sig.")
     return "/".join(names)
-
-
-def _groups(text: str) -> str:
-    return ":".join(dict.fromkeys(_names(text, "kem")))
 
 
 def _congestion(text: str) -> str:
@@ -87,6 +91,35 @@ def _gap(text: str) -> float:
     return ms
 
 
+def _load(text: str) -> float:
+    if (rate := float(PER_SECOND.parse(text, bare="/s"))) and not LEAST_LOAD <= rate <= 10**6:
+        raise UsageError(f"'{text}' is neither 0 nor from {LEAST_LOAD} to 1000000 connections a second.")
+    return rate
+
+
+def _hold(text: str) -> float:
+    if (seconds := float(DURATION.parse(text, bare="s")) / 10**9) and not 0.001 <= seconds <= 3000:
+        raise UsageError(f"'{text}' is neither 0 nor from 1 ms to 50 minutes.")
+    return seconds
+
+
+def _certificates(text: str) -> Value:
+    """An experiment turns a folder into the leaf's name and a hash of the certificates."""
+    if text.lower() not in GENERATED and not re.fullmatch(r".+@[0-9a-f]{12}", text):
+        raise UsageError(
+            f"'{text}' is unknown.", "Give minimal, web, or your chain's NAME@HASH as results show it."
+        )
+    return text if "@" in text else text.lower()
+
+
+def _extra_bytes(text: str) -> int:
+    if 0 < (size := parse_whole(text, 0, 10**6, SIZE)) < LEAST_EXTRA_BYTES:
+        raise UsageError(
+            f"A certificate cannot grow by less than {LEAST_EXTRA_BYTES} bytes. Give 0, or more."
+        )
+    return size
+
+
 class Configuration(BaseModel):
     """One value for every factor. Append only: the views' columns follow this order.
 
@@ -95,10 +128,8 @@ class Configuration(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kem: Annotated[str, Factor(lambda text: _algorithm(text, "kem"), "Key agreement.")] = "X25519"
-    sig: Annotated[
-        str, Factor(lambda text: _algorithm(text, "sig"), "Signature algorithm of the leaf certificate.")
-    ] = "rsa:2048"
+    kem: Annotated[str, Factor(grouplists.one_group, "Key agreement.")] = "X25519"
+    sig: Annotated[str, Factor(_signature, "Signature algorithm of the leaf certificate.")] = "rsa:2048"
     stack: Annotated[str, Factor(str, "TLS library: a built-in stack, or the prefix of an install.")] = (
         "openssl-3.5"
     )
@@ -106,8 +137,9 @@ class Configuration(BaseModel):
     flush: Annotated[
         str,
         Factor(
-            one_of("push", "buffered", nopush="buffered"),
-            "push: the server sends ServerHello and Certificate at once. buffered: as libssl does.",
+            one_of("push", "buffered", NATIVE, nopush="buffered"),
+            "push: the server sends ServerHello and Certificate at once. buffered: as libssl does. "
+            "native: as the server likes.",
         ),
     ] = "push"
     auth: Annotated[str, Factor(one_of("server", "mutual"), "Who shows a certificate: server or mutual.")] = (
@@ -121,15 +153,25 @@ class Configuration(BaseModel):
         str, Factor(_chain, "Certificates' algorithms from root to leaf; 'sig' stands for that factor.")
     ] = "sig/sig"
     client_groups: Annotated[
-        str, Factor(_groups, "The client's groups, with a key share for the first; 'kem' is that factor.")
+        str,
+        Factor(
+            grouplists.client_list,
+            "The client's groups, in order of preference; 'kem' is that factor.",
+        ),
     ] = "kem"
-    server_groups: Annotated[str, Factor(_groups, "The server's groups; 'kem' stands for that factor.")] = (
-        "kem"
-    )
-    cipher: Annotated[str, Factor(one_of(*CIPHERS), "TLS 1.3 cipher suite.")] = "TLS_AES_256_GCM_SHA384"
-    initcwnd: Annotated[int, Factor(whole(1, 1000), "TCP's initial congestion window, in segments.")] = 10
+    server_groups: Annotated[
+        str, Factor(grouplists.server_list, "The server's groups; 'kem' stands for that factor.")
+    ] = "kem"
+    cipher: Annotated[
+        str, Factor(one_of(*CIPHERS, NATIVE), "TLS 1.3 cipher suite; native: the peers' own choice.")
+    ] = "TLS_AES_256_GCM_SHA384"
+    initcwnd: Annotated[
+        int, Factor(whole(1, 1000), "Initial congestion window, in segments or datagrams.")
+    ] = 10
     mtu: Annotated[int, Factor(whole(576, 9000, SIZE), "Largest IP packet, in bytes.")] = 1500
-    congestion: Annotated[str, Factor(_congestion, "TCP's congestion control algorithm.")] = "cubic"
+    congestion: Annotated[
+        str, Factor(_congestion, "Congestion control; native: the QUIC libraries' own.")
+    ] = "cubic"
     offload: Annotated[
         str,
         Factor(one_of("off", "on", false="off", true="on"), "Segmentation and checksum offloads: off or on."),
@@ -139,11 +181,59 @@ class Configuration(BaseModel):
         Factor(whole(0, 10**8, SIZE), "Size of the HTTP body fetched after the handshake; 0 is none."),
     ] = 0
     gap: Annotated[float, Factor(_gap, "Idle time between handshakes, in milliseconds.")] = 0.0
+    certificates: Annotated[
+        str,
+        Factor(
+            _certificates, "minimal, web, or a user's own chain as its leaf's name @ a hash of its content."
+        ),
+    ] = "minimal"
+    extra_bytes: Annotated[
+        int, Factor(_extra_bytes, "Random bytes added to the leaf: a model of size, not of computing.")
+    ] = 0
+    compression: Annotated[
+        str,
+        Factor(one_of("none", *COMPRESSION, off="none", false="none"), "Certificate compression (RFC 8879)."),
+    ] = "none"
+    key_shares: Annotated[
+        int,
+        Factor(whole(1, MOST_KEY_SHARES), "For how many of its first groups the client sends a key share."),
+    ] = 1
+    hello: Annotated[
+        str,
+        Factor(one_of("minimal", "browser"), "The ClientHello: minimal, or with a browser's lists and size."),
+    ] = "minimal"
+    client_peer: Annotated[
+        str, Factor(str, "The client: 'stack' for our endpoint on that factor, another stack, or a program.")
+    ] = ON_STACK
+    server_peer: Annotated[
+        str, Factor(str, "The server: 'stack' for our endpoint on that factor, another stack, or a program.")
+    ] = ON_STACK
+    transport: Annotated[str, Factor(one_of("tcp", "quic"), "What carries TLS: tcp or quic.")] = "tcp"
+    address_validation: Annotated[
+        str,
+        Factor(one_of("off", "on", false="off", true="on"), "on: the QUIC server first sends Retry."),
+    ] = "off"
+    load: Annotated[
+        float,
+        Factor(
+            _load,
+            "Connections started a second; 0 is one after another. NULL in a search for the capacity.",
+        ),
+    ] = 0.0
+    server_cores: Annotated[int, Factor(whole(1, 256), "How many cores the server has under load.")] = 1
+    hold: Annotated[
+        float, Factor(_hold, "Seconds for which a connection under load stays open after its handshake.")
+    ] = 0.0
 
     @property
     def chain_algorithms(self) -> list[str]:
         """The certificates' algorithms, from root to leaf."""
         return [self.sig if name == "sig" else name for name in self.chain.split("/")]
+
+    def for_kernel(self) -> "Configuration":
+        """As the hosts are to be set. A QUIC library has its own window and congestion control."""
+        usual = {name: DEFAULTS[name] for name in ("initcwnd", "congestion")}
+        return self.model_copy(update=usual) if self.transport == "quic" else self
 
     def groups(self, side: str) -> list[str]:
         """The groups of the `client` or the `server`, in order of preference."""
@@ -157,6 +247,11 @@ class Configuration(BaseModel):
 
 FACTORS: dict[str, Factor] = {name: field.metadata[0] for name, field in Configuration.model_fields.items()}
 DEFAULTS: dict[str, Value] = Configuration().model_dump()
+FIRST_FACTORS = (
+    *("kem", "sig", "stack", "link", "flush", "auth", "mode", "chain", "client_groups", "server_groups"),
+    *("cipher", "initcwnd", "mtu", "congestion", "offload", "page_bytes", "gap"),
+)
+"""Those of the first release. Stored hashes and the places of columns rest on them: never extend this."""
 
 
 def key_name(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -19,6 +19,27 @@ NAMED_LINKS = {
     "5g": "delay 22ms loss 4% rate 880mbit",
 }
 MAX_DELAY_NS = 10 * 10**9
+# What precedes the link in a command of tc, or in a line of `tc qdisc show`.
+_TC = re.compile(r"^.*\bnetem\s+(\w+:( dev \S+)? (root|parent \S+)( refcnt \d+)?\s+)?(?=\S)")
+SYNONYMS = {"latency": "delay", "drop": "loss"}
+_BURSTS = "for bursts, use 'loss gemodel'"
+# Keywords of netem that the relay lacks, with advice.
+_NETEM_ONLY = {
+    "distribution": "the relay's jitter is uniform",
+    "reorder": "the relay reorders only by jitter",
+    "gap": "the relay reorders only by jitter",
+    "duplicate": "the relay repeats no packet",
+    "corrupt": "the relay alters no packet; to TCP it is like 'loss'",
+    "ecn": "the relay marks no packet",
+    "slot": "the relay has no slots",
+    "seed": "--seed sets it for each run",
+}
+# How many of a keyword's values both emulators take, what netem reads after them, and advice.
+_EXTRA_VALUES = {
+    "delay": (2, "correlation", "the relay draws each delay by itself"),
+    "loss": (1, "correlation", f"in netem it changes the loss rate; {_BURSTS}"),
+    "rate": (1, "overhead", "the relay counts plain Ethernet frames"),
+}
 _EXAMPLE = f'A link is a name ({", ".join(NAMED_LINKS)}) or words such as "delay 50ms loss 1% rate 1mbit".'
 
 
@@ -80,7 +101,7 @@ class Link:
     @classmethod
     def parse(cls, text: str) -> "Link":
         """Read a name or netem's words. Words after `up` or `down` apply to that direction alone."""
-        typed = text.strip().lower()
+        typed = _TC.sub("", text.strip().lower())
         try:
             both, *parts = re.split(r"\b(up|down)\b:?", NAMED_LINKS.get(typed, typed))
             directions = dict.fromkeys(("up", "down"), _apply(Direction(), both))
@@ -123,20 +144,20 @@ class Link:
         return next((name for name, words in NAMED_LINKS.items() if words == text), text)
 
 
+def split_links(text: str) -> list[str]:
+    """The links in a text. A comma may stand between a link's words, but not between two names or delays."""
+    parts = [part.strip() for part in text.split(",") if part.strip()]
+    starts = [part.split()[0].lower() for part in parts]
+    one = len(starts) < 2 or (len(set(starts)) == len(starts) and not NAMED_LINKS.keys() & starts)
+    return [text] if one else parts
+
+
 def _apply(direction: Direction, text: str) -> Direction:
-    clauses: dict[str, list[str]] = {}
-    values: list[str] | None = None
-    for word in re.sub(r";|,(?!\d)", " ", text).split():
-        if word in _CLAUSES:
-            if word in clauses:
-                raise UsageError(f"'{word}' is given twice.")
-            values = clauses[word] = []
-        elif values is None:
-            raise UsageError(f"'{word}' is unknown. {nearest(word, [*NAMED_LINKS, *_CLAUSES])}")
-        elif values and any(unit.knows(word) for unit in (DURATION, PERCENT, RATE)):
-            values[-1] += word  # "50 ms"
-        else:
-            values.append(word)
+    clauses = _clauses(text)
+    if beyond := [f"{words} ({why})" for words, why in _take_out_extras(clauses)]:
+        raise UsageError(
+            f"A link must run on netem and on the relay alike, so leave out {'; '.join(beyond)}."
+        )
     for word, values in clauses.items():
         direction = _CLAUSES[word](direction, values)
     if direction.jitter_ns > direction.delay_ns:
@@ -146,6 +167,43 @@ def _apply(direction: Direction, text: str) -> Direction:
     return direction
 
 
+def _clauses(text: str) -> dict[str, list[str]]:
+    """Each keyword with the values that follow it."""
+    clauses: dict[str, list[str]] = {}
+    values: list[str] | None = None
+    for typed in re.sub(r";|,(?!\d)", " ", text).split():
+        if (word := SYNONYMS.get(typed, typed)) in _CLAUSES or word in _NETEM_ONLY:
+            if word in clauses:
+                raise UsageError(f"'{word}' is given twice.")
+            values = clauses[word] = []
+        elif values and (word.endswith("bps") or any(unit.knows(word) for unit in (DURATION, PERCENT, RATE))):
+            values[-1] += word  # "50 ms"
+        elif values is None or (values and word.isalpha() and list(clauses)[-1] in _CLAUSES):
+            raise UsageError(f"'{word}' is unknown. {nearest(word, [*NAMED_LINKS, *_CLAUSES])}")
+        else:
+            values.append(word)
+    return clauses
+
+
+def _take_out_extras(clauses: dict[str, list[str]]) -> Iterator[tuple[str, str]]:
+    """Remove what only netem can do. Yields the words of it that would have an effect, each with advice."""
+    for word, values in list(clauses.items()):
+        if word in _NETEM_ONLY or (word, values[:1]) == ("loss", ["state"]):
+            del clauses[word]
+            if not (values and (_are_zero(values) or (word, values) == ("distribution", ["uniform"]))):
+                yield f"'{' '.join([word, *values])}'", _NETEM_ONLY.get(word, _BURSTS)
+        elif word in _EXTRA_VALUES and values[:1] != ["gemodel"]:
+            count, noun, why = _EXTRA_VALUES[word]
+            given = [value for value in values if (word, value) != ("loss", "random")]
+            clauses[word], extra = given[:count], given[count:]
+            if not _are_zero(extra):
+                yield f"the {noun} '{' '.join(extra)}'", why
+
+
+def _are_zero(values: list[str]) -> bool:
+    return all(re.fullmatch(r"0+(\.0*)?%?", value) for value in values)
+
+
 def _only(word: str, values: list[str]) -> str:
     if len(values) != 1:
         raise UsageError(f"'{word}' takes one value, not '{' '.join(values)}'.")
@@ -153,9 +211,10 @@ def _only(word: str, values: list[str]) -> str:
 
 
 def _delay(direction: Direction, values: list[str]) -> Direction:
-    if len(values) == 2:
-        direction, values = _jitter(direction, values[1:]), values[:1]
-    return replace(direction, delay_ns=_microseconds(_only("delay", values)))
+    if not values:
+        raise UsageError("'delay' takes a time, and may take a second one for the jitter.")
+    direction = replace(direction, delay_ns=_microseconds(values[0]))
+    return _jitter(direction, values[1:]) if values[1:] else direction
 
 
 def _jitter(direction: Direction, values: list[str]) -> Direction:
@@ -169,12 +228,9 @@ def _loss(direction: Direction, values: list[str]) -> Direction:
             raise UsageError("'loss gemodel' takes one to four percentages: p, r, 1-h and 1-k.")
         defaults = [given[0], 100 - given[0], Decimal(100), Decimal(0)]
         return replace(direction, loss_percent=Decimal(0), gemodel_percent=(*given, *defaults[len(given) :]))
-    shares = [_percent(value) for value in values if value != "random"]
-    if len(shares) == 2:
-        raise UsageError("netem's loss correlation changes the loss rate; for bursts, use 'loss gemodel'.")
-    if len(shares) != 1:
-        raise UsageError("'loss' takes one percentage.")
-    return replace(direction, loss_percent=shares[0], gemodel_percent=())
+    if not values:
+        raise UsageError("'loss' takes a percentage.")
+    return replace(direction, loss_percent=_percent(values[0]), gemodel_percent=())
 
 
 def _rate(direction: Direction, values: list[str]) -> Direction:

@@ -7,10 +7,15 @@ from uuid import UUID, uuid4
 
 from pydantic import AwareDatetime, BaseModel, Field, JsonValue
 
+from pqtap_model.expectation import Expectation
 from pqtap_model.factors import Value
+from pqtap_model.load import Load, Search
 
 FORMAT = 1
 """Raised only by a change that older readers would misread. New optional fields keep the number."""
+
+GENERIC_CURVE_CODE = "slow generic curve code"
+"""Ends an entry of `implementations` where the library lacks OpenSSL's optional code for P-384 or P-521."""
 
 Facts = dict[str, JsonValue]
 
@@ -37,6 +42,8 @@ class Capture(BaseModel):
     stamps: Literal["software", "hardware"]
     packets: int
     dropped: int
+    senders: list[list[str]] = []
+    """For each of the tap's ports, the addresses that it saw packets from."""
     details: Facts = {}
 
 
@@ -63,7 +70,48 @@ class Emulation(BaseModel):
     fell_behind: bool = False
     dropped: int = 0
     """Packets that the emulator itself was too slow to take."""
+    stalled_ns: int = 0
+    """The relay's longest freeze."""
     details: Facts = {}
+
+
+class Turns(BaseModel):
+    """How a run took turns with others."""
+
+    group: UUID
+    """The same in all of them. They share their counts of dropped packets, and the emulator's."""
+    runs: int
+    turn_ns: int
+    """A turn ends with the first handshake that ends after this time."""
+    taken: int
+    longest_ns: int
+
+
+class Headroom(BaseModel):
+    """How far the certificates are from costing one more round trip."""
+
+    bytes: int | None = None
+    windows: int | None = None
+    """How many congestion windows the flights take now: 1 if they fit the initial one."""
+    remark: str | None = None
+    """Why the bytes are not known, or hold only for some handshakes."""
+
+
+class Check(BaseModel):
+    """What one of the judge's checks found."""
+
+    result: Literal["pass", "fail", "unverified"]
+    reason: str | None = None
+    """What is wrong, or which evidence is lacking."""
+
+
+class Unsupported(BaseModel):
+    """A configuration that a plan left out, since its peers cannot do it."""
+
+    label: str
+    factors: dict[str, Value]
+    """Those that are not at their defaults."""
+    reason: str
 
 
 class Manifest(BaseModel):
@@ -73,6 +121,8 @@ class Manifest(BaseModel):
     id: UUID = Field(default_factory=uuid4)
     kind: Literal["handshakes", "speed", "embedded"] = "handshakes"
     campaign: str
+    campaign_created_at: AwareDatetime | None = None
+    """Tells apart campaigns of one name. Imports and older runs have none."""
     testbed: str
     label: str = ""
     started_at: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
@@ -80,6 +130,8 @@ class Manifest(BaseModel):
     imported_from: str | None = None
     supersedes: UUID | None = None
     """The run whose capture was dissected anew to make this one."""
+    replaces: str | None = None
+    """The folder of the spoiled, damaged or excluded run of the same round that this one stands in for."""
 
     factors: dict[str, Value | None] = {}
     """A missing factor has its default; null means unknown, as in an imported capture."""
@@ -91,19 +143,34 @@ class Manifest(BaseModel):
     profiled: bool = False
     overlap: int = 1
     """How many connections were open at once."""
+    turns: Turns | None = None
+    """Null if it ran alone."""
     measured_ns: int | None = None
-    """From the end of the warm-up to the end of the last handshake."""
+    """The time of its handshakes, without the warm-up and the turns of other runs."""
     median_total_ns: float | None = None
     """What `precision` goes by; null if there is none, or if it is a timeout."""
+    headroom: Headroom | None = None
+    load: Load | None = None
+    """Null if it made one handshake after another."""
+    search: Search | None = None
     negotiation: Literal["regular", "retry", "failure"] | None = None
     """What the group lists should lead to, and did if the run is valid."""
     classical_fallback: bool = False
     """A side that prefers a post-quantum group ended up with a classical one."""
 
+    expectation: Expectation | None = None
+    credentials: str | None = None
+    """A hash of the certificates."""
+    stalled_ns: int | None = None
+    """The longest freeze of an endpoint or the relay: 0 if there was none, null if nothing watched."""
+    checks: dict[str, Check] = {}
+    """By name. Older runs have none."""
     invalid_reason: str | None = None
     warnings: list[str] = []
     failed_attempts: list[str] = []
     """Why earlier tries at this run were given up."""
+    unsupported: list[Unsupported] = []
+    """The runs of a plan's first configuration list what the plan left out."""
 
     capture: Capture | None = None
     emulation: Emulation | None = None
@@ -123,3 +190,8 @@ class Manifest(BaseModel):
     def valid(self) -> bool:
         """Whether the run counts in results."""
         return self.invalid_reason is None
+
+    @property
+    def unverified(self) -> dict[str, Check]:
+        """The checks that lacked their evidence."""
+        return {name: check for name, check in self.checks.items() if check.result == "unverified"}

@@ -1,27 +1,42 @@
 """Run folders: a manifest, tables and attachments, which appear whole or not at all and never change."""
 
 import csv
+import glob
 import gzip
 import hashlib
+import io
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from uuid import uuid4
+from typing import TypeVar
+from uuid import UUID, uuid4, uuid5
 
+import msgspec
 from pydantic import ValidationError
 
+from pqtap_model.durable import sync_to_disk
+from pqtap_model.durable import write_atomically as write_atomically
 from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.manifest import FORMAT, Manifest
+from pqtap_model.problems import explain
 
 MANIFEST = "manifest.json"
 CAPTURE = "capture.pcap.zst"
 TABLE_SUFFIX = ".csv.gz"
 _DRAFT_PREFIX = ".draft-"
+_PLACES = ("campaigns/*/runs/[!.]*", "campaigns/*/redissected/[!.]*", "imported/*/[!.]*/[!.]*")
+
+T = TypeVar("T")
+
+
+class NewerFormat(UsageError):
+    """A run folder that this release cannot read, although nothing is wrong with it."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +47,16 @@ class Draft:
     target: Path
 
     def write_table(self, name: str, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
-        """Store rows as CSV with a header, `true`/`false`, and empty cells for what a row lacks."""
-        with gzip.open(self.path / (name + TABLE_SUFFIX), "wt", 1, encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(columns)
-            writer.writerows([csv_cell(row.get(column)) for column in columns] for row in rows)
+        """Store rows under these columns, with empty cells for what a row lacks."""
+        with open_table(self.path, name, columns) as write:
+            for row in rows:
+                write(map(row.get, columns))
+
+    def write_tables(self, tables: Mapping[str, Sequence[Mapping[str, object]]]) -> None:
+        """Store each table that has rows, with every column that any of them has."""
+        for name, rows in tables.items():
+            if rows:
+                self.write_table(name, list(dict.fromkeys(chain.from_iterable(rows))), rows)
 
     def publish(self, manifest: Manifest) -> Path:
         """Give the folder its name, once all of it is on the disk."""
@@ -44,9 +64,9 @@ class Draft:
         text = manifest.model_copy(update={"files": files}).model_dump_json(indent=1)
         (self.path / MANIFEST).write_text(text + "\n", encoding="utf-8")
         for path in [*self.path.iterdir(), self.path]:
-            _sync(path)
+            sync_to_disk(path)
         self.path.rename(self.target)
-        _sync(self.target.parent)
+        sync_to_disk(self.target.parent)
         return self.target
 
 
@@ -59,6 +79,21 @@ def draft(target: Path) -> Iterator[Draft]:
         yield Draft(path, target)
     finally:
         shutil.rmtree(path, ignore_errors=True)
+
+
+@contextmanager
+def open_table(
+    folder: Path, name: str, columns: Sequence[str]
+) -> Iterator[Callable[[Iterable[object]], object]]:
+    """A function that writes one row of a run's table: CSV, with `true` and `false`, and None as empty."""
+    # Without a time in the file, equal rows give equal bytes, and hashes tell whether rows changed.
+    packed = gzip.GzipFile(folder / (name + TABLE_SUFFIX), "wb", compresslevel=1, mtime=0)
+    with io.TextIOWrapper(packed, encoding="utf-8", newline="") as file:
+        write = csv.writer(file, lineterminator="\n").writerow
+        write(columns)
+        yield lambda row: write(
+            ["true" if cell is True else "false" if cell is False else cell for cell in row]
+        )
 
 
 def remove_drafts(runs: Path) -> None:
@@ -96,16 +131,53 @@ def find(root: Path) -> Iterator[Path]:
             yield Path(folder)
 
 
+def run_folders(results: Path) -> Iterator[Path]:
+    """The measured, imported and redissected runs of a results folder, sound or not."""
+    for pattern in _PLACES:
+        yield from map(Path, sorted(glob.iglob(f"{glob.escape(str(results))}/{pattern}/")))  # noqa: PTH207
+
+
+def unreadable(results: Path) -> Iterator[Path]:
+    """The folders in which runs may lie unseen."""
+    for pattern in ("campaigns", "imported", "campaigns/*", "imported/*", "campaigns/*/runs"):
+        yield from (
+            each for each in results.glob(pattern) if each.is_dir() and not os.access(each, os.R_OK | os.X_OK)
+        )
+
+
+def successor_id(run: UUID) -> UUID:
+    """Of the run that dissecting a measured one anew makes."""
+    return uuid5(run, "redissected")
+
+
+def results_folder(run: Path) -> Path | None:
+    """The results folder that has the run folder `run` among its `run_folders`."""
+    return run.parents[3] if any(run.match(pattern) for pattern in _PLACES) else None
+
+
 def read_manifest(folder: Path) -> Manifest:
     """The manifest of a run folder."""
     try:
         stored = json.loads((folder / MANIFEST).read_bytes())
         if stored["format"] > FORMAT:
-            raise UsageError(f"{folder} has format {stored['format']}, from a newer pqtap. Upgrade pqtap.")
+            raise NewerFormat(f"{folder} has format {stored['format']}, from a newer pqtap. Upgrade pqtap.")
         return Manifest.model_validate(stored)
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        cause = f"{error.error_count()} bad fields" if isinstance(error, ValidationError) else repr(error)
-        raise PqtapError(f"{folder / MANIFEST} is not a readable manifest: {cause}.") from None
+    except OSError as error:
+        raise PqtapError(f"{folder / MANIFEST} is not a readable manifest: {error.strerror}.") from None
+    except (ValueError, KeyError, TypeError) as error:
+        cause = explain(error, Manifest)[0] if isinstance(error, ValidationError) else f"{error!r}."
+        raise PqtapError(f"{folder / MANIFEST} is not a readable manifest: {cause}") from None
+
+
+def check_files(folder: Path, manifest: Manifest, *, trust_capture: bool = False) -> None:
+    """Refuse a folder whose files are not those that its manifest lists."""
+    for name, listed in manifest.files.items():
+        if Path(name).name != name:
+            raise UsageError(f"its manifest lists {name}, which is outside it.")
+        if name == CAPTURE and (trust_capture or not (folder / name).exists()):
+            continue  # discarded to save space
+        if sha256(folder / name) != listed:
+            raise UsageError(f"{name} has changed since it was written.", "Restore it, or remove the folder.")
 
 
 def read_table(folder: Path, name: str) -> Iterator[dict[str, str]]:
@@ -114,32 +186,16 @@ def read_table(folder: Path, name: str) -> Iterator[dict[str, str]]:
         yield from csv.DictReader(file)
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Replace a file, so that a crash leaves the old text or the new."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_text(text, encoding="utf-8")
-        _sync(partial)
-        partial.rename(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    _sync(path.parent)
-
-
-def csv_cell(value: object) -> object:
-    """A value as pqtap's CSV spells it."""
-    return ("true" if value else "false") if isinstance(value, bool) else value
+def typed(rows: Iterable[Mapping[str, str]], kind: type[T]) -> Iterator[T]:
+    """Rows of CSV as a `msgspec.Struct`, whose defaults stand for empty cells."""
+    for row in rows:
+        try:
+            yield msgspec.convert({name: cell for name, cell in row.items() if cell}, kind, strict=False)
+        except msgspec.ValidationError as error:
+            raise PqtapError(f"A row of a table is damaged: {error}.") from None
 
 
 def sha256(path: Path) -> str:
     """The hash of a file, as the manifest lists it."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

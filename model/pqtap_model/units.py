@@ -54,6 +54,7 @@ SIZE = Unit(
     {"gib": 2**30, "gb": 10**9, "mib": 2**20, "mb": 10**6, "kib": 2**10, "kb": 10**3, "b": 1},
     {"k": "kb", "byte": "b", "bytes": "b"},
 )
+PER_SECOND = Unit("a number a second, such as 500 or 2k/s", {"k/s": 1000, "/s": 1}, {"k": "k/s"})
 PERCENT = Unit("a percentage, such as 1% or 0.5%", {"%": 1}, {})
 
 

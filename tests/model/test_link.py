@@ -3,23 +3,26 @@ import pytest
 from pqtap_model.errors import UsageError
 from pqtap_model.link import NAMED_LINKS, Link
 
+SPELLINGS = [
+    ("delay 50ms loss 1% rate 1mbit", "delay 50ms loss 1% rate 1mbit"),
+    ("Rate 1 Mbit/s, LOSS 1.0 %, delay 0.05 s", "delay 50ms loss 1% rate 1mbit"),
+    ("delay 10ms jitter 500us", "delay 10ms 0.5ms"),
+    ("loss random 0.5% limit 20", "loss 0.5% limit 20"),
+    ("loss gemodel 1% 25%", "loss gemodel 1% 25% 100% 0%"),
+    ("delay 5ms up rate 1mbit down rate 20mbit", "up delay 5ms rate 1mbit down delay 5ms rate 20mbit"),
+    ("up: delay 5ms; down: delay 5ms", "delay 5ms"),
+    ("down loss 2%", "down loss 2%"),
+    ("loss 10% delay 100ms rate 1000kbit", "lte-m"),
+    ("5G", "5g"),
+    ("delay 0ms loss 0%", "none"),
+    ("delay 100ms 10ms 0% distribution uniform", "delay 100ms 10ms"),
+    ("latency 5ms drop 1% 0% duplicate 0% corrupt 0% rate 2mbit 0", "delay 5ms loss 1% rate 2mbit"),
+    ("sudo tc qdisc add dev eth0 root netem delay 22ms loss 4% rate 880mbit", "5g"),
+    ("qdisc netem 8001: root refcnt 2 limit 1000 delay 100ms  10ms", "delay 100ms 10ms limit 1000"),
+]
 
-@pytest.mark.parametrize(
-    ("typed", "spelled"),
-    [
-        ("delay 50ms loss 1% rate 1mbit", "delay 50ms loss 1% rate 1mbit"),
-        ("Rate 1 Mbit/s, LOSS 1.0 %, delay 0.05 s", "delay 50ms loss 1% rate 1mbit"),
-        ("delay 10ms jitter 500us", "delay 10ms 0.5ms"),
-        ("loss random 0.5% limit 20", "loss 0.5% limit 20"),
-        ("loss gemodel 1% 25%", "loss gemodel 1% 25% 100% 0%"),
-        ("delay 5ms up rate 1mbit down rate 20mbit", "up delay 5ms rate 1mbit down delay 5ms rate 20mbit"),
-        ("up: delay 5ms; down: delay 5ms", "delay 5ms"),
-        ("down loss 2%", "down loss 2%"),
-        ("loss 10% delay 100ms rate 1000kbit", "lte-m"),
-        ("5G", "5g"),
-        ("delay 0ms loss 0%", "none"),
-    ],
-)
+
+@pytest.mark.parametrize(("typed", "spelled"), SPELLINGS)
 def test_equal_links_are_spelled_alike(typed, spelled):
     assert str(Link.parse(typed)) == spelled
     assert Link.parse(spelled) == Link.parse(typed)
@@ -40,13 +43,26 @@ def test_each_named_link_keeps_its_name():
         ("loss 1% 25%", "gemodel"),
         ("delay 50", "with a unit"),
         ("delay -5ms", "with a unit"),
-        ("delay", "one value"),
+        ("delay", "takes a time"),
         ("delay 1ms 2ms", "Jitter"),
         ("delay 1ms delay 2ms", "twice"),
         ("delay 1h", "at most"),
         ("rate fast", "bits a second"),
         ("rate 1mbps", "bits a second"),
-        ("delay 5ms reorder 25%", "one value"),
+        ("delay 100ms 10ms 25% distribution normal", "the correlation '25%' .*; 'distribution normal' "),
+        ("delay 100ms 10ms distribution pareto", "leave out 'distribution pareto' "),
+        ("delay 5ms reorder 25% 50% gap 5", "leave out 'reorder 25% 50%' .*; 'gap 5' "),
+        ("duplicate 1%", "leave out 'duplicate 1%'"),
+        ("corrupt 0.1%", "leave out 'corrupt 0.1%'"),
+        ("loss 1% ecn", "leave out 'ecn'"),
+        ("loss state 1% 2%", "leave out 'loss state 1% 2%'"),
+        ("rate 1mbit 20", "leave out the overhead '20'"),
+        ("slot 1ms 2ms packets 8", "leave out 'slot 1ms 2ms packets 8'"),
+        ("slot distribution normal 1ms 1ms", "leave out 'slot'"),
+        ("delay 5ms seed 7", "--seed"),
+        ("delay 5ms los 1%", "'los' is unknown. Did you mean loss"),
+        ("limit 5 dealy 1ms", "'dealy' is unknown. Did you mean delay"),
+        ("rate 1 mbps", "bits a second"),
         ("lte", "lte-m"),
     ],
 )

@@ -2,6 +2,7 @@
 
 algorithms.csv has a row per parameter set. releases/ has a table per authority that gave out code points:
 IANA, and each release of Open Quantum Safe. A row there has sizes only where they differ from the newest.
+registered.csv has the rest of IANA's groups, which captures can show and no stack offers.
 """
 
 import csv
@@ -72,6 +73,15 @@ class Variant:
 
 
 @dataclass(frozen=True)
+class Registered:
+    """A group that is known by its name and code point alone."""
+
+    name: str
+    codepoint: int
+    post_quantum: bool
+
+
+@dataclass(frozen=True)
 class Unavailable:
     """A family that no stack can offer."""
 
@@ -114,6 +124,12 @@ def variants(table: str) -> Iterator[Variant]:
         variant = Variant(algorithm, int(row["codepoint"], 16), row["oid"], public_key, output)
         earlier[algorithm.name] = variant
         yield variant
+
+
+def registered() -> list[Registered]:
+    """IANA's groups that no stack offers."""
+    rows = _rows("registered.csv")
+    return [Registered(row["name"], int(row["codepoint"], 16), row["post_quantum"] == "true") for row in rows]
 
 
 def unavailable() -> list[Unavailable]:

@@ -1,0 +1,69 @@
+"""What a run's capture must show. It is stored with the run, so that it can be judged again."""
+
+from typing import Literal
+
+from msgspec import structs
+from pydantic import BaseModel, ConfigDict
+
+from pqtap_model.factors import CIPHERS, Configuration
+from pqtap_model.link import Link
+from pqtap_model.negotiation import negotiate
+from pqtap_model.observation import Sighting
+
+
+class Expectation(BaseModel):
+    """What is null is not known, and leaves its check unverified."""
+
+    model_config = ConfigDict(frozen=True)
+
+    controlled: bool = False
+    """pqtap made the traffic and took the capture, so a flaw in a single connection is the testbed's."""
+    outcome: Literal["regular", "retry", "failure"] | None = None
+    lossy: bool = False
+    """The link drops packets on purpose."""
+    group: str | None = None
+    group_id: int | None = None
+    client_share_bytes: int | None = None
+    server_share_bytes: int | None = None
+    cipher_id: int | None = None
+    resumes: bool | None = None
+    signature: str | None = None
+    signature_id: int | None = None
+    mutual: bool = False
+    page: bool = False
+    compression: str | None = None
+    """Of the certificates, where it is planned."""
+    key_shares: int | None = None
+    finished_stands_alone: bool = True
+    """The client is known to send Finished in a record of its own."""
+    tickets_precede_page: bool = False
+    """The server may send session tickets, which the wire cannot tell from the start of the page."""
+    quic: bool = False
+    quic_retry: bool = False
+
+    @classmethod
+    def of(cls, configuration: Configuration) -> "Expectation":
+        """What follows from the factors alone. Code points and sizes depend on the peers."""
+        negotiation = negotiate(configuration)
+        return cls(
+            controlled=True,
+            outcome=negotiation.outcome,
+            lossy=Link.parse(configuration.link).loses,
+            group=negotiation.group,
+            cipher_id=CIPHERS.get(configuration.cipher),
+            resumes=configuration.mode == "resume",
+            signature=configuration.sig,
+            mutual=configuration.auth == "mutual",
+            page=configuration.page_bytes > 0,
+            compression=None if configuration.compression == "none" else configuration.compression,
+            key_shares=configuration.key_shares,
+            quic=configuration.transport == "quic",
+            quic_retry=configuration.address_validation == "on",
+        )
+
+    def of_page(self, sighting: Sighting) -> Sighting:
+        """The sighting without the response's times, where they would be those of something else."""
+        first, last = sighting.first_byte_ns, sighting.last_byte_ns
+        if first is None or (self.page and not self.tickets_precede_page):
+            return sighting
+        return structs.replace(sighting, first_byte_ns=None, last_byte_ns=last if self.page else None)

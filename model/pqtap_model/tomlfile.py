@@ -1,0 +1,46 @@
+"""TOML files as people save them: any byte order mark, any line ends, keys in any letter case."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from bs4.dammit import UnicodeDammit
+
+from pqtap_model.errors import UsageError
+from pqtap_model.factors import key_name
+
+Table = dict[str, Any]
+
+
+def read_toml(path: Path) -> Table:
+    """The file's tables, with keys in lower case and `_` for `-`."""
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
+    try:
+        return dict(_normalise(tomllib.loads(text), path))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f'{path} is not TOML: {error}. Text needs straight quotes: link = "5g".') from None
+
+
+def listed(value: Any) -> list[Any]:
+    """The items of a list or the like; a single value stands for a list of one."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | dict) else [value]
+
+
+def _normalise(value: Any, path: Path) -> Any:
+    if isinstance(value, list):
+        return [_normalise(item, path) for item in value]
+    if not isinstance(value, dict):
+        return value
+    table: Table = {}
+    for key, item in value.items():
+        if (name := key_name(key)) in table:
+            raise UsageError(f"{path}: the key '{name}' is given twice. Keep one.")
+        table[name] = _normalise(item, path)
+    return table
