@@ -5,11 +5,14 @@
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include <openssl/err.h>
 
 #include "util.h"
+
+#define SILENCE_NS (25 * NS_PER_MS)
 
 static BIO_METHOD *method;
 
@@ -25,10 +28,21 @@ struct addrinfo *parse_address(const char *text)
     return address;
 }
 
-int open_socket(const struct addrinfo *address, int flags)
+int try_socket(const struct addrinfo *address, int type)
 {
-    int descriptor = socket(address->ai_family, SOCK_STREAM | flags, 0);
-    if (descriptor < 0 || setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0)
+    int descriptor = socket(address->ai_family, type, 0);
+    if (descriptor < 0 && (errno == EMFILE || errno == ENFILE))
+        return -1;
+    bool is_tcp = (type & ~SOCK_NONBLOCK) == SOCK_STREAM;
+    if (descriptor < 0 || (is_tcp && setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0))
+        fail("cannot open a socket: %s", strerror(errno));
+    return descriptor;
+}
+
+int open_socket(const struct addrinfo *address, int type)
+{
+    int descriptor = try_socket(address, type);
+    if (descriptor < 0)
         fail("cannot open a socket: %s", strerror(errno));
     return descriptor;
 }
@@ -53,17 +67,48 @@ static bool note_fault(struct channel *channel, int fault)
     return false;
 }
 
-static bool await(struct channel *channel, short events)
+static bool read_info(const struct channel *channel, struct tcp_info *info)
 {
-    struct pollfd watched[] = {{.fd = channel->socket, .events = events}, channel->interrupt};
+    return getsockopt(channel->socket, IPPROTO_TCP, TCP_INFO, info, &(socklen_t){sizeof *info}) == 0;
+}
+
+/* `watched` has the socket and the interrupt. */
+static bool watch(struct channel *channel, struct pollfd watched[2], int64_t until_ns)
+{
     if (channel->held)
         pthread_mutex_unlock(channel->held);
-    int ready = poll_until(watched, COUNT(watched), channel->deadline_ns);
+    int ready = poll_until(watched, 2, MIN(until_ns, channel->deadline_ns));
     if (channel->held)
         pthread_mutex_lock(channel->held);
-    if (!ready)
-        return note_fault(channel, FAULT_DEADLINE);
-    return watched[0].revents || note_fault(channel, FAULT_INTERRUPTED);
+    return ready;
+}
+
+bool channel_await_datagram(struct channel *channel, int64_t until_ns)
+{
+    struct pollfd watched[] = {{.fd = channel->socket, .events = POLLIN}, channel->interrupt};
+    watch(channel, watched, until_ns);
+    int error = 0;
+    if (watched[0].revents & POLLERR)
+        getsockopt(channel->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    channel->fault = watched[1].revents ? FAULT_INTERRUPTED : now_ns() >= channel->deadline_ns ? FAULT_DEADLINE : error;
+    return !channel->fault;
+}
+
+static bool await(struct channel *channel, short events)
+{
+    if (channel->evented) {
+        channel->blocked = now_ns() < channel->deadline_ns;
+        return !channel->blocked && note_fault(channel, channel->leaving ? FAULT_SILENT : FAULT_DEADLINE);
+    }
+    struct pollfd watched[] = {{.fd = channel->socket, .events = events}, channel->interrupt};
+    struct tcp_info info;
+    for (bool acknowledged = false;; acknowledged = read_info(channel, &info) && !info.tcpi_unacked) {
+        int64_t until_ns = channel->leaving ? now_ns() + SILENCE_NS : INT64_MAX;
+        if (watch(channel, watched, until_ns))
+            return watched[0].revents || note_fault(channel, FAULT_INTERRUPTED);
+        if (acknowledged || until_ns >= channel->deadline_ns)
+            return note_fault(channel, acknowledged ? FAULT_SILENT : FAULT_DEADLINE);
+    }
 }
 
 /* After a call that has set errno: whether to make it again. */
@@ -85,16 +130,25 @@ static int receive(struct channel *channel, char *data, int length)
 
 static int bio_read(BIO *bio, char *data, int length)
 {
-    return receive(BIO_get_data(bio), data, length);
+    struct channel *channel = BIO_get_data(bio);
+    channel->blocked = false;
+    int received = receive(channel, data, length);
+    BIO_clear_retry_flags(bio);
+    if (channel->blocked)
+        BIO_set_retry_read(bio);
+    return received;
 }
 
 static int bio_write(BIO *bio, const char *data, int length)
 {
     struct channel *channel = BIO_get_data(bio);
+    channel->blocked = false;
     ssize_t sent;
-    while ((sent = send(channel->socket, data, (size_t)length, channel->send_flags)) < 0)
-        if (!may_retry(channel, POLLOUT))
-            return -1;
+    while ((sent = send(channel->socket, data, (size_t)length, channel->send_flags)) < 0 && may_retry(channel, POLLOUT))
+        continue;
+    BIO_clear_retry_flags(bio);
+    if (channel->blocked)
+        BIO_set_retry_write(bio);
     return (int)sent;
 }
 
@@ -132,28 +186,25 @@ BIO *channel_bio(struct channel *channel)
 
 bool channel_connect(struct channel *channel, const struct addrinfo *address)
 {
-    if (connect(channel->socket, address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS)
-        return note_fault(channel, errno);
-    if (!await(channel, POLLOUT))
-        return false;
-    int error = 0;
-    getsockopt(channel->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    return !error || note_fault(channel, error);
+    /* Asked again, connect tells what has become of the first call. */
+    while (connect(channel->socket, address->ai_addr, address->ai_addrlen) != 0 && errno != EISCONN)
+        if (errno == EINPROGRESS || errno == EALREADY ? !await(channel, POLLOUT) : !note_fault(channel, errno))
+            return false;
+    return true;
 }
 
-void channel_await_close(struct channel *channel)
+bool channel_await_close(struct channel *channel)
 {
     char ignored[256];
     while (receive(channel, ignored, sizeof ignored) > 0)
         continue;
+    return !channel->blocked;
 }
 
 int channel_retransmissions(const struct channel *channel)
 {
     struct tcp_info info;
-    if (getsockopt(channel->socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) != 0)
-        return -1;
-    return (int)info.tcpi_total_retrans;
+    return read_info(channel, &info) ? (int)info.tcpi_total_retrans : -1;
 }
 
 void channel_close(struct channel *channel, bool reset)

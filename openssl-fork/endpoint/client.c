@@ -7,20 +7,20 @@
 #include <unistd.h>
 
 #include "context.h"
-#include "page.h"
+#include "generator.h"
 #include "threads.h"
+#include "turns.h"
 #include "util.h"
+#include "workers.h"
 
 #define MOST_REFUSALS 10
+#define FORK_NS (5 * NS_PER_MS)
 
 struct client {
     const struct options *options;
-    SSL_CTX *context;
-    struct addrinfo *address;
-    size_t response_bytes;
-    SSL_SESSION *ticket; /* set before the lanes start */
+    struct visitor visitor;
     int64_t end_ns;
-    struct pollfd stop; /* readable once `stopped` */
+    struct turns turns; /* only with --turns, and then there is one lane */
     atomic_bool stopped;
     atomic_long started, lanes;
     atomic_int refusals; /* in a row */
@@ -30,86 +30,30 @@ struct client {
 static void stop(struct client *client)
 {
     client->stopped = true;
-    eventfd_write(client->stop.fd, 1);
+    eventfd_write(client->visitor.stop.fd, 1);
 }
 
-static bool connect_to_server(struct client *client, struct connection *connection)
+static void count_refusal(struct client *client, int fault)
 {
-    if (channel_connect(&connection->channel, client->address)) {
+    if (fault <= 0) {
         client->refusals = 0;
-        return true;
-    }
-    if (connection->channel.fault > 0 && ++client->refusals >= MOST_REFUSALS) {
-        client->gave_up = connection->channel.fault;
+    } else if (++client->refusals >= MOST_REFUSALS) {
+        client->gave_up = fault;
         stop(client);
     }
-    return connection_failed(connection, "connecting");
-}
-
-/* Waiting lets TCP send a lost Finished again, and leaves TIME_WAIT to the server. */
-static bool read_until_closed(const struct client *client, struct connection *connection)
-{
-    char data[SSL3_RT_MAX_PLAIN_LENGTH];
-    size_t total = 0;
-    int received;
-    while ((received = SSL_read(connection->ssl, data, sizeof data)) > 0)
-        total += (size_t)received;
-    if (SSL_get_error(connection->ssl, received) != SSL_ERROR_ZERO_RETURN)
-        return connection_failed(connection, "after the handshake");
-    if (total != client->response_bytes)
-        return connection_rejected(connection, "the page has another size than was expected");
-    channel_await_close(&connection->channel);
-    return true;
-}
-
-/* The library spoils the session of a connection that fails, so each one has its own copy. */
-static SSL_SESSION *copy_session(SSL_SESSION *session)
-{
-    SSL_SESSION *copy = SSL_SESSION_dup(session);
-    if (!copy)
-        fail("cannot copy the ticket");
-    return copy;
-}
-
-static void offer_ticket(SSL *ssl, SSL_SESSION *ticket)
-{
-    SSL_SESSION *copy = copy_session(ticket);
-    if (!SSL_set_session(ssl, copy))
-        fail("cannot use the ticket");
-    SSL_SESSION_free(copy);
-}
-
-static bool lacks_ticket(const struct client *client)
-{
-    return client->options->resume && !client->ticket;
-}
-
-static void keep_ticket(struct client *client, struct connection *connection)
-{
-    SSL_SESSION *session = SSL_get_session(connection->ssl);
-    if (SSL_SESSION_has_ticket(session))
-        client->ticket = copy_session(session);
-    else
-        connection_rejected(connection, "the server sent no ticket");
 }
 
 static void visit(struct client *client)
 {
-    struct connection connection = {
-        .channel.interrupt = client->stop,
-        .timeout_ns = client->options->timeout_ms * NS_PER_MS,
-    };
-    connection_init(&connection, client->context);
-    SSL_set_connect_state(connection.ssl);
-    if (client->ticket)
-        offer_ticket(connection.ssl, client->ticket);
-    connection_start(&connection, open_socket(client->address, SOCK_NONBLOCK));
-    bool ok = connect_to_server(client, &connection) && connection_handshake(&connection, SSL_connect) &&
-              (!client->response_bytes || request_page(&connection)) &&
-              read_until_closed(client, &connection);
-    if (ok && lacks_ticket(client))
-        keep_ticket(client, &connection);
-    connection_end(&connection, !ok);
+    struct connection connection;
+    visit_prepare(&client->visitor, &connection, false);
+    stage *const *first = connection.stages;
+    int type = client->options->quic ? SOCK_DGRAM : SOCK_STREAM;
+    connection_start(&connection, open_socket(client->visitor.address, type | SOCK_NONBLOCK));
+    connection_advance(&connection, &client->visitor);
+    /* Over QUIC, a refusal shows only in the handshake. */
+    count_refusal(client, connection.stages - first <= client->options->quic ? connection.channel.fault : 0);
+    visit_finish(&connection);
 }
 
 static bool wants_more(const struct client *client, long started)
@@ -117,11 +61,35 @@ static bool wants_more(const struct client *client, long started)
     return !client->stopped && (started < client->options->min_handshakes || now_ns() < client->end_ns);
 }
 
-/* Idle for `pause_us`, unless the run is over, and say whether another connection is due then. */
+/* The share of the run that is done. */
+static double progress(const struct client *client)
+{
+    const struct options *options = client->options;
+    double left_ns = (double)(client->end_ns - now_ns());
+    double timed = left_ns > 0 ? 1 - left_ns / (options->seconds * NS_PER_S) : 1;
+    double counted =
+        client->started < options->min_handshakes ? (double)client->started / options->min_handshakes : 1;
+    return timed < counted ? timed : counted;
+}
+
+/* The run's clock stands still while other clients have their turns. */
+static void sit_out(struct client *client, double done)
+{
+    int64_t began_ns = now_ns();
+    if (!turns_await(&client->turns, done, client->visitor.stop))
+        stop(client);
+    int64_t waited_ns = now_ns() - began_ns;
+    client->end_ns += waited_ns;
+    rows_skip(waited_ns);
+}
+
+/* Wait for a turn and idle for `pause_us`, unless the run is over; say whether a connection is due then. */
 static bool next_is_due(struct client *client, int64_t pause_us)
 {
+    if (client->options->turns && now_ns() >= client->turns.over_ns && wants_more(client, client->started))
+        sit_out(client, progress(client));
     if (pause_us && wants_more(client, client->started)) {
-        struct pollfd watched = client->stop;
+        struct pollfd watched = client->visitor.stop;
         poll_until(&watched, 1, now_ns() + pause_us * NS_PER_US);
     }
     return wants_more(client, client->started++);
@@ -131,28 +99,28 @@ static void *run_lane(void *argument)
 {
     struct client *client = argument;
     const struct options *options = client->options;
-    int64_t pause_us = client->lanes++ * options->stagger_us + (client->ticket ? options->gap_us : 0);
+    int64_t pause_us = client->lanes++ * options->stagger_us + (client->visitor.ticket ? options->gap_us : 0);
     for (; next_is_due(client, pause_us); pause_us = options->gap_us)
         visit(client);
     return NULL;
 }
 
-static void shake_hands(struct client *client)
+/* False if the run was over before a ticket came. */
+static bool fetch_ticket(struct client *client)
 {
-    const struct options *options = client->options;
-    client->end_ns = now_ns() + (int64_t)(options->seconds * NS_PER_S);
-    for (int64_t pause_us = 0; lacks_ticket(client); pause_us = options->gap_us) {
+    client->end_ns = now_ns() + (int64_t)(client->options->seconds * NS_PER_S);
+    for (int64_t pause_us = 0; lacks_ticket(&client->visitor); pause_us = client->options->gap_us) {
         if (!next_is_due(client, pause_us))
-            return;
+            return false;
         visit(client);
     }
-    run_lanes(options->overlap, run_lane, client);
+    return true;
 }
 
 static void *tick_until_input_closes(void *argument)
 {
     struct client *client = argument;
-    struct pollfd watched[] = {{.fd = STDIN_FILENO, .events = POLLIN}, client->stop};
+    struct pollfd watched[] = {{.fd = STDIN_FILENO, .events = POLLIN}, client->visitor.stop};
     char ignored[256];
     for (struct tally told = {0}; !client->stopped;) {
         if (poll_until(watched, COUNT(watched), now_ns() + NS_PER_S)) {
@@ -164,6 +132,30 @@ static void *tick_until_input_closes(void *argument)
         }
     }
     return NULL;
+}
+
+/* Returns the thread that watches the input. */
+static pthread_t in_lanes(struct client *client)
+{
+    pthread_t watcher = start_thread(tick_until_input_closes, client);
+    rows_start();
+    if (fetch_ticket(client))
+        run_lanes(client->options->overlap, run_lane, client);
+    return watcher;
+}
+
+/* The same. The workers inherit the ticket, and no thread may hold a lock while they fork. */
+static pthread_t under_load(struct client *client)
+{
+    rows_start();
+    bool may_begin = fetch_ticket(client) && !client->stopped;
+    int64_t origin_ns = now_ns() + client->options->workers * FORK_NS;
+    long worker = workers_start(client->options->workers);
+    pthread_t watcher = worker ? pthread_self() : start_thread(tick_until_input_closes, client);
+    if (may_begin)
+        generate(&client->visitor, worker, origin_ns);
+    workers_join();
+    return watcher;
 }
 
 static bool await_line(void)
@@ -178,22 +170,28 @@ void run_client(const struct options *options)
 {
     struct client client = {
         .options = options,
-        .context = configured_context(options, SERVER_NAME),
-        .address = parse_address(options->address),
-        .response_bytes = response_bytes(options->page_bytes),
-        .stop = {.fd = eventfd(0, 0), .events = POLLIN},
+        .visitor.options = options,
+        .visitor.context = configured_context(options, false),
+        .visitor.address = parse_address(options->address),
+        .visitor.stop = {.fd = eventfd(0, 0), .events = POLLIN},
     };
-    if (client.stop.fd < 0)
+    if (client.visitor.stop.fd < 0)
         fail("cannot make an eventfd: %s", strerror(errno));
+    if (options->turns && options->overlap > 1)
+        fail("--turns needs --overlap 1");
+    if (!options->load != !options->workers || (options->load && (options->turns || options->quic)))
+        fail("--load needs --workers and TCP, and takes no turns");
+    if (options->turns)
+        client.turns = turns_join(options->turns, options->seat, options->turn_us * NS_PER_US);
     rows_open(options->rows, options->resume);
-    printf("{\"event\":\"ready\",\"pid\":%d", getpid());
+    printf("{\"event\":\"ready\",\"pid\":%d,\"threads\":%s", getpid(), options->workers > 1 ? "true" : "false");
     print_library_fields();
     puts("}");
 
     client.stopped = !await_line();
-    pthread_t watcher = start_thread(tick_until_input_closes, &client);
-    rows_start();
-    shake_hands(&client);
+    pthread_t watcher = options->load ? under_load(&client) : in_lanes(&client);
+    if (options->turns && !client.stopped)
+        sit_out(&client, 1); /* Writing the rows must not disturb the others. */
     stop(&client);
     pthread_join(watcher, NULL);
     rows_write();
@@ -201,7 +199,7 @@ void run_client(const struct options *options)
         fail("%d connections in a row to %s failed: %s. Is the server running?", MOST_REFUSALS,
              options->address, strerror(client.gave_up));
     rows_print_done();
-    SSL_SESSION_free(client.ticket);
-    SSL_CTX_free(client.context);
-    freeaddrinfo(client.address);
+    SSL_SESSION_free(client.visitor.ticket);
+    SSL_CTX_free(client.visitor.context);
+    freeaddrinfo(client.visitor.address);
 }

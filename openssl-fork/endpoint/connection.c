@@ -6,9 +6,10 @@
 
 #include <openssl/err.h>
 
+#include "quic.h"
 #include "util.h"
 
-enum { MESSAGE_HEADER_BYTES = 4, RANDOM_OFFSET = MESSAGE_HEADER_BYTES + 2 };
+enum { MESSAGE_HEADER_BYTES = 4, RANDOM_OFFSET = MESSAGE_HEADER_BYTES + 2, COMPRESSED_CERTIFICATE = 25 };
 
 static void push(struct channel *channel)
 {
@@ -20,11 +21,15 @@ static void push(struct channel *channel)
 static void on_message(int sent, int version, int content_type, const void *content, size_t length,
                        SSL *ssl, void *argument)
 {
-    (void)version, (void)ssl;
-    struct connection *connection = argument;
+    (void)version, (void)argument;
+    if (content_type != SSL3_RT_HANDSHAKE || length == 0)
+        return;
+    struct connection *connection = SSL_get_app_data(ssl);
     struct row *row = &connection->row;
     const unsigned char *message = content;
-    if (content_type != SSL3_RT_HANDSHAKE || length < RANDOM_OFFSET + sizeof row->client_random)
+    if (sent && connection->sent.count < COUNT(connection->sent.list))
+        connection->sent.list[connection->sent.count++] = (struct message){message[0], length};
+    if (length < RANDOM_OFFSET + sizeof row->client_random)
         return;
 
     switch (message[0]) {
@@ -36,6 +41,10 @@ static void on_message(int sent, int version, int content_type, const void *cont
         if (!sent)
             connection->claimed_sigalg = read_u16(message + MESSAGE_HEADER_BYTES);
         break;
+    case COMPRESSED_CERTIFICATE:
+        if (!sent)
+            row->peer_compression = read_u16(message + MESSAGE_HEADER_BYTES);
+        /* fall through */
     case SSL3_MT_SERVER_HELLO:
     case SSL3_MT_CERTIFICATE:
         if (sent && connection->push)
@@ -44,16 +53,26 @@ static void on_message(int sent, int version, int content_type, const void *cont
     }
 }
 
+void connection_watch(SSL_CTX *context)
+{
+    SSL_CTX_set_msg_callback(context, on_message);
+}
+
+void connection_adopt(struct connection *connection, SSL *ssl)
+{
+    connection->row = BLANK_ROW;
+    connection->claimed_sigalg = UNKNOWN;
+    if (!(connection->ssl = ssl) || !SSL_set_app_data(ssl, connection))
+        fail("cannot make a connection");
+}
+
 void connection_init(struct connection *connection, SSL_CTX *context)
 {
-    connection->row = (struct row){.client_ns = UNKNOWN, .peer_sigalg = UNKNOWN};
-    connection->claimed_sigalg = UNKNOWN;
-    if (!(connection->ssl = SSL_new(context)))
-        fail("cannot make a connection");
-    BIO *bio = channel_bio(&connection->channel);
-    SSL_set_bio(connection->ssl, bio, bio);
-    SSL_set_msg_callback(connection->ssl, on_message);
-    SSL_set_msg_callback_arg(connection->ssl, connection);
+    connection_adopt(connection, SSL_new(context));
+    if (!connection->is_quic) {
+        BIO *bio = channel_bio(&connection->channel);
+        SSL_set_bio(connection->ssl, bio, bio);
+    }
 }
 
 void connection_start(struct connection *connection, int socket)
@@ -63,12 +82,22 @@ void connection_start(struct connection *connection, int socket)
     connection->channel.deadline_ns = connection->row.start_ns + connection->timeout_ns;
 }
 
+bool connection_advance(struct connection *connection, void *end)
+{
+    connection->channel.blocked = false;
+    while (*connection->stages && (*connection->stages)(connection, end))
+        connection->stages++;
+    return !*connection->stages || !connection->channel.blocked;
+}
+
 /* Some code must not run twice at once: HQC in liboqs 0.7 has a static buffer. Lanes share a core anyway. */
 static int take_turns(struct connection *connection, int (*role)(SSL *))
 {
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(connection->channel.held = &turn);
-    int result = role(connection->ssl);
+    int result;
+    while ((result = role(connection->ssl)) != 1 && connection->is_quic && quic_may_retry(connection, result))
+        continue;
     connection->channel.held = NULL;
     pthread_mutex_unlock(&turn);
     return result;
@@ -78,12 +107,18 @@ bool connection_handshake(struct connection *connection, int (*role)(SSL *))
 {
     if (take_turns(connection, role) != 1)
         return connection_failed(connection, NULL);
+    connection_note_handshake(connection);
+    return true;
+}
+
+void connection_note_handshake(struct connection *connection)
+{
     if (!SSL_is_server(connection->ssl))
         connection->row.client_ns = now_ns() - connection->row.start_ns;
     connection->row.peer_sigalg = connection->claimed_sigalg;
     connection->row.resumed = SSL_session_reused(connection->ssl);
+    rows_keep_messages(&connection->sent);
     ERR_clear_error();
-    return true;
 }
 
 static const char *cause(const struct connection *connection)
@@ -104,6 +139,8 @@ static const char *cause(const struct connection *connection)
 
 bool connection_failed(struct connection *connection, const char *stage)
 {
+    if (connection->channel.blocked)
+        return false;
     long verdict = SSL_get_verify_result(connection->ssl);
     const char *detail = verdict == X509_V_OK ? stage : X509_verify_cert_error_string(verdict);
     char reason[256];
@@ -116,17 +153,25 @@ bool connection_failed(struct connection *connection, const char *stage)
 
 bool connection_rejected(struct connection *connection, const char *reason)
 {
+    connection->channel.blocked = false;
     connection->row.outcome = OUTCOME_ERROR;
-    connection->row.reason = strcpy(resize(NULL, strlen(reason) + 1), reason);
+    connection->row.reason = copy_text(reason);
     return false;
+}
+
+void connection_add_row(struct connection *connection)
+{
+    connection->row.end_ns = now_ns();
+    rows_add(&connection->row);
 }
 
 void connection_end(struct connection *connection, bool reset)
 {
+    if (connection->is_quic)
+        quic_close(connection->ssl);
     connection->row.retransmissions = channel_retransmissions(&connection->channel);
     channel_close(&connection->channel, reset);
-    connection->row.end_ns = now_ns();
-    rows_add(&connection->row);
+    connection_add_row(connection);
     SSL_free(connection->ssl);
     ERR_clear_error();
 }

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
 
-#include "keys.h"
+#include "browser.h"
+#include "quic.h"
 #include "util.h"
 
 /* The largest handshake message. The default of 100 kB is too little for Rainbow and SPHINCS+. */
@@ -22,9 +24,26 @@ static void log_key(const SSL *ssl, const char *line)
 
 static const char *readable(const char *path)
 {
-    if (access(path, R_OK) != 0)
-        fail("cannot read %s: %s", path, strerror(errno));
+    fclose(open_to_read(path));
     return path;
+}
+
+FILE *open_to_read(const char *path)
+{
+    FILE *file = fopen(path, "r");
+    if (!file)
+        fail("cannot read %s: %s", path, strerror(errno));
+    return file;
+}
+
+EVP_PKEY *read_key(const char *path)
+{
+    FILE *file = open_to_read(path);
+    EVP_PKEY *key = PEM_read_PrivateKey(file, NULL, NULL, ""); /* "": never ask for a pass phrase */
+    if (!key)
+        fail("%s holds no key that this stack can read", path);
+    fclose(file);
+    return key;
 }
 
 static void use_identity(SSL_CTX *context, const char *cert, const char *key_file)
@@ -48,9 +67,32 @@ static void demand_peer(SSL_CTX *context, const char *ca, const char *name)
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
 }
 
-SSL_CTX *plain_context(void)
+static void compress_certificates(SSL_CTX *context, const struct options *options, bool is_server)
 {
-    SSL_CTX *context = SSL_CTX_new(TLS_method());
+    int algorithm = (int)options->compression;
+#ifdef SSL_OP_NO_TX_CERTIFICATE_COMPRESSION
+    SSL_CTX_clear_options(context,
+                          SSL_OP_NO_TX_CERTIFICATE_COMPRESSION | SSL_OP_NO_RX_CERTIFICATE_COMPRESSION);
+    bool done = SSL_CTX_set1_cert_comp_preference(context, &algorithm, 1);
+    /* A server compresses its chain once. SSL_CTX_compress_certs would pass over a post-quantum leaf. */
+    if (done && is_server) {
+        unsigned char *data = NULL;
+        SSL_CTX *same = plain_context(); /* A QUIC server's context cannot do this. */
+        use_identity(same, options->cert, options->key);
+        size_t original = 0, length = SSL_CTX_get1_compressed_cert(same, algorithm, &data, &original);
+        SSL_CTX_free(same);
+        done = length && SSL_CTX_set1_compressed_cert(context, algorithm, data, length, original);
+        OPENSSL_free(data);
+    }
+    if (done)
+        return;
+#endif
+    (void)context, (void)is_server;
+    fail("this stack cannot compress certificates with the algorithm %d", algorithm);
+}
+
+static SSL_CTX *made_plain(SSL_CTX *context)
+{
     if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION))
         fail("this OpenSSL cannot speak TLS 1.3");
     SSL_CTX_set_security_level(context, 0);
@@ -67,23 +109,64 @@ SSL_CTX *plain_context(void)
     return context;
 }
 
-SSL_CTX *configured_context(const struct options *options, const char *peer_name)
+SSL_CTX *plain_context(void)
 {
-    SSL_CTX *context = plain_context();
+    return made_plain(SSL_CTX_new(TLS_method()));
+}
+
+SSL_CTX *configured_context(const struct options *options, bool is_server)
+{
+    const char *peer_name = options->peer_name ? options->peer_name : is_server ? CLIENT_NAME : SERVER_NAME;
+    SSL_CTX *context = options->quic ? made_plain(quic_context(is_server)) : plain_context();
+    connection_watch(context);
     if (SSL_CTX_set1_groups_list(context, options->groups) != 1)
         fail("this stack does not have all of the groups %s", options->groups);
     if (SSL_CTX_set1_sigalgs_list(context, options->sigalgs) != 1)
         fail("this stack does not have all of the signature schemes %s", options->sigalgs);
-    if (SSL_CTX_set_ciphersuites(context, options->cipher) != 1)
+    if (options->cipher && SSL_CTX_set_ciphersuites(context, options->cipher) != 1)
         fail("this stack does not have the cipher suite %s", options->cipher);
     if (options->cert || options->key)
         use_identity(context, options->cert, options->key);
     if (options->ca)
         demand_peer(context, options->ca, peer_name);
+    /* A client that shows a user's chain shows a server's certificate. */
+    if (is_server && options->peer_name)
+        X509_VERIFY_PARAM_set_purpose(SSL_CTX_get0_param(context), X509_PURPOSE_SSL_SERVER);
+    if (options->workers) /* As real servers do; and a request is written again from another place. */
+        SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    if (options->compression)
+        compress_certificates(context, options, is_server);
+    if (options->browser && is_server)
+        answer_browsers(context);
+    if (options->browser && !is_server)
+        pose_as_browser(context, options);
     if (options->keylog) {
         keylog = create_private(options->keylog);
+        static char buffer[1 << 20]; /* so that hardly any handshake waits for the file */
+        setvbuf(keylog, buffer, _IOFBF, sizeof buffer);
         SSL_CTX_set_keylog_callback(context, log_key);
     }
     ERR_clear_error();
     return context;
+}
+
+void run_verify(const struct options *options)
+{
+    SSL_CTX *context = plain_context();
+    use_identity(context, options->cert, options->key);
+    demand_peer(context, options->ca, options->peer_name);
+    STACK_OF(X509) *chain = NULL;
+    X509_STORE_CTX *check = X509_STORE_CTX_new();
+    if (!check || !SSL_CTX_get0_chain_certs(context, &chain) ||
+        !X509_STORE_CTX_init(check, SSL_CTX_get_cert_store(context), SSL_CTX_get0_certificate(context), chain) ||
+        !X509_STORE_CTX_set_default(check, "ssl_server") ||
+        !X509_VERIFY_PARAM_set1(X509_STORE_CTX_get0_param(check), SSL_CTX_get0_param(context)))
+        fail("cannot verify %s", options->cert);
+    if (X509_verify_cert(check) != 1) {
+        ERR_clear_error();
+        fail("a client would refuse certificate %d of %s: %s", X509_STORE_CTX_get_error_depth(check) + 1,
+             options->cert, X509_verify_cert_error_string(X509_STORE_CTX_get_error(check)));
+    }
+    X509_STORE_CTX_free(check);
+    SSL_CTX_free(context);
 }

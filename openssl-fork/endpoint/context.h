@@ -2,18 +2,23 @@
 #ifndef PQTAP_CONTEXT_H
 #define PQTAP_CONTEXT_H
 
+#include <stdio.h>
+
 #include <openssl/ssl.h>
 
 #include "options.h"
 
-/* The names that each end demands in the other's certificate. */
+/* The names that each end demands in the other's certificate, without --peer-name. */
 #define SERVER_NAME "server.test"
 #define CLIENT_NAME "client.test"
+
+FILE *open_to_read(const char *path);
+EVP_PKEY *read_key(const char *path);
 
 /* TLS 1.3 alone, with every algorithm allowed and nothing sent that a handshake can do without. */
 SSL_CTX *plain_context(void);
 
-/* A plain context with the options' algorithms and files. With --ca it demands `peer_name`. */
-SSL_CTX *configured_context(const struct options *options, const char *peer_name);
+/* A plain context with the options' algorithms and files. With --ca it demands the peer's name. */
+SSL_CTX *configured_context(const struct options *options, bool is_server);
 
 #endif

@@ -3,12 +3,18 @@
 #include <errno.h>
 #include <string.h>
 
+#include <openssl/conf.h>
 #include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
 
+#include "context.h"
 #include "options.h"
 #include "util.h"
+
+#if HAS_PROVIDERS
+#include <openssl/provider.h>
+#endif
 
 /* Fixed dates suit any host's clock, and keep the size the same whenever a certificate is made. */
 #define NOT_BEFORE "20000101000000Z"
@@ -57,24 +63,6 @@ EVP_PKEY *generate_key(const char *spec)
     return key;
 }
 
-static FILE *open_to_read(const char *path)
-{
-    FILE *file = fopen(path, "r");
-    if (!file)
-        fail("cannot read %s: %s", path, strerror(errno));
-    return file;
-}
-
-EVP_PKEY *read_key(const char *path)
-{
-    FILE *file = open_to_read(path);
-    EVP_PKEY *key = PEM_read_PrivateKey(file, NULL, NULL, ""); /* "": never ask for a pass phrase */
-    if (!key)
-        fail("%s holds no key that this stack can read", path);
-    fclose(file);
-    return key;
-}
-
 static X509 *read_certificate(const char *path)
 {
     FILE *file = open_to_read(path);
@@ -117,24 +105,61 @@ static bool add_extension(X509 *certificate, const char *name, bool authority)
     return added;
 }
 
-X509 *issue_certificate(EVP_PKEY *key, const char *name, bool authority, X509 *issuer, EVP_PKEY *issuer_key)
+/* A profile is a configuration file. Its section [subject] replaces the name, and [extensions] adds to the one. */
+static bool apply_profile(X509 *certificate, X509 *issuer, const char *path)
 {
-    /* All other schemes sign the message itself. */
-    int type = EVP_PKEY_base_id(issuer_key);
-    const EVP_MD *digest = type == EVP_PKEY_RSA || type == EVP_PKEY_EC ? EVP_sha256() : NULL;
+    CONF *profile = NCONF_new(NULL);
+    X509_NAME *subject = X509_NAME_new();
+    bool applied = profile && subject && NCONF_load(profile, path, NULL) > 0;
+    STACK_OF(CONF_VALUE) *names = applied ? NCONF_get_section(profile, "subject") : NULL;
+    if (sk_CONF_VALUE_num(names) > 0)
+        applied = X509V3_NAME_from_section(subject, names, MBSTRING_ASC) &&
+                  X509_set_subject_name(certificate, subject) &&
+                  (issuer || X509_set_issuer_name(certificate, subject));
+    X509V3_CTX context;
+    X509V3_set_ctx(&context, issuer ? issuer : certificate, certificate, NULL, NULL, X509V3_CTX_REPLACE);
+    X509V3_set_nconf(&context, profile);
+    applied = applied && X509V3_EXT_add_nconf(profile, &context, "extensions", certificate);
+    X509_NAME_free(subject);
+    NCONF_free(profile);
+    return applied;
+}
+
+static X509 *draft_certificate(EVP_PKEY *key, const char *name, bool authority, X509 *issuer)
+{
     X509 *certificate = X509_new();
     if (!certificate || !X509_set_version(certificate, 2) || !set_serial(certificate) ||
         !set_names(certificate, name, issuer) ||
         !ASN1_TIME_set_string_X509(X509_getm_notBefore(certificate), NOT_BEFORE) ||
         !ASN1_TIME_set_string_X509(X509_getm_notAfter(certificate), NOT_AFTER) ||
-        !X509_set_pubkey(certificate, key) || !add_extension(certificate, name, authority) ||
-        X509_sign(certificate, issuer_key, digest) <= 0)
+        !X509_set_pubkey(certificate, key) || !add_extension(certificate, name, authority))
         fail("cannot issue a certificate for %s", name);
     return certificate;
 }
 
+static X509 *sign_certificate(X509 *certificate, EVP_PKEY *issuer_key)
+{
+    /* All other schemes sign the message itself. */
+    int type = EVP_PKEY_base_id(issuer_key);
+    const EVP_MD *digest = type == EVP_PKEY_RSA || type == EVP_PKEY_EC ? EVP_sha256() : NULL;
+    if (X509_sign(certificate, issuer_key, digest) <= 0)
+        fail("cannot sign a certificate");
+    return certificate;
+}
+
+X509 *issue_certificate(EVP_PKEY *key, const char *name, bool authority, X509 *issuer, EVP_PKEY *issuer_key)
+{
+    return sign_certificate(draft_certificate(key, name, authority, issuer), issuer_key);
+}
+
 void run_key(const struct options *options)
 {
+#if OPENSSL_VERSION_NUMBER >= 0x30500000L
+    /* BoringSSL reads only this form of an ML-DSA key, and all other libraries read it too. */
+    OSSL_PROVIDER *own = OSSL_PROVIDER_load(NULL, "default");
+    if (!own || !OSSL_PROVIDER_add_conf_parameter(own, "ml-dsa.output_formats", "seed-only"))
+        fail("cannot choose the format of keys");
+#endif
     EVP_PKEY *key = generate_key(options->spec);
     FILE *file = create_private(options->out);
     if (!PEM_write_PrivateKey(file, key, NULL, NULL, 0, NULL, NULL) || fclose(file) != 0)
@@ -149,7 +174,10 @@ void run_cert(const struct options *options)
     EVP_PKEY *key = read_key(options->key);
     EVP_PKEY *issuer_key = read_key(options->issuer_key ? options->issuer_key : options->key);
     X509 *issuer = options->issuer_cert ? read_certificate(options->issuer_cert) : NULL;
-    X509 *certificate = issue_certificate(key, options->name, options->authority, issuer, issuer_key);
+    X509 *certificate = draft_certificate(key, options->name, options->authority, issuer);
+    if (options->profile && !apply_profile(certificate, issuer, options->profile))
+        fail("cannot apply the profile %s", options->profile);
+    sign_certificate(certificate, issuer_key);
     FILE *file = fopen(options->out, "w");
     if (!file || !PEM_write_X509(file, certificate) || fclose(file) != 0)
         fail("cannot write %s: %s", options->out, strerror(errno));

@@ -14,7 +14,6 @@ EVP_PKEY_CTX *key_context(const char *spec);
 
 bool spec_has_type(const char *spec, const char *type);
 EVP_PKEY *generate_key(const char *spec);
-EVP_PKEY *read_key(const char *path);
 
 /* A certificate for `key`, signed by `issuer_key`. Without `issuer` it is its own. */
 X509 *issue_certificate(EVP_PKEY *key, const char *name, bool authority, X509 *issuer, EVP_PKEY *issuer_key);

@@ -1,4 +1,4 @@
-/* pqtap-endpoint: TLS 1.3 client and server, for OQS-OpenSSL 1.1.1 and OpenSSL 1.1.1 to 4.1. */
+/* pqtap-endpoint: TLS 1.3 client and server, for OpenSSL 1.1.1 to 4.1 and its forks. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,23 +14,39 @@
 #endif
 
 #define BOTH_ENDS                                                                                  \
-    "--address IP:PORT --groups A:B --sigalgs A:B --cipher NAME --timeout-ms N --rows FILE "       \
-    "[--overlap N] [--resume] [--page-bytes N] [--keylog FILE] "
+    "--address IP:PORT --groups A:B --sigalgs A:B --timeout-ms N --rows FILE [--cipher NAME] "     \
+    "[--overlap N] [--resume] [--page-bytes N] [--keylog FILE] [--compression CODE] [--browser] "  \
+    "[--peer-name HOST] [--foreign] [--quic] [--workers N] "
+
+static void run_version(const struct options *options)
+{
+    (void)options;
+    printf("{\"event\":\"version\"");
+    print_library_fields();
+    puts("}");
+}
 
 static const struct {
     const char *name;
     void (*run)(const struct options *);
     const char *usage;
 } COMMANDS[] = {
-    {"server", run_server, BOTH_ENDS "--cert FILE --key FILE --flush push|buffered [--ca FILE]"},
+    {"server", run_server,
+     BOTH_ENDS "--cert FILE --key FILE [--flush push|buffered] [--ca FILE] [--renew] [--retry]"},
     {"client", run_client,
      BOTH_ENDS "--ca FILE --seconds S --min-handshakes N [--cert FILE] [--key FILE] [--gap-us N] "
-               "[--stagger-us N]"},
+               "[--stagger-us N] [--turns SOCKET] [--seat N] [--turn-us N] [--send-name] "
+               "[--load PER_SECOND] [--seed N] [--hold-ms N]"},
+    {"version", run_version, ""},
+#ifndef PQTAP_SHIM
     {"key", run_key, "--spec SPEC --out FILE"},
     {"cert", run_cert,
-     "--key FILE --name HOST --out FILE [--authority] [--issuer-cert FILE] [--issuer-key FILE]"},
+     "--key FILE --name HOST --out FILE [--authority] [--issuer-cert FILE] [--issuer-key FILE] "
+     "[--profile FILE]"},
+    {"verify", run_verify, "--cert FILE --key FILE --ca FILE --peer-name HOST"},
     {"speed", run_speed, "--seconds S [--kem SPEC] [--sig SPEC] [--key FILE]"},
     {"probe", run_probe, "[--groups A:B] [--sigalgs A:B]"},
+#endif
 };
 
 static void start_library(void)

@@ -48,7 +48,7 @@ static void set_value(const struct option *option, const char *value)
 
 struct options parse_options(char **argv, const char *usage)
 {
-    struct options parsed = {.overlap = 1};
+    struct options parsed = {.overlap = 1, .turn_us = 1};
     struct option table[] = {
         {"--address", .text = &parsed.address},
         {"--groups", .text = &parsed.groups},
@@ -60,10 +60,13 @@ struct options parse_options(char **argv, const char *usage)
         {"--key", .text = &parsed.key},
         {"--keylog", .text = &parsed.keylog},
         {"--rows", .text = &parsed.rows},
+        {"--turns", .text = &parsed.turns},
         {"--spec", .text = &parsed.spec},
         {"--name", .text = &parsed.name},
         {"--issuer-cert", .text = &parsed.issuer_cert},
         {"--issuer-key", .text = &parsed.issuer_key},
+        {"--profile", .text = &parsed.profile},
+        {"--peer-name", .text = &parsed.peer_name},
         {"--out", .text = &parsed.out},
         {"--kem", .text = &parsed.kem},
         {"--sig", .text = &parsed.sig},
@@ -73,8 +76,21 @@ struct options parse_options(char **argv, const char *usage)
         {"--gap-us", .integer = &parsed.gap_us, .most = 2000000000},
         {"--stagger-us", .integer = &parsed.stagger_us, .most = 2000000000},
         {"--page-bytes", .integer = &parsed.page_bytes, .most = 1000000000},
+        {"--seat", .integer = &parsed.seat, .most = 65535},
+        {"--turn-us", .integer = &parsed.turn_us, .least = 1, .most = 2000000000},
+        {"--compression", .integer = &parsed.compression, .most = 3},
+        {"--workers", .integer = &parsed.workers, .least = 1, .most = 1024},
+        {"--seed", .integer = &parsed.seed, .most = 2147483647},
+        {"--hold-ms", .integer = &parsed.hold_ms, .most = 2000000000},
+        {"--load", .real = &parsed.load, .most = 10000000},
         {"--seconds", .real = &parsed.seconds, .most = 1000000},
         {"--resume", .flag = &parsed.resume},
+        {"--renew", .flag = &parsed.renew},
+        {"--quic", .flag = &parsed.quic},
+        {"--retry", .flag = &parsed.retry},
+        {"--foreign", .flag = &parsed.foreign},
+        {"--send-name", .flag = &parsed.send_name},
+        {"--browser", .flag = &parsed.browser},
         {"--authority", .flag = &parsed.authority},
     };
     struct option *const end = table + COUNT(table);

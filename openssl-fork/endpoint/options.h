@@ -6,11 +6,13 @@
 
 struct options {
     const char *address, *groups, *sigalgs, *cipher, *flush;
-    const char *ca, *cert, *key, *keylog, *rows;
+    const char *ca, *cert, *key, *keylog, *rows, *turns;
     const char *spec, *name, *issuer_cert, *issuer_key, *out, *kem, *sig;
-    long timeout_ms, min_handshakes, overlap, gap_us, stagger_us, page_bytes;
-    double seconds;
-    bool resume, authority;
+    const char *profile, *peer_name;
+    long timeout_ms, min_handshakes, overlap, gap_us, stagger_us, page_bytes, seat, turn_us, compression;
+    long workers, seed, hold_ms;
+    double seconds, load;
+    bool resume, renew, authority, browser, foreign, send_name, quic, retry;
 };
 
 /* Parse `argv` by a usage line, in which optional options stand in brackets. */
@@ -21,6 +23,7 @@ void run_server(const struct options *options);
 void run_client(const struct options *options);
 void run_key(const struct options *options);
 void run_cert(const struct options *options);
+void run_verify(const struct options *options);
 void run_speed(const struct options *options);
 void run_probe(const struct options *options);
 

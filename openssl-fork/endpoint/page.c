@@ -1,44 +1,117 @@
+#define _GNU_SOURCE
 #include "page.h"
 
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "context.h"
+#include "connection.h"
 #include "util.h"
 
 #define RESPONSE_HEAD "HTTP/1.1 200 OK\r\nContent-Length: %ld\r\nConnection: close\r\n\r\n"
-static const char REQUEST[] = "GET / HTTP/1.1\r\nHost: " SERVER_NAME "\r\nConnection: close\r\n\r\n";
+#define LONGEST_REQUEST_BYTES 4096
+#define REQUEST "GET / HTTP/1.1\r\nHost: %.255s\r\nConnection: close\r\n\r\n"
 
-size_t response_bytes(long page_bytes)
+struct page build_page(long page_bytes)
 {
-    return page_bytes ? (size_t)(snprintf(NULL, 0, RESPONSE_HEAD, page_bytes) + page_bytes) : 0;
+    size_t length = (size_t)(snprintf(NULL, 0, RESPONSE_HEAD, page_bytes) + page_bytes);
+    char *bytes = resize(NULL, length + 1);
+    memset(bytes + sprintf(bytes, RESPONSE_HEAD, page_bytes), 'x', (size_t)page_bytes);
+    return (struct page){bytes, length};
 }
 
-char *build_response(long page_bytes)
+/* Whether `c` has ended a line. */
+static bool add_to_line(struct reading *reading, char c)
 {
-    char *response = resize(NULL, response_bytes(page_bytes));
-    memset(response + sprintf(response, RESPONSE_HEAD, page_bytes), 'x', (size_t)page_bytes);
-    return response;
+    if (c == '\n') {
+        reading->line[reading->filled] = '\0';
+        reading->filled = 0;
+    } else if (c != '\r' && reading->filled < sizeof reading->line - 1) {
+        reading->line[reading->filled++] = c >= ' ' && c <= '~' ? c : '?';
+    }
+    return c == '\n';
 }
 
-bool request_page(struct connection *connection)
+/* A body comes in chunks, has a stated length, or lasts until the close. False if the status is not 200. */
+static bool take_line(struct reading *reading)
 {
-    return SSL_write(connection->ssl, REQUEST, sizeof REQUEST - 1) > 0 ||
+    const char *line = reading->line;
+    int status = 0;
+    if (reading->part == FIRST_LINE) {
+        reading->part = FIELDS;
+        reading->left = LONG_MAX;
+        return sscanf(line, "HTTP/%*s %d", &status) == 1 && status == 200;
+    }
+    if (reading->part == CHUNK_SIZE)
+        reading->part = (reading->left = strtol(line, NULL, 16)) > 0 ? BODY : COMPLETE;
+    else if (reading->part == CHUNK_END || !*line)
+        reading->part = reading->chunked ? CHUNK_SIZE : reading->left > 0 ? BODY : COMPLETE;
+    else if (strncasecmp(line, "content-length:", 15) == 0)
+        reading->left = atol(line + 15);
+    else if (strncasecmp(line, "transfer-encoding:", 18) == 0)
+        reading->chunked |= strcasestr(line, "chunked") != NULL;
+    return true;
+}
+
+static bool take_response(struct reading *reading, const char *data, long length)
+{
+    for (long at = 0; at < length && reading->part != COMPLETE;) {
+        if (reading->part == BODY) {
+            long step = MIN(length - at, reading->left);
+            at += step;
+            reading->size += step;
+            if (!(reading->left -= step))
+                reading->part = reading->chunked ? CHUNK_END : COMPLETE;
+        } else if (add_to_line(reading, data[at++]) && !take_line(reading)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool send_request(struct connection *connection, const char *host)
+{
+    char text[512];
+    return SSL_write(connection->ssl, text, snprintf(text, sizeof text, REQUEST, host)) > 0 ||
            connection_failed(connection, "sending the request");
 }
 
-bool serve_page(struct connection *connection, const char *response, size_t length)
+bool read_page(struct connection *connection, long page_bytes)
 {
-    char request[4096];
-    int filled = 0;
-    do {
-        int room = (int)sizeof request - 1 - filled;
-        if (!room)
-            return connection_rejected(connection, "the request is too long");
-        int received = SSL_read(connection->ssl, request + filled, room);
+    struct reading *reading = &connection->reading;
+    char data[SSL3_RT_MAX_PLAIN_LENGTH];
+    int received;
+    while (reading->part != COMPLETE && (received = SSL_read(connection->ssl, data, sizeof data)) > 0) {
+        if (!take_response(reading, data, received)) {
+            snprintf(data, sizeof data, "the server answered %.60s", reading->line);
+            return connection_rejected(connection, data);
+        }
+    }
+    if (reading->part == FIRST_LINE || connection->channel.blocked)
+        return connection_failed(connection, "waiting for the page");
+    if (reading->size == page_bytes)
+        return true;
+    if (connection->channel.fault)
+        return connection_failed(connection, "reading the page");
+    snprintf(data, sizeof data, "the page has %ld bytes, not %ld", reading->size, page_bytes);
+    return connection_rejected(connection, data);
+}
+
+bool serve_page(struct connection *connection, struct page page)
+{
+    struct reading *reading = &connection->reading;
+    char data[4096];
+    while (reading->part != COMPLETE) {
+        int received = SSL_read(connection->ssl, data, sizeof data);
         if (received <= 0)
             return connection_failed(connection, "waiting for the request");
-        request[filled += received] = '\0';
-    } while (!strstr(request, "\r\n\r\n"));
-    return SSL_write(connection->ssl, response, (int)length) > 0 ||
+        for (int at = 0; at < received; at++)
+            if (add_to_line(reading, data[at]) && !*reading->line)
+                reading->part = COMPLETE;
+        if ((reading->size += received) > LONGEST_REQUEST_BYTES)
+            return connection_rejected(connection, "the request is too long");
+    }
+    return SSL_write(connection->ssl, page.bytes, (int)page.length) > 0 ||
            connection_failed(connection, "sending the page");
 }

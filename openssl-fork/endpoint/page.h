@@ -1,20 +1,35 @@
-/* The HTTP exchange that follows a handshake when a page is asked for. */
+/* The HTTP exchange that follows a handshake when a page is asked for. A call that was blocked goes on where it was. */
 #ifndef PQTAP_PAGE_H
 #define PQTAP_PAGE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
-#include "connection.h"
+struct connection;
 
-/* The length of the whole response for a body of `page_bytes`; 0 for no page. */
-size_t response_bytes(long page_bytes);
+struct page {
+    char *bytes;
+    size_t length;
+};
 
-/* That response, built once for all connections. */
-char *build_response(long page_bytes);
+/* How far a request or a response has been read. */
+struct reading {
+    enum { FIRST_LINE, FIELDS, BODY, CHUNK_SIZE, CHUNK_END, COMPLETE } part;
+    bool chunked;
+    long left, size; /* of the body or its chunk; of the body so far */
+    size_t filled;
+    char line[80]; /* the start of the latest one, without its end */
+};
 
-bool request_page(struct connection *connection);
+/* A response with a body of `page_bytes`. It is built once for all connections. */
+struct page build_page(long page_bytes);
+
+bool send_request(struct connection *connection, const char *host);
+
+/* Read the response, and check its status and its size. */
+bool read_page(struct connection *connection, long page_bytes);
 
 /* Read a request and answer it. */
-bool serve_page(struct connection *connection, const char *response, size_t length);
+bool serve_page(struct connection *connection, struct page page);
 
 #endif

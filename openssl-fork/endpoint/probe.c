@@ -7,6 +7,7 @@
 
 #include "context.h"
 #include "keys.h"
+#include "quic.h"
 #include "util.h"
 
 /* What the two hellos of a handshake in memory held; 0 for what was not seen. */
@@ -92,6 +93,31 @@ static void try_each(SSL_CTX *context, const char *event, const char *list,
     free(names);
 }
 
+/* What depends on the library's version and build options. */
+static void print_abilities(void)
+{
+    const char *compression = "", *curves = "";
+#ifdef SSL_OP_NO_TX_CERTIFICATE_COMPRESSION
+    compression = ""
+#ifndef OPENSSL_NO_ZLIB
+                  ",\"zlib\""
+#endif
+#ifndef OPENSSL_NO_BROTLI
+                  ",\"brotli\""
+#endif
+#ifndef OPENSSL_NO_ZSTD
+                  ",\"zstd\""
+#endif
+        ;
+#endif
+#ifndef OPENSSL_NO_EC_NISTP_64_GCC_128
+    curves = OPENSSL_VERSION_NUMBER >= 0x30200000L ? "\"P-521\",\"P-384\"" : "\"P-521\"";
+#endif
+    printf(",\"compression\":[%s],\"fast_curves\":[%s],\"key_shares\":%d", compression + (*compression == ','),
+           curves, OPENSSL_VERSION_NUMBER >= 0x30500000L ? 4 : 1);
+    printf(",\"quic\":%s", HAS_QUIC ? "{}" : "null");
+}
+
 void run_probe(const struct options *options)
 {
     SSL_CTX *context = plain_context();
@@ -101,6 +127,7 @@ void run_probe(const struct options *options)
         fail("cannot use an ECDSA certificate");
     printf("{\"event\":\"library\"");
     print_library_fields();
+    print_abilities();
     puts("}");
     try_each(context, "group", options->groups, try_group);
     try_each(context, "sigalg", options->sigalgs, try_sigalg);

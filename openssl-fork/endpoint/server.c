@@ -2,13 +2,17 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "context.h"
-#include "page.h"
+#include "loop.h"
+#include "quic.h"
 #include "threads.h"
 #include "util.h"
+#include "workers.h"
 
 #define GRACE_NS NS_PER_S
 #define TICKET_SECONDS (7 * 24 * 3600) /* the longest that TLS 1.3 allows */
@@ -16,10 +20,9 @@
 struct server {
     const struct options *options;
     SSL_CTX *context;
-    int listener;
+    int listener, stop;
     bool push;
-    char *response;
-    size_t response_bytes;
+    struct page page;
     atomic_int open_connections;
 };
 
@@ -32,22 +35,25 @@ static SSL_TICKET_RETURN judge_ticket(SSL *ssl, SSL_SESSION *session, const unsi
     return valid ? SSL_TICKET_RETURN_USE : SSL_TICKET_RETURN_IGNORE_RENEW;
 }
 
-static void issue_tickets(SSL_CTX *context)
+static void issue_tickets(SSL_CTX *context, bool renew)
 {
     static const unsigned char purpose[] = "pqtap";
     SSL_CTX_set_timeout(context, TICKET_SECONDS);
     if (!SSL_CTX_set_num_tickets(context, 1) ||
         !SSL_CTX_set_session_id_context(context, purpose, sizeof purpose) ||
-        !SSL_CTX_set_session_ticket_cb(context, NULL, judge_ticket, NULL))
+        !(renew || SSL_CTX_set_session_ticket_cb(context, NULL, judge_ticket, NULL)))
         fail("cannot turn tickets on");
 }
 
-static int listen_at(const char *text)
+static int listen_at(const struct options *options)
 {
+    const char *text = options->address;
+    bool quic = options->quic;
     struct addrinfo *address = parse_address(text);
-    int listener = open_socket(address, 0);
-    if (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(listener, address->ai_addr, address->ai_addrlen) != 0 || listen(listener, SOMAXCONN) != 0)
+    int listener = open_socket(address, (quic ? SOCK_DGRAM : SOCK_STREAM) | (quic || options->workers ? SOCK_NONBLOCK : 0));
+    /* Two UDP sockets could then share a port. */
+    if ((!quic && setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0) ||
+        bind(listener, address->ai_addr, address->ai_addrlen) != 0 || (!quic && listen(listener, SOMAXCONN) != 0))
         fail("cannot listen at %s: %s", text, strerror(errno));
     freeaddrinfo(address);
     return listener;
@@ -62,24 +68,68 @@ static void print_ready(int listener)
         getnameinfo((struct sockaddr *)&address, length, NULL, 0, port, sizeof port, NI_NUMERICSERV) != 0)
         fail("cannot tell the port: %s", strerror(errno));
     printf("{\"event\":\"ready\",\"pid\":%d,\"port\":%s", getpid(), port);
+    workers_print_pids();
     print_library_fields();
     puts("}");
 }
 
-static void converse(const struct server *server, struct connection *connection)
+static bool shake_hands(struct connection *connection, void *server)
 {
-    if (!connection_handshake(connection, SSL_accept))
-        return;
-    if (server->response && !serve_page(connection, server->response, server->response_bytes))
-        return;
-    /* close_notify tells the client that its Finished was accepted. It shares a segment with the FIN. */
+    (void)server;
+    return connection_handshake(connection, SSL_accept);
+}
+
+static bool has_answered(const struct connection *connection)
+{
+    return connection->reading.part == COMPLETE;
+}
+
+static bool answer(struct connection *connection, void *argument)
+{
+    const struct server *server = argument;
+    const struct options *options = server->options;
+    bool is_asked = options->page_bytes || connection->reading.size ||
+                    (options->foreign && SSL_peek(connection->ssl, &(char){0}, 1) > 0);
+    return is_asked ? serve_page(connection, server->page) : !connection->channel.blocked;
+}
+
+/* close_notify tells the client that its Finished was accepted. It shares a segment with the FIN. */
+static bool take_leave(struct connection *connection, void *server)
+{
+    (void)server;
     connection->channel.send_flags = MSG_MORE;
-    SSL_shutdown(connection->ssl);
-    if (server->response) {
-        /* The page may still be on its way, and its retransmissions count. */
+    if (SSL_shutdown(connection->ssl) < 0 && connection->channel.blocked)
+        return false;
+    if (has_answered(connection))
         shutdown(connection->channel.socket, SHUT_WR);
-        channel_await_close(&connection->channel);
-    }
+    return true;
+}
+
+/* The page may still be on its way, and its retransmissions count. */
+static bool await_close(struct connection *connection, void *server)
+{
+    (void)server;
+    return !has_answered(connection) || channel_await_close(&connection->channel);
+}
+
+static void prepare(const struct server *server, struct connection *connection)
+{
+    static stage *const stages[] = {shake_hands, answer, take_leave, await_close, NULL};
+    /* A sequential client connects again only after it has given up, and its RST may have been lost. */
+    short moved_on = server->options->overlap == 1 ? POLLIN : 0;
+    *connection = (struct connection){
+        .channel = {.interrupt = {.fd = server->listener, .events = moved_on}, .evented = server->options->workers},
+        .timeout_ns = server->options->timeout_ms * NS_PER_MS,
+        .push = server->push,
+        .stages = stages,
+    };
+    connection_init(connection, server->context);
+}
+
+/* An alert must arrive, but a dead connection must not go on loading the link. */
+static void finish(struct connection *connection)
+{
+    connection_end(connection, connection->row.outcome != OUTCOME_OK && connection->channel.fault);
 }
 
 /* The next connection, or -1 once the listener is shut down. */
@@ -97,15 +147,9 @@ static int next_socket(int listener)
 static void *serve(void *argument)
 {
     struct server *server = argument;
-    /* A sequential client connects again only after it has given up, and its RST may have been lost. */
-    short moved_on = server->options->overlap == 1 ? POLLIN : 0;
     for (;;) {
-        struct connection connection = {
-            .channel.interrupt = {.fd = server->listener, .events = moved_on},
-            .timeout_ns = server->options->timeout_ms * NS_PER_MS,
-            .push = server->push,
-        };
-        connection_init(&connection, server->context);
+        struct connection connection;
+        prepare(server, &connection);
         int socket = next_socket(server->listener);
         if (socket < 0) {
             SSL_free(connection.ssl);
@@ -113,9 +157,8 @@ static void *serve(void *argument)
         }
         server->open_connections++;
         connection_start(&connection, socket);
-        converse(server, &connection);
-        /* An alert must arrive, but a dead connection must not go on loading the link. */
-        connection_end(&connection, connection.row.outcome != OUTCOME_OK && connection.channel.fault);
+        connection_advance(&connection, server);
+        finish(&connection);
         server->open_connections--;
     }
 }
@@ -127,34 +170,74 @@ static void *stop_when_input_closes(void *argument)
         continue;
     for (int64_t end = now_ns() + GRACE_NS; server->open_connections && now_ns() < end;)
         poll_until(NULL, 0, now_ns() + NS_PER_MS);
-    shutdown(server->listener, SHUT_RDWR); /* wakes every lane, whatever it waits for */
+    if (server->options->workers)
+        eventfd_write(server->stop, 1);
+    else
+        shutdown(server->listener, SHUT_RDWR); /* wakes every lane, whatever it waits for */
     return NULL;
+}
+
+/* Without a free file, the connection waits in the listen backlog. */
+static struct connection *accept_one(struct loop *loop)
+{
+    int socket = accept4(loop->source, NULL, NULL, SOCK_NONBLOCK);
+    if (socket < 0) {
+        if (errno == EMFILE || errno == ENFILE)
+            loop_pause(loop);
+        return NULL;
+    }
+    struct connection *connection = resize(NULL, sizeof *connection);
+    prepare(loop->end, connection);
+    connection_start(connection, socket);
+    return connection;
+}
+
+static void serve_in_loop(struct server *server)
+{
+    loop_run(&(struct loop){
+        .end = server, .source = server->listener, .begin = accept_one, .finish = finish, .stop = server->stop});
+    workers_join();
+}
+
+static void serve_tcp(struct server *server)
+{
+    long overlap = server->options->overlap;
+    pthread_t watcher = start_thread(stop_when_input_closes, server);
+    if (server->options->workers)
+        serve_in_loop(server);
+    else /* Each of the client's lanes can have a dead connection here beside its live one. */
+        run_lanes(overlap == 1 ? 1 : 2 * overlap, serve, server);
+    pthread_join(watcher, NULL);
 }
 
 void run_server(const struct options *options)
 {
     struct server server = {
         .options = options,
-        .push = strcmp(options->flush, "push") == 0,
-        .response = options->page_bytes ? build_response(options->page_bytes) : NULL,
-        .response_bytes = response_bytes(options->page_bytes),
+        .push = options->flush && strcmp(options->flush, "push") == 0,
+        .page = build_page(options->page_bytes),
+        .stop = eventfd(0, 0),
     };
-    if (!server.push && strcmp(options->flush, "buffered") != 0)
+    if (options->quic && options->workers)
+        fail("--workers is for TCP");
+    if (options->flush && !server.push && strcmp(options->flush, "buffered") != 0)
         fail("--flush takes push or buffered, not \"%s\"", options->flush);
-    server.context = configured_context(options, CLIENT_NAME);
+    server.context = configured_context(options, true);
     if (options->resume)
-        issue_tickets(server.context);
-    server.listener = listen_at(options->address);
+        issue_tickets(server.context, options->renew);
+    server.listener = listen_at(options);
     rows_open(options->rows, options->resume);
 
-    pthread_t watcher = start_thread(stop_when_input_closes, &server);
     rows_start();
+    if (workers_start(options->workers))
+        serve_in_loop(&server);
     print_ready(server.listener);
-    /* Each of the client's lanes can have a dead connection here beside its live one. */
-    run_lanes(options->overlap == 1 ? 1 : 2 * options->overlap, serve, &server);
-    pthread_join(watcher, NULL);
+    if (options->quic)
+        quic_serve(options, server.context, server.listener);
+    else
+        serve_tcp(&server);
     rows_write();
     rows_print_done();
     SSL_CTX_free(server.context);
-    free(server.response);
+    free(server.page.bytes);
 }

@@ -3,6 +3,7 @@
 
 #include <openssl/rsa.h>
 
+#include "context.h"
 #include "keys.h"
 #include "speed.h"
 #include "util.h"

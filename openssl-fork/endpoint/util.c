@@ -58,6 +58,11 @@ void *resize(void *memory, size_t bytes)
     return resized;
 }
 
+char *copy_text(const char *text)
+{
+    return strcpy(resize(NULL, strlen(text) + 1), text);
+}
+
 FILE *create_private(const char *path)
 {
     int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);

@@ -26,6 +26,9 @@ int read_u16(const unsigned char *bytes);
 /* realloc that never returns NULL. */
 void *resize(void *memory, size_t bytes);
 
+/* strdup that never returns NULL. */
+char *copy_text(const char *text);
+
 /* Open for writing, readable by the owner alone. */
 FILE *create_private(const char *path);
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pqtap_testbed import certificates
+from pqtap_testbed import certificates, stacks
 
 CIPHER = "TLS_AES_256_GCM_SHA384"
 PATIENCE = 120
@@ -54,13 +54,15 @@ class Loopback:
 
     def __init__(self, stack, folder, kem="X25519", chain=("ecdsa_p256", "ecdsa_p256")):
         self.stack, self.folder = stack, folder
-        self.keys = certificates.ensure(stack, chain, 1)
+        self.keys = certificates.ensure(
+            stack if stacks.is_openssl(stack.name) else stacks.ensure("openssl-3.5"), chain, 1
+        )
         self.codepoint = str(stack.offers[chain[-1]].codepoint)
         self.ca = self.keys / "ca.pem"
         self.shared = {
             "groups": stack.offers[kem].tls_name,
             "sigalgs": stack.offers[chain[-1]].tls_name,
-            "cipher": CIPHER,
+            "cipher": CIPHER if stack.abilities.sets_cipher else None,
             "timeout_ms": 1000 * PATIENCE,
         }
 
@@ -68,8 +70,9 @@ class Loopback:
         return {"cert": self.keys / f"{side}.pem", "key": self.keys / f"{side}.key"}
 
     def command(self, side, **options):
+        flush = "push" if self.stack.abilities.sets_flush else None
         own = {
-            "server": {"address": "127.0.0.1:0", "flush": "push", **self.identity("server")},
+            "server": {"address": "127.0.0.1:0", "flush": flush, **self.identity("server")},
             "client": {"ca": self.ca, "seconds": 0, "min_handshakes": 3},
         }[side]
         rows = self.folder / f"{side}.csv"

@@ -46,12 +46,14 @@ def test_key_sets_differ_and_outlast_a_rebuilt_endpoint(default_stack):
 
 
 def test_a_slow_key_is_made_once_for_all_chains(default_stack, tmp_path, monkeypatch):
-    assert [name for name in default_stack.offers if certificates.is_slow_to_make(default_stack, name)] == [
+    assert [
+        name for name in default_stack.offers if certificates.is_slow_to_make(default_stack.offers[name])
+    ] == [
         "rsa:7680",
         "rsa:15360",
     ]
     monkeypatch.setenv("PQTAP_CACHE", str(tmp_path))
-    monkeypatch.setattr(certificates, "is_slow_to_make", lambda stack, name: name == "rsa:1024")
+    monkeypatch.setattr(certificates.generated, "is_slow_to_make", lambda offer: offer.key_spec == "RSA:1024")
     chains = [(["rsa:1024"] * 2, 1), (["rsa:1024"] * 2, 2), (["ed25519", "rsa:1024"], 3)]
     assert (
         len({(certificates.ensure(default_stack, *chain) / "server.key").read_text() for chain in chains})

@@ -65,7 +65,7 @@ def test_ends_with_nothing_in_common_give_the_librarys_reason(loopback, option, 
 
 def test_a_page_of_another_size_is_an_error(plain):
     client, _ = plain.run({"page_bytes": 2000}, {"page_bytes": 1000})
-    assert_failed(client, "another size")
+    assert_failed(client, "the page has 1000 bytes, not 2000")
 
 
 def test_resumption_without_a_ticket_is_an_error(plain):

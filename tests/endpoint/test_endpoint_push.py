@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from pqtap_model import cache
-from pqtap_model.crates import crate_source
+from pqtap_builds import cache
+from pqtap_builds.crates import crate_source
+from pqtap_model.hashing import digest
 from pqtap_model.paths import asset
 from pqtap_testbed import stacks
 from tests.endpoint.loopback import CIPHER, Loopback
@@ -52,9 +53,7 @@ def patched_libssl(version, stack):
             cache.run_step(["make", "-j2", *kept, "libssl.so"], tree)
             shutil.copy(tree / libssl, folder)
 
-    return (
-        cache.build_once(f"patched-libssl-{version}", cache.digest(patch, MANIFESTS[version]), build) / libssl
-    )
+    return cache.build_once(f"patched-libssl-{version}", digest(patch, MANIFESTS[version]), build) / libssl
 
 
 def s_server_flights(loopback, libssl, groups):

@@ -3,11 +3,16 @@
 import json
 import shutil
 import subprocess
+import time
 
 import pytest
 
+from pqtap_campaign import runner
+from pqtap_campaign.store import Campaign
+from pqtap_campaign.workloads.speed import SpeedPlan
 from pqtap_model import runfolder
-from pqtap_testbed import certificates, speed
+from pqtap_testbed import certificates
+from pqtap_testbed.planning.plan import Request
 
 KEM_OPERATIONS, SIG_OPERATIONS = ["keygen", "encapsulate", "decapsulate"], ["keygen", "sign", "verify"]
 QUICK = ("speed", "--kem", "X25519", "--rounds", 1, "--seconds", 0.001, "--name", "x", "--format", "json")
@@ -21,9 +26,9 @@ def events(stack, *arguments):
 
 
 def stored_rows(results, stack, kems=(), sigs=(), rounds=1):
-    job = speed.plan(results, kems, sigs, stack=stack.name, rounds=rounds, seconds=0.001, name=None)
-    folders = speed.measure(job, results, lambda *_: None)
-    return [row for folder in folders for row in runfolder.read_table(folder, "speed")]
+    campaign = Campaign.create(results, SpeedPlan.of(Request(), kems, sigs, stack.name, rounds, 0.001))
+    runner.execute(campaign, runner.Execution())
+    return [row for folder in runfolder.find(results) for row in runfolder.read_table(folder, "speed")]
 
 
 def test_probe_tells_what_works_and_its_sizes(stack):
@@ -48,12 +53,17 @@ def test_probe_tells_what_works_and_its_sizes(stack):
     ],
 )
 def test_each_operation_is_repeated_for_its_seconds(stack, kind, spec, operations, sizes):
-    *timings, last = events(stack, "speed", kind, spec, "--seconds", "0.01")
+    seconds, began = 0.15, time.monotonic()
+    *timings, last = events(stack, "speed", kind, spec, "--seconds", str(seconds))
+    took = time.monotonic() - began
     assert [timing["operation"] for timing in timings] == operations
     assert (last["public_key_bytes"], last["output_bytes"]) == sizes
-    for timing in timings:
-        assert timing["operations"] > 1 or timing["median_ns"] >= 0.01e9
-        assert 1e3 < timing["elapsed_ns"] / timing["operations"] < 1e9
+    assert took >= 3 * seconds
+    # `elapsed_ns` is CPU time, of which a busy machine gives less.
+    assert all(timing["elapsed_ns"] > seconds * 1e9 / 10 for timing in timings)
+    assert sum(timing["elapsed_ns"] for timing in timings) < took * 1e9
+    # Half of the operations took at least the median, so they must fit into the time too.
+    assert sum(timing["operations"] // 2 * timing["median_ns"] for timing in timings) < took * 1e9
 
 
 def test_speed_stores_rates_and_sizes(pqtap):
@@ -113,7 +123,7 @@ def test_speed_says_so_when_an_exclusion_hides_its_results(pqtap):
 
 
 def test_a_slow_key_is_timed_in_the_first_round_only(default_stack, tmp_path, monkeypatch):
-    monkeypatch.setattr(certificates, "is_slow_to_make", lambda stack, name: True)
+    monkeypatch.setattr(certificates, "is_slow_to_make", lambda offer: True)
     rows = stored_rows(tmp_path, default_stack, sigs=["ed448"], rounds=2)
     assert [row["operation"] for row in rows] == [*SIG_OPERATIONS, "sign", "verify"]
 

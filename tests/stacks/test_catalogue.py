@@ -54,6 +54,7 @@ def test_no_spelling_belongs_to_two_algorithms_of_a_kind():
         ("kyber521", "kem", "Did you mean kyber512"),
         ("", "kem", "`pqtap algorithms` lists"),
         ("mldsa65", "kem", "give it as `sig`"),
+        ("curveSM2MLKEM768", "kem", "No stack offers curveSM2MLKEM768"),
         ("Classic-McEliece-348864", "kem", "65,535"),
         ("p256_qteslapi", "sig", "qTESLA is not available"),
     ],
@@ -109,3 +110,10 @@ def test_sizes_tell_apart_the_groups_that_share_a_code_point():
     assert len(
         {(row["codepoint"], row["client_share_bytes"], row["server_share_bytes"]) for row in rows}
     ) == len(rows)
+
+
+def test_each_registered_code_point_has_the_name_that_iana_gave_it(shared):
+    rows = csv.DictReader((shared / "reference/iana_codepoints.csv").read_text().splitlines())
+    for row in rows:
+        kind = "kem" if row["kind"] == "group" else "sig"
+        assert catalogue.spell(row["codepoint"], kind) == catalogue.spell(row["name"], kind)

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from pqtap_builds.cache import run_step
 from pqtap_model import catalogue
-from pqtap_model.cache import run_step
 from pqtap_model.errors import PqtapError
 from pqtap_model.paths import asset
 from pqtap_testbed import stacks

@@ -43,4 +43,7 @@ def test_the_provider_talks_to_oqs_provider_0_9(name, tmp_path):
     theirs = stacks.ensure(users_prefix("PQTAP_TEST_OQS_PROVIDER"))
     if name not in theirs.offers:
         pytest.skip("this build of oqs-provider lacks it")
+    if "OV_Ip_pkc" in name:  # It sends other code points than it documents.
+        assert theirs.offers[name].codepoint != stacks.offers("oqs-0.13")[name].codepoint
+        return
     assert_both_directions(stacks.ensure("oqs-0.13"), theirs, name, tmp_path)

@@ -25,12 +25,14 @@ from tests.stacks.support import assert_verified, ends, shake_hands, users_prefi
     ],
 )
 def test_the_first_stack_with_all_the_algorithms_is_chosen(algorithms, stack):
-    assert stacks.choose(algorithms) == stack
+    assert stacks.choose(stacks.Needs(algorithms)) == stack
 
 
 def test_every_algorithm_has_a_stack():
     assert [
-        algorithm.name for algorithm in catalogue.algorithms() if not stacks.choose([algorithm.name])
+        algorithm.name
+        for algorithm in catalogue.algorithms()
+        if not stacks.choose(stacks.Needs([algorithm.name]))
     ] == []
 
 
@@ -94,7 +96,10 @@ def test_what_a_users_install_offers_is_found_out(own_install, tmp_path, monkeyp
     monkeypatch.setenv("PQTAP_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
     own = stacks.ensure("my openssl")
-    assert (own.name, own.versions, own.offers) == (str(own_install), expected.versions, expected.offers)
+    offers = {
+        name: replace(offer, oid="") for name, offer in expected.offers.items()
+    }  # No probe shows an OID.
+    assert (own.name, own.versions, own.offers) == (str(own_install), expected.versions, offers)
     both = ends(own, "mldsa44", tmp_path)
     assert_verified(shake_hands(both, both), both)
 
@@ -103,7 +108,9 @@ def test_what_a_users_install_offers_is_found_out(own_install, tmp_path, monkeyp
 def test_oqs_openssl_keeps_its_own_code_points():
     fork = stacks.ensure(users_prefix("PQTAP_TEST_OQS_OPENSSL"))
     ours = stacks.offers("oqs-0.7.2")
-    assert fork.offers["p256_hqc128"] == replace(ours["p256_hqc128"], library=fork.offers["kyber512"].library)
+    assert fork.offers["p256_hqc128"] == replace(
+        ours["p256_hqc128"], provided=False, library=fork.offers["kyber512"].library
+    )
     assert fork.offers["kyber512"].implementation.startswith("OQS-OpenSSL 1.1.1")
     assert fork.offers["frodo640aes"].codepoint == ours["MLKEM512"].codepoint
     assert "MLKEM512" not in fork.offers

@@ -1,0 +1,1 @@
+"""Builds and downloads that happen once, into the cache."""

@@ -1,0 +1,166 @@
+#include "visit.h"
+
+#include <errno.h>
+
+#include <openssl/err.h>
+
+#include "browser.h"
+#include "context.h"
+#include "quic.h"
+#include "util.h"
+
+bool lacks_ticket(const struct visitor *visitor)
+{
+    return visitor->options->resume && !visitor->ticket;
+}
+
+static const char *server_name(const struct visitor *visitor)
+{
+    return visitor->options->peer_name ? visitor->options->peer_name : SERVER_NAME;
+}
+
+/* The library spoils the session of a connection that fails, so each one has its own copy. */
+static SSL_SESSION *copy_session(SSL_SESSION *session)
+{
+    SSL_SESSION *copy = SSL_SESSION_dup(session);
+    if (!copy)
+        fail("cannot copy the ticket");
+    return copy;
+}
+
+static void offer_ticket(SSL *ssl, SSL_SESSION *ticket)
+{
+    SSL_SESSION *copy = copy_session(ticket);
+    if (!SSL_set_session(ssl, copy))
+        fail("cannot use the ticket");
+    SSL_SESSION_free(copy);
+}
+
+static bool connect_to_server(struct connection *connection, void *argument)
+{
+    const struct visitor *visitor = argument;
+    bool is_connected = connection->is_quic ? quic_connect(connection, visitor->address)
+                                            : channel_connect(&connection->channel, visitor->address);
+    connection->row.unstarted = connection->channel.fault == EADDRNOTAVAIL;
+    if (connection->row.unstarted)
+        return connection_rejected(connection, "the client has no free port");
+    return is_connected || connection_failed(connection, "connecting");
+}
+
+static bool shake_hands(struct connection *connection, void *argument)
+{
+    const struct visitor *visitor = argument;
+    if (!connection_handshake(connection, SSL_connect))
+        return false;
+    if (connection->channel.evented && visitor->options->hold_ms) {
+        int64_t hold_ns = visitor->options->hold_ms * NS_PER_MS;
+        connection->held_until_ns = now_ns() + hold_ns;
+        connection->channel.deadline_ns += hold_ns;
+    }
+    return true;
+}
+
+static bool hold(struct connection *connection, void *visitor)
+{
+    (void)visitor;
+    if (now_ns() >= connection->held_until_ns) {
+        connection->held_until_ns = 0;
+        return true;
+    }
+    if (SSL_read(connection->ssl, &(char){0}, 1) > 0)
+        return connection_rejected(connection, "the server sent more than was asked for");
+    return connection_failed(connection, "while it was held open");
+}
+
+static bool ask(struct connection *connection, void *argument)
+{
+    const struct visitor *visitor = argument;
+    return !visitor->options->page_bytes || send_request(connection, server_name(visitor));
+}
+
+static bool read_answer(struct connection *connection, void *argument)
+{
+    const struct visitor *visitor = argument;
+    return !visitor->options->page_bytes || read_page(connection, visitor->options->page_bytes);
+}
+
+/* A close is not sent again if it is lost, so only a response can tell that Finished was accepted. */
+static bool fetch_over_quic(struct connection *connection, void *argument)
+{
+    const struct visitor *visitor = argument;
+    return quic_fetch_page(connection, server_name(visitor), visitor->options->page_bytes);
+}
+
+/* A real server waits for a request, so we say that none will come. */
+static bool take_leave(struct connection *connection, void *argument)
+{
+    const struct visitor *visitor = argument;
+    if (!visitor->options->foreign)
+        return true;
+    if (!lacks_ticket(visitor)) /* BoringSSL would ignore the ticket after this. */
+        SSL_shutdown(connection->ssl);
+    ERR_clear_error();
+    connection->channel.fault = 0;
+    return connection->channel.leaving = true;
+}
+
+/* Waiting lets TCP send a lost Finished again, and leaves TIME_WAIT to the server. */
+static bool read_until_closed(struct connection *connection, void *visitor)
+{
+    (void)visitor;
+    struct channel *channel = &connection->channel;
+    char data[SSL3_RT_MAX_PLAIN_LENGTH];
+    int received;
+    while ((received = SSL_read(connection->ssl, data, sizeof data)) > 0)
+        if (!channel->leaving)
+            return connection_rejected(connection, "the server sent more than was asked for");
+    if (channel->leaving &&
+        (channel->fault == FAULT_CLOSED || channel->fault == FAULT_SILENT || channel->fault == ECONNRESET))
+        return true;
+    return SSL_get_error(connection->ssl, received) == SSL_ERROR_ZERO_RETURN ||
+           connection_failed(connection, "after the handshake");
+}
+
+static bool await_close(struct connection *connection, void *visitor)
+{
+    (void)visitor;
+    return connection->channel.fault || channel_await_close(&connection->channel);
+}
+
+static bool keep_ticket(struct connection *connection, void *argument)
+{
+    struct visitor *visitor = argument;
+    SSL_SESSION *session = SSL_get_session(connection->ssl);
+    if (!lacks_ticket(visitor))
+        return true;
+    if (!SSL_SESSION_has_ticket(session))
+        return connection_rejected(connection, "the server sent no ticket");
+    visitor->ticket = copy_session(session);
+    return true;
+}
+
+void visit_prepare(const struct visitor *visitor, struct connection *connection, bool evented)
+{
+    static stage *const over_tcp[] = {connect_to_server, shake_hands, hold,        ask, read_answer, take_leave,
+                                      read_until_closed, await_close, keep_ticket, NULL};
+    static stage *const over_quic[] = {connect_to_server, shake_hands, fetch_over_quic, keep_ticket, NULL};
+    const struct options *options = visitor->options;
+    *connection = (struct connection){
+        .channel = {.interrupt = visitor->stop, .evented = evented},
+        .timeout_ns = options->timeout_ms * NS_PER_MS,
+        .is_quic = options->quic,
+        .stages = options->quic ? over_quic : over_tcp,
+    };
+    connection_init(connection, visitor->context);
+    SSL_set_connect_state(connection->ssl);
+    if (options->browser || options->send_name)
+        name_server(connection->ssl, server_name(visitor));
+    if (visitor->ticket)
+        offer_ticket(connection->ssl, visitor->ticket);
+}
+
+void visit_finish(struct connection *connection)
+{
+    connection->row.met_silence = connection->channel.fault == FAULT_SILENT;
+    connection_end(connection, connection->row.outcome != OUTCOME_OK || connection->row.met_silence);
+}
