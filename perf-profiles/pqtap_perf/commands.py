@@ -22,7 +22,13 @@ def count(event: str) -> list[str]:
 
 
 def record(
-    data: PurePath, target: Sequence[str], hz: int, counters: Sequence[str], *, user_only: bool
+    data: PurePath,
+    target: Sequence[str],
+    hz: int,
+    counters: Sequence[str],
+    *,
+    user_only: bool,
+    frame_pointers: bool = False,
 ) -> list[str]:
     """Samples `target` from the line `enable` on its input, which it answers with `ack`, to `stop`."""
     events = [f"{TIME_EVENT}/period={10**9 // hz}/"]
@@ -33,7 +39,7 @@ def record(
         "--quiet",
         f"--output={data}",
         *(f"--event={event}{'u' * user_only}" for event in events),
-        f"--call-graph=dwarf,{STACK_BYTES}",
+        "--call-graph=fp" if frame_pointers else f"--call-graph=dwarf,{STACK_BYTES}",
         *(["--all-user", "--user-callchains"] if user_only else []),
         "--period",
         "--timestamp",
@@ -48,9 +54,9 @@ def record(
     ]
 
 
-def process(pid: int) -> list[str]:
-    """The target that is one process."""
-    return ["--per-thread", f"--pid={pid}"]
+def processes(pids: Sequence[int], *, threads: bool) -> list[str]:
+    """The target that is some processes. To follow later `threads` and children, each CPU gets a buffer."""
+    return [*([] if threads else ["--per-thread"]), f"--pid={','.join(map(str, pids))}"]
 
 
 def core(cpu: int) -> list[str]:

@@ -12,6 +12,7 @@ from pqtap_perf.samples import Frame
 UNKNOWN = "unknown"
 
 _RULES = tomllib.loads(Path(__file__).with_name("rules.toml").read_text(encoding="utf-8"))
+_COMPILERS_SUFFIX = re.compile(r"(\.(isra|constprop|part|cold|lto_priv|llvm|localalias|abi0|\d+))+$")
 
 
 class Role(NamedTuple):
@@ -29,6 +30,10 @@ def library(frame: Frame) -> str:
         drivers = _RULES["drivers"]
         is_driver = re.match(rf"\[?({drivers})[].]", file) or re.match(rf"({drivers})_", frame.symbol)
         return "driver" if is_driver else "kernel"
+    for files, libraries in _RULES["linked"].items():
+        for name, pattern in libraries.items() if re.fullmatch(files, file) else ():
+            if frame.symbol != "[unknown]" and re.fullmatch(pattern, frame.symbol):
+                return str(name)
     named = (name for name, pattern in _RULES["libraries"].items() if re.fullmatch(pattern, file))
     return next(named, None) or re.sub(r"[-\d.]*(\.so.*)?$", "", file) or UNKNOWN
 
@@ -47,7 +52,7 @@ def is_interrupt(frames: Sequence[Frame]) -> bool:
 
 @cache
 def _first_rule(symbol: str, role: Role) -> int:
-    name = symbol.partition(".")[0]  # the compiler's suffixes, as in add_key_share.isra.0
+    name = _COMPILERS_SUFFIX.sub("", symbol)
     for index, rule in enumerate(_RULES["operations"]):
         applies = rule.get("side", role.side) == role.side and re.fullmatch(rule.get("sig", ".*"), role.sig)
         if applies and any(re.fullmatch(pattern, name) for pattern in rule["functions"]):

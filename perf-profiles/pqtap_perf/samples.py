@@ -10,6 +10,8 @@ from pqtap_model.errors import PqtapError
 _HEAD = re.compile(r" *(-?\d+) +(\d+)\.(\d{9}): +(\d+) +(\S+): *(.*)")
 _FRAME = re.compile(r"\s*([0-9a-f]+) (.*?) \((.*)\)")
 _KERNEL_ADDRESSES = 1 << 63
+_CUT_OFF = "f" * 16
+"""The address that perf gives the caller of a stack that it could not unwind further."""
 
 
 class Frame(NamedTuple):
@@ -47,7 +49,7 @@ def parse(lines: Iterable[str]) -> Iterator[Sample]:
             name, *_ = re.split("[:/,]", re.sub(r"^cpu(_[a-z]+)?/", "", event))
             user_only = bool(re.search(r"[:/][a-jl-zA-Z]*u[a-jl-zA-Z]*$", event))
             sample = Sample(int(pid), int(seconds + nanoseconds), int(period), name, user_only)
-        if sample and (frame := _FRAME.match(frame_text)):
+        if sample and (frame := _FRAME.match(frame_text)) and frame[1] != _CUT_OFF:
             sample.frames.append(Frame(frame[2], frame[3], int(frame[1], 16) >= _KERNEL_ADDRESSES))
     if sample:
         yield sample

@@ -1,12 +1,12 @@
 """Capture backends: how the tap's packets get their timestamps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import ClassVar, Literal
 
-from pqtap_model import wire
+import pqtap_wire as wire
 from pqtap_model.manifest import Capture
 from pqtap_testbed.node import Node
 from pqtap_testbed.process import Event, NodeError, Process
@@ -35,17 +35,17 @@ class CaptureBackend(ABC):
         """Where the node writes each direction."""
         return [self.node.scratch / f"{direction}.pcap" for direction in DIRECTIONS]
 
-    def collect(self, done: Event, target: Path) -> Capture:
-        """Bring the packets into the one file `target`, on one clock, and say how they were taken."""
+    def collect(self, done: Event, targets: Mapping[int, Path]) -> Capture:
+        """Bring the packets into a file for each server's port, on one clock, and say how they were taken."""
         if unstamped := sum(port["unstamped"] for port in done["ports"]):
             raise NodeError(
-                f"The timestamper's NIC gave {unstamped} frames no believable hardware stamp. "
-                'Stop whatever else uses its clock (ptp4l, chronyd), or set stamps = "software".'
+                f"The timestamper's NIC gave {unstamped} frames no believable hardware stamp.",
+                'Stop whatever else uses its clock (ptp4l, chronyd), or set stamps = "software".',
             )
-        fetched = [target.with_name(file.name) for file in self.files]
+        fetched = [min(targets.values()).with_name(file.name) for file in self.files]
         for remote, local in zip(self.files, fetched, strict=True):
             self.node.fetch(remote, local)
-        wire.merge(fetched, target, [_correction(measured) for measured in done["corrections"]])
+        merged = wire.merge(fetched, targets, [_correction(measured) for measured in done["corrections"]])
         for local in fetched:
             local.unlink()
         return Capture(
@@ -53,6 +53,7 @@ class CaptureBackend(ABC):
             stamps=self.stamps,
             packets=sum(port["packets"] for port in done["ports"]),
             dropped=sum(port["dropped"] for port in done["ports"]),
+            senders=[port.senders for port in merged.inputs],
             details={key: value for key, value in done.items() if key != "event"},
         )
 

@@ -51,6 +51,7 @@ class Netem:
 
     client: Host
     server: Host
+    link: Link
 
     @classmethod
     @contextmanager
@@ -75,14 +76,22 @@ class Netem:
                     segments = ["ip", "link", "set", "dev", host.interface, "gso_max_segs"]
                     host.node.run([*segments, "1"])
                     undo.callback(_undo, host, [*segments, str(shown[0]["gso_max_segs"])])
-            yield cls(client, server)
+            yield cls(client, server, link)
 
     def finish(self) -> Emulation:
         """Read the qdiscs' options and counters."""
         up, down = _netem_qdisc(self.client), _netem_qdisc(self.server)
-        flows = [Flow(packets=qdisc["packets"] + qdisc["drops"], lost=qdisc["drops"]) for qdisc in (up, down)]
+        flows = _netem_flow(up, self.link.up), _netem_flow(down, self.link.down)
         details = {"position": "senders' egress", "up": up["options"], "down": down["options"]}
         return Emulation(emulator="netem", up=flows[0], down=flows[1], details=details)
+
+
+def _netem_flow(qdisc: dict[str, Any], direction: Direction) -> Flow:
+    """netem has one counter for both kinds of drop, so overflows are known only without planned loss."""
+    drops = qdisc["drops"]
+    return Flow(
+        packets=qdisc["packets"] + drops, lost=drops, overflowed=None if direction.mean_loss else drops
+    )
 
 
 def _netem_qdisc(host: Host) -> dict[str, Any]:
@@ -125,6 +134,7 @@ class Relay:
             up=up,
             down=down,
             dropped=done["up"]["dropped"] + done["down"]["dropped"],
+            stalled_ns=self.process.stalls(),
             fell_behind=any((flow.late or 0) > LATE_SHARE * flow.packets for flow in (up, down)),
             details={"position": "in the path", **{key: done[key] for key in done.keys() - {"event"}}},
         )

@@ -34,12 +34,18 @@ def describe(node: Node, cpu: int | None = None) -> Facts:
     }
 
 
-def core_busy_ns(host: Host) -> int | None:
-    """How long processes, or other virtual machines, have had the host's pinned core since it booted."""
-    if host.cpu is None:
+def core_busy_ns(host: Host, *, nice: bool = True) -> int | None:
+    """How long processes, or other virtual machines, have had the host's pinned cores since it booted."""
+    pinned = "|".join(map(str, host.cpus))
+    lines = re.findall(rf"^cpu(?:{pinned}) (.*)", host.node.run(["cat", "/proc/stat"]), re.MULTILINE)
+    if not (pinned and lines):
         return None
-    line = re.search(rf"^cpu{host.cpu} (.*)", host.node.run(["cat", "/proc/stat"]), re.MULTILINE)
-    if line is None:
-        return None
-    user, nice, system, _idle, _iowait, _irq, _softirq, steal = map(int, line[1].split()[:8])
-    return (user + nice + system + steal) * 10**9 // os.sysconf("SC_CLK_TCK")
+    ticks = (map(int, line.split()[:8]) for line in lines)
+    user, niced, system, _idle, _iowait, _irq, _softirq, steal = map(sum, zip(*ticks, strict=True))
+    return int(user + nice * niced + system + steal) * 10**9 // os.sysconf("SC_CLK_TCK")
+
+
+def parse_list(text: str) -> set[int]:
+    """The CPUs in one of the kernel's lists, such as `0-3,8`."""
+    ranges = (part.split("-") for part in text.replace(",", " ").split())
+    return {cpu for ends in ranges for cpu in range(int(ends[0]), int(ends[-1]) + 1)}

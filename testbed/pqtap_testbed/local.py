@@ -1,7 +1,6 @@
 """The testbed on one machine: client, tap and server in namespaces, joined by two veth pairs."""
 
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property
@@ -11,6 +10,7 @@ from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration
 from pqtap_model.link import Link
 from pqtap_model.manifest import Facts
+from pqtap_model.observation import Side
 from pqtap_testbed import hostfacts, network
 from pqtap_testbed.capture import KernelCapture
 from pqtap_testbed.emulators import (
@@ -22,6 +22,7 @@ from pqtap_testbed.emulators import (
     Unemulated,
     netem_support,
 )
+from pqtap_testbed.machine import spread_over_cores
 from pqtap_testbed.namespaces import namespaces
 from pqtap_testbed.node import Command, Host, Node
 from pqtap_testbed.testbed import Testbed
@@ -41,7 +42,7 @@ class LocalTestbed(Testbed):
     def __init__(self, name: str, scratch: Path, emulator: str = "auto") -> None:
         self.name, self._scratch, self._emulator = name, scratch, emulator
         self._resources = ExitStack()
-        self._cores = _spread_over_cores()
+        self._cores = spread_over_cores()._asdict()
 
     def __enter__(self) -> "LocalTestbed":
         try:
@@ -59,13 +60,17 @@ class LocalTestbed(Testbed):
         machine = self._described["client"]
         return {"name": self.name, **{key: str(machine[key]) for key in ("kernel", "cpu", "cores")}}
 
+    def helper_cpus(self, side: Side) -> set[int]:
+        """The same for both sides."""
+        return {cpu for task in ("capture", "relay") if (cpu := self._cores[task]) is not None}
+
     def check(self, configurations: Sequence[Configuration]) -> None:
         """netem must be there if it was asked for."""
         if self.client.cpu == self.server.cpu:
             log.warning("There is one core only: client and server share it, and cannot work at once.")
         if any(configuration.link != "none" for configuration in configurations):
             if self._emulator == "netem" and self._netem == "none":
-                raise UsageError(f"This kernel has no netem. {NETEM_REMEDY} Or use `--emulator relay`.")
+                raise UsageError("This kernel has no netem.", f"{NETEM_REMEDY} Or use `--emulator relay`.")
             log.info("Links are emulated by %s", "the relay" if self._relays else "netem")
 
     @contextmanager
@@ -165,20 +170,3 @@ def _forwarding(configuration: Configuration, *, redirect: bool) -> list[Command
                 ["tc", "filter", "add", "dev", port, "ingress", "u32", "match", "u32", "0", "0", *action]
             )
     return commands
-
-
-def _spread_over_cores() -> dict[str, int | None]:
-    """A physical core each while they last, endpoints first. Core 0 takes interrupts, so it goes last."""
-    cores: dict[str, int] = {}
-    for cpu in sorted(os.sched_getaffinity(0)):
-        threads = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
-        cores.setdefault(threads.read_text() if threads.exists() else str(cpu), cpu)
-    first, *others = cores.values() if len(cores) > 1 else sorted(os.sched_getaffinity(0))
-    # Low numbers first: on CPUs with two kinds of core, those are the fast kind.
-    free = iter([*others, first])
-    placed: dict[str, int | None] = {
-        task: next(free, None) for task in ("server", "client", "relay", "capture")
-    }
-    if placed["client"] is None:
-        placed["client"] = first
-    return placed

@@ -4,40 +4,30 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from pqtap_model.errors import PqtapError
-from pqtap_model.paths import wire_binary
-from pqtap_testbed.node import Node, local_environment
-from pqtap_testbed.process import NodeError, Process
+from pqtap_testbed.machine import LocalNode
+from pqtap_testbed.node import local_environment
+from pqtap_testbed.process import HOLD, NodeError, Process
 
 _PACKAGES = {"unshare": "util-linux", "nsenter": "util-linux", "ip": "iproute2", "ethtool": "ethtool"}
-_HOLD = ["sh", "-c", """echo '{"event":"ready"}'; exec cat"""]
 _REMEDY = (
     "Run pqtap as root, or allow user namespaces: on Ubuntu with "
     "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`, in a container with `--privileged`."
 )
 
 
-class Namespace(Node):
+class Namespace(LocalNode):
     """A node that shares this machine's files and has a network of its own."""
 
     def __init__(self, role: str, holder: Process, scratch: Path) -> None:
-        self.role, self.holder, self.wire = role, holder, wire_binary()
-        self.scratch = scratch / role
-        self.scratch.mkdir(parents=True, exist_ok=True)
+        super().__init__(role, scratch)
+        self.holder = holder
 
     def argv(self, command: Sequence[str]) -> list[str]:
         """Enter the holder's namespaces."""
         return [*_enter(self.holder), "--net", "--", *command]
-
-    def provide(self, local: Path) -> PurePath:
-        """The file is there already."""
-        return local
-
-    def fetch(self, remote: PurePath, local: Path) -> None:
-        """Move the file."""
-        shutil.move(remote, local)
 
 
 @contextmanager
@@ -48,7 +38,7 @@ def namespaces(roles: Sequence[str], scratch: Path) -> Iterator[list[Namespace]]
         package for tool, package in _PACKAGES.items() if not shutil.which(tool, path=environment["PATH"])
     }:
         raise PqtapError(
-            f"Tools are missing. Install them with `sudo apt-get install {' '.join(sorted(missing))}`."
+            "Tools are missing.", f"Install them with `sudo apt-get install {' '.join(sorted(missing))}`."
         )
     with ExitStack() as stack:
         nodes: list[Namespace] = []
@@ -58,14 +48,14 @@ def namespaces(roles: Sequence[str], scratch: Path) -> Iterator[list[Namespace]]
             else:
                 unshare = ["unshare", *(["--map-root-user"] if os.geteuid() else [])]
             holder = stack.enter_context(
-                Process(f"{role}'s namespace", [*unshare, "--net", *_HOLD], environment)
+                Process(f"{role}'s namespace", [*unshare, "--net", *HOLD], environment)
             )
             try:
                 holder.expect("ready")
                 nodes.append(Namespace(role, holder, scratch))
                 nodes[-1].run(["ip", "link", "set", "lo", "up"])
             except NodeError as error:
-                raise PqtapError(f"Cannot make network namespaces. {error} {_REMEDY}") from None
+                raise PqtapError(f"Cannot make network namespaces. {error}", _REMEDY) from None
         yield nodes
 
 

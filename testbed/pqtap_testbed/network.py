@@ -2,20 +2,44 @@
 
 import json
 import re
+from collections.abc import Mapping
+from itertools import chain
 
 from pqtap_model.factors import Configuration
 from pqtap_model.manifest import Facts
 from pqtap_testbed.node import Command, Host
 from pqtap_testbed.process import NodeError
 
-# As `ethtool -K` takes them, and as `ethtool -k` prints them. Segmentation needs `tx`, so that comes first.
+# As `ethtool -K` takes them, and the features of `ethtool -k` that do it for TCP over IPv4. ethtool's line
+# for a group will not do: on ixgbe, a fixed FCoE checksum keeps `tx-checksumming` on.
+# Segmentation needs `tx`, so that comes first.
 OFFLOADS = {
-    "tx": "tx-checksumming",
-    "tso": "tcp-segmentation-offload",
-    "gso": "generic-segmentation-offload",
-    "gro": "generic-receive-offload",
+    "tx": ("tx-checksum-ipv4", "tx-checksum-ip-generic"),
+    "tso": ("tx-tcp-segmentation",),
+    "gso": ("generic-segmentation-offload",),
+    "gro": ("generic-receive-offload",),
+}
+# What changes a handshake's bytes or times, and a lab's host may have tuned: as in a new namespace.
+LINUX_DEFAULTS = {
+    "tcp_timestamps": "1",
+    "tcp_sack": "1",
+    "tcp_dsack": "1",
+    "tcp_window_scaling": "1",
+    "tcp_ecn": "2",
+    "tcp_syncookies": "1",
+    "tcp_slow_start_after_idle": "1",
+    "tcp_autocorking": "1",
+    "tcp_moderate_rcvbuf": "1",
+    "tcp_mtu_probing": "0",
+    "tcp_early_retrans": "3",
+    "tcp_recovery": "1",
+    "tcp_reordering": "3",
+    "tcp_frto": "2",
+    "tcp_thin_linear_timeouts": "0",
+    "tcp_rto_min_us": "200000",
 }
 _DEFAULT_RECEIVE_BUFFER = 131072
+_WRITE = 'while [ $# -gt 0 ]; do [ ! -e "$1" ] || echo "$2" > "$1" || exit; shift 2; done'
 
 
 def sysctls(configuration: Configuration) -> dict[str, str]:
@@ -23,6 +47,7 @@ def sysctls(configuration: Configuration) -> dict[str, str]:
     # The receiver's first window must not be what limits a large initial window.
     buffer = max(_DEFAULT_RECEIVE_BUFFER, 4 * configuration.initcwnd * configuration.mtu)
     return {
+        **LINUX_DEFAULTS,
         "tcp_no_metrics_save": "1",  # no connection learns from an earlier one
         "tcp_syn_linear_timeouts": "0",  # back off as older kernels do
         "tcp_rmem": f"4096 {buffer} {max(buffer, 6 << 20)}",
@@ -31,7 +56,28 @@ def sysctls(configuration: Configuration) -> dict[str, str]:
 
 def write_sysctl(path: str, value: str) -> Command:
     """A command that sets /proc/sys/`path`, if the kernel has it."""
-    return ["sh", "-c", '[ ! -e "$1" ] || echo "$2" > "$1"', "sh", f"/proc/sys/{path}", value]
+    return ["sh", "-c", _WRITE, "sh", f"/proc/sys/{path}", value]
+
+
+def write_sysctls(values: Mapping[str, str]) -> Command:
+    """A command that sets those of the files under /proc/sys/net/ipv4 that the kernel has."""
+    return ["sh", "-c", f"cd /proc/sys/net/ipv4 && {_WRITE}", "sh", *chain(*values.items())]
+
+
+def read_sysctls() -> Command:
+    """A command whose output `parse_sysctls` takes."""
+    return ["sh", "-c", 'cd /proc/sys/net/ipv4; grep -sH . "$@" || :', "sh", *sysctls(Configuration())]
+
+
+def parse_sysctls(output: str) -> dict[str, str]:
+    """The values by name."""
+    return dict(line.replace("\t", " ").split(":", 1) for line in output.splitlines())
+
+
+def offloads(features: str) -> dict[str, str]:
+    """Whether each of `OFFLOADS` is `on` or `off`, from what `ethtool -k` prints."""
+    active = set(re.findall(r"^\s*(\S+): on\b", features, re.MULTILINE))
+    return {name: "off" if active.isdisjoint(behind) else "on" for name, behind in OFFLOADS.items()}
 
 
 def commands(host: Host, peer: Host, configuration: Configuration) -> list[Command]:
@@ -45,41 +91,46 @@ def commands(host: Host, peer: Host, configuration: Configuration) -> list[Comma
             host.interface,
             *(word for name in OFFLOADS for word in (name, configuration.offload)),
         ],
-        *(write_sysctl(f"net/ipv4/{name}", value) for name, value in sysctls(configuration).items()),
+        write_sysctls(sysctls(configuration)),
         ["ip", "route", "replace", peer.address, "dev", host.interface, "src", host.address, *route],
     ]
 
 
 def read_back(host: Host, peer: Host) -> Facts:
     """The settings that packets from `host` to `peer` get now."""
-    link, driver, features, route, settings = host.node.run_all(
+    link, driver, features, route, settings, qdiscs = host.node.run_all(
         [
             ["ip", "-json", "link", "show", "dev", host.interface],
             ["ethtool", "-i", host.interface],
             ["ethtool", "-k", host.interface],
             ["ip", "route", "get", peer.address],
-            ["sh", "-c", 'cd /proc/sys/net/ipv4; grep -sH . "$@" || :', "sh", *sysctls(Configuration())],
+            read_sysctls(),
+            ["tc", "-json", "qdisc", "show", "dev", host.interface],
         ]
     )
-    states = dict(re.findall(r"^(\S+): (on|off)", features, re.MULTILINE))
     options = dict(re.findall(r"\b(dev|initcwnd|congctl) (?:lock )?(\S+)", route))
     return {
         "interface": options.get("dev"),
         "driver": driver.split()[1],
         "mtu": json.loads(link)[0]["mtu"],
-        "offloads": {short: states.get(long) for short, long in OFFLOADS.items()},
+        "offloads": {**offloads(features)},
         "initcwnd": int(options["initcwnd"]) if "initcwnd" in options else None,
         "congestion": options.get("congctl"),
-        "sysctls": dict(line.replace("\t", " ").split(":", 1) for line in settings.splitlines()),
+        "sysctls": {**parse_sysctls(settings)},
+        "qdiscs_without_link": [*sorted({qdisc["kind"] for qdisc in json.loads(qdiscs)})],
     }
 
 
 def verify(host: Host, found: Facts, configuration: Configuration) -> None:
     """Refuse to measure with settings that the host did not take."""
+    present = found["sysctls"]
+    assert isinstance(present, dict)
+    found = {**found, **present}
     wanted: Facts = {
         "interface": host.interface,
         "offloads": dict.fromkeys(OFFLOADS, configuration.offload),
         **configuration.model_dump(include={"mtu", "initcwnd", "congestion"}),
+        **{name: value for name, value in sysctls(configuration).items() if name in present},
     }
     for name, value in wanted.items():
         if found[name] != value:

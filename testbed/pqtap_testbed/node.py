@@ -36,6 +36,10 @@ class Node(ABC):
     def provide(self, local: Path) -> PurePath:
         """Make a file or folder that never changes available on the node, and say where."""
 
+    def lend(self, local: Path) -> PurePath:
+        """Make a secret file available on the node until the campaign ends, and say where."""
+        return self.provide(local)
+
     @abstractmethod
     def fetch(self, remote: PurePath, local: Path) -> None:
         """Move a file from the node to this machine."""
@@ -62,6 +66,10 @@ class Node(ABC):
             raise NodeError(f"A command failed on the {self.role}: {cause} (`{shlex.join(words)[:300]}`)")
         return result.stdout
 
+    def check_runs(self, what: str, command: Command) -> None:
+        """Refuse a node that cannot run a program which was built on this machine."""
+        self.run(command)
+
     def run_all(self, commands: Iterable[Command]) -> list[str]:
         """Run several commands in one trip, up to the first that fails, and return each one's output."""
         script = "".join(f"{shlex.join(map(str, command))}; printf '\\0'\n" for command in commands)
@@ -73,16 +81,26 @@ class Node(ABC):
         command: Command,
         *,
         timeout: float,
-        cpu: int | None = None,
+        cpu: int | Sequence[int] | None = None,
         signal: str | None = None,
+        many_files: bool = False,
+        folder: PurePath | None = None,
     ) -> Process:
-        """Start a program that cannot outlive its input, nor `timeout`. `signal` asks it to end."""
+        """Start a program that cannot outlive its input, nor `timeout`.
+
+        `signal` asks it to end. `folder` is made for it, and removed with the last of its processes.
+        """
         guard = [self.wire, "guard", "--timeout", f"{timeout:.0f}", "--grace", f"{GRACE_SECONDS:.0f}"]
-        if cpu is not None:
-            guard += ["--cpu", str(cpu)]
+        guard += [f"--cpu={each}" for each in ([cpu] if isinstance(cpu, int) else cpu or ())]
+        guard += ["--many-files"] * many_files
+        if folder:
+            guard += ["--folder", folder]
         if signal:
             guard += ["--signal", signal]
-        return Process(name, self.argv([str(word) for word in (*guard, "--", *command)]), local_environment())
+        return self._launch(name, [str(word) for word in (*guard, "--", *command)])
+
+    def _launch(self, name: str, command: Sequence[str]) -> Process:
+        return Process(name, self.argv(command), local_environment())
 
 
 @dataclass(frozen=True)
@@ -93,3 +111,10 @@ class Host:
     interface: str
     address: str
     cpu: int | None = None
+    more_cpus: tuple[int, ...] = ()
+    """Under load."""
+
+    @property
+    def cpus(self) -> tuple[int, ...]:
+        """All of its endpoint's; none if that is not pinned."""
+        return () if self.cpu is None else (self.cpu, *self.more_cpus)

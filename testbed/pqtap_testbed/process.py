@@ -16,6 +16,9 @@ Event = dict[str, Any]
 STARTUP_SECONDS = 60.0
 GRACE_SECONDS = 10.0
 """How long a program may take to end before its guard kills it."""
+READY = """echo '{"event":"ready"}'"""
+HOLD = ["sh", "-c", f"{READY}; exec cat"]
+"""A program that only lasts, to keep a namespace or a connection open."""
 
 
 class NodeError(PqtapError):
@@ -30,6 +33,7 @@ class Process:
         # In memory: an unread pipe would block the program, and the disk may be full.
         self._errors = os.fdopen(os.memfd_create("stderr"), "rb")
         self._unread = b""
+        self._stalled_ns = 0
         # In its own session, so that Ctrl-C reaches pqtap alone, which then ends things in order.
         self._child = subprocess.Popen(
             argv,
@@ -47,6 +51,11 @@ class Process:
     def pid(self) -> int:
         """The process on this machine."""
         return self._child.pid
+
+    @property
+    def running(self) -> bool:
+        """Whether it has yet to end."""
+        return self._child.poll() is None
 
     def send(self, line: str) -> None:
         """Write a line to the program."""
@@ -68,11 +77,21 @@ class Process:
         return line.decode(errors="replace")
 
     def next_event(self, timeout: float) -> Event:
-        """The next JSON line. Other lines, such as a library's chatter, are passed over."""
+        """The program's next JSON line. Other lines, such as a library's chatter, are passed over."""
         while True:
             with suppress(ValueError):
                 if isinstance(event := json.loads(self.next_line(timeout)), dict) and "event" in event:
-                    return event
+                    if event["event"] != "stalled":
+                        return event
+                    self._stalled_ns = max(self._stalled_ns, event["stalled_ns"])
+
+    def stalls(self) -> int:
+        """Wait for the end, and return the longest time that its guard saw it stand still, in nanoseconds."""
+        self.stop()
+        with suppress(NodeError):  # The guard's word may follow the program's last.
+            while True:
+                self.next_event(GRACE_SECONDS + 2)
+        return self._stalled_ns
 
     def expect(self, name: str, timeout: float = STARTUP_SECONDS) -> Event:
         """Wait for the event `name`."""
@@ -95,9 +114,11 @@ class Process:
         if self._wait():
             raise self._ended()
 
-    def check(self) -> None:
-        """Raise the program's own error if it has ended."""
-        if self._child.poll() is not None:
+    def check(self, seconds: float = 0) -> None:
+        """Raise the program's own error if it has ended, or does so within this time."""
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(seconds)
+        if not self.running:
             raise self._ended()
 
     def __enter__(self) -> Self:
@@ -112,7 +133,7 @@ class Process:
     def _wait(self) -> int:
         # Popen.wait polls at growing intervals, which would lengthen the pause between runs.
         deadline = time.monotonic() + GRACE_SECONDS + 2
-        while self._child.poll() is None:
+        while self.running:
             if time.monotonic() > deadline:
                 self._child.kill()
             time.sleep(0.001)
@@ -122,4 +143,4 @@ class Process:
         self.stop()
         status = self._wait()
         said = os.pread(self._errors.fileno(), 1 << 20, 0).decode(errors="replace").strip()
-        return NodeError(f"The {self.name} ended with status {status}{': ' + said[-500:] if said else '.'}")
+        return NodeError(f"The {self.name} ended with status {status}{': ' + said[-2000:] if said else '.'}")

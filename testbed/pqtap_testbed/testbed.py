@@ -7,29 +7,47 @@ from contextlib import AbstractContextManager
 from pqtap_model.errors import PqtapError
 from pqtap_model.factors import Configuration
 from pqtap_model.manifest import Facts
+from pqtap_model.observation import Side
 from pqtap_testbed.capture import CaptureBackend
 from pqtap_testbed.emulators import Emulator
 from pqtap_testbed.node import Host
 
 
-class Testbed(ABC):
-    """A client, a server, and a tap between them."""
-
-    __test__ = False  # pytest takes any class named Test* for a test
+class Site(ABC):
+    """Where a campaign measures. Work for one host alone runs on the server."""
 
     name: str
-    client: Host
     server: Host
-    capture: CaptureBackend
-
-    @property
-    def hosts(self) -> dict[str, Host]:
-        """The two endpoints' hosts, by side."""
-        return {"client": self.client, "server": self.server}
 
     @abstractmethod
     def identity(self) -> dict[str, str]:
         """What must not change within a campaign, such as each host's kernel and CPU."""
+
+    @abstractmethod
+    def facts(self) -> dict[str, Facts]:
+        """By role, what a run records of each host, as read back while its network is set up."""
+
+    @abstractmethod
+    def recover(self) -> None:
+        """Get ready again after a failed run. If it raises PqtapError, it is called again later."""
+
+
+class Testbed(Site):
+    """A client, a server, and a tap between them."""
+
+    __test__ = False  # pytest takes any class named Test* for a test
+
+    client: Host
+    capture: CaptureBackend
+
+    @property
+    def hosts(self) -> dict[Side, Host]:
+        """The two endpoints' hosts, by side."""
+        return {"client": self.client, "server": self.server}
+
+    @abstractmethod
+    def helper_cpus(self, side: Side) -> set[int]:
+        """Those that the capture and the emulator are pinned to on this side's machine."""
 
     @abstractmethod
     def check(self, configurations: Sequence[Configuration]) -> None:
@@ -40,14 +58,6 @@ class Testbed(ABC):
         self, configuration: Configuration, seed: int, timeout: float
     ) -> AbstractContextManager[Emulator]:
         """Set up the hosts' network and the link for one run, which lasts `timeout` seconds at most."""
-
-    @abstractmethod
-    def facts(self) -> dict[str, Facts]:
-        """By role, what a run records of each host, as read back while its network is set up."""
-
-    @abstractmethod
-    def recover(self) -> None:
-        """Get ready again after a failed run. If it raises PqtapError, it is called again later."""
 
 
 class TestbedBusy(PqtapError):

@@ -1,26 +1,51 @@
-"""Opens the testbed that a file describes, or namespaces on this machine."""
+"""Opens the testbed that a file describes, or this machine."""
 
 import socket
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from pqtap_model.errors import UsageError
+from pqtap_model.tomlfile import read_toml
+from pqtap_testbed import machine
 from pqtap_testbed.local import LocalTestbed
-from pqtap_testbed.testbed import Testbed
-from pqtap_testbed.tomlfile import read_toml
+from pqtap_testbed.testbed import Site, Testbed
 
 
+@contextmanager
 def open_testbed(
-    file: Path | None, scratch: Path, owner: str, emulator: str = "auto"
-) -> AbstractContextManager[Testbed]:
+    file: Path | None, scratch: Path, owner: str, emulator: str = "auto", *, share_cores: bool = False
+) -> Iterator[Testbed]:
     """The testbed, held for the campaign `owner`. Namespaces keep their files in `scratch`."""
-    if file is None or _local_name(file):
-        return LocalTestbed(name_of_testbed(file), scratch, emulator)
+    if is_local(file):
+        with _cores(share_cores), LocalTestbed(name_of_testbed(file), scratch, emulator) as local:
+            yield local
+        return
     if emulator == "relay":
         raise UsageError("A lab's links are netem on both hosts: its tap is passive. Leave --emulator out.")
+    if share_cores:
+        raise UsageError("A lab serves one campaign at a time.", "Leave --share-cores out.")
     from pqtap_testbed import lab
 
-    return lab.open_testbed(file, owner)
+    assert file
+    with lab.open_testbed(file, owner) as remote:
+        yield remote
+
+
+@contextmanager
+def open_site(file: Path | None, scratch: Path, owner: str, *, share_cores: bool = False) -> Iterator[Site]:
+    """As `open_testbed`, for work without a link: this machine then needs no namespaces."""
+    if is_local(file):
+        with _cores(share_cores):
+            yield machine.Machine(name_of_testbed(file), scratch)
+    else:
+        with open_testbed(file, scratch, owner, share_cores=share_cores) as testbed:
+            yield testbed
+
+
+def is_local(file: Path | None) -> bool:
+    """Whether the testbed is this machine."""
+    return file is None or _local_name(file) is not None
 
 
 def name_of_testbed(file: Path | None) -> str:
@@ -32,6 +57,10 @@ def name_of_testbed(file: Path | None) -> str:
     from pqtap_testbed import lab
 
     return lab.read_testbed(file).name
+
+
+def _cores(share: bool) -> AbstractContextManager[None]:
+    return nullcontext() if share else machine.holding(machine.spread_over_cores())
 
 
 def _local_name(file: Path) -> str | None:

@@ -8,7 +8,7 @@ local ffi = require "ffi"
 local system = require "pqtap.system"
 
 local scenario = assert(loadstring("return " .. arg[1]))()
-local DATE = 1800000000000000000LL
+local DATE, MINUTE = 1800000000000000000LL, 60000000000LL
 local now, began, calls = 7000000000LL, nil, {}
 
 local function pack(type, ...)
@@ -30,7 +30,7 @@ end
 
 local NICS = {
 	x552 = { driver = "net_ixgbe", pci = 0x808615AC, wrap = trailer },
-	["82580"] = { driver = "net_e1000_igb", pci = 0x8086150F, wrap = prefix },
+	["82580"] = { driver = "net_e1000_igb", pci = 0x8086150F, wrap = prefix, period = 2 ^ 40 },
 	e810 = { driver = "net_ice", pci = 0x80861593, wrap = plain, in_field = true, clock = DATE },
 	["82599"] = { driver = "net_ixgbe", pci = 0x808610FB, wrap = plain },
 }
@@ -45,7 +45,7 @@ local function buffer(bytes, time)
 end
 
 local function new_device(id)
-	local dev = { id = id, ring = { scenario.stale and buffer(scenario.stale) }, arrived = 0 }
+	local dev = { id = id, ring = { scenario.stale and buffer(scenario.stale) }, arrived = 0, counted = 0 }
 	dev.embeddedTimestampInPacket = nic.in_field
 	function dev.clock()
 		local own = now - dev.reset
@@ -56,7 +56,12 @@ local function new_device(id)
 	end
 	function dev.readTime()
 		now = now + 512
-		return tonumber(dev.clock())
+		if not nic.period then
+			return tonumber(dev.clock())
+		end
+		-- As DPDK does it: add what the counter has advanced since it was last read.
+		dev.counted = dev.counted + (tonumber(dev.clock()) - dev.counted) % nic.period
+		return dev.counted
 	end
 	function dev.enableRxTimestampsAllPackets()
 		calls[#calls + 1] = "enable" .. id
@@ -93,9 +98,14 @@ package.loaded.timestamping = {
 	end,
 }
 package.loaded.libmoon = {
-	-- Each turn of the script's loop brings the next frame. The last comes just as the script is told to stop.
+	-- Each turn of the script's loop brings the next frame, or lets a minute pass. The last frame comes just as the
+	-- script is told to stop.
 	running = function()
 		began = began or now
+		if scenario.frames[1] and began + scenario.frames[1].at - now > MINUTE then
+			now = now + MINUTE
+			return true
+		end
 		local frame = table.remove(scenario.frames, 1)
 		if frame then
 			local dev = devices[frame.port]

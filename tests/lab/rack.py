@@ -17,7 +17,7 @@ from pathlib import Path
 ROLES = ("client", "server", "timestamper")
 CPUS = sorted(os.sched_getaffinity(0))
 
-_BOOT = """
+BOOT = """
 mount -t tmpfs tmpfs /run
 mkdir /run/sshd
 mount -t tmpfs tmpfs "$1"
@@ -25,6 +25,7 @@ mount --bind "$2/passwd" /etc/passwd
 mount --bind "$2/shadow" /etc/shadow
 hostname "$3"
 ip link set lo up
+cp "$2/key.pub" /run/authorized_keys
 /usr/sbin/sshd -f "$2/sshd_config"
 """
 _SSHD = """
@@ -35,7 +36,7 @@ StrictModes no
 UsePAM no
 KexAlgorithms curve25519-sha256
 """
-_SETTINGS = """
+SETTINGS = """
 ip -brief link show up | cut -d' ' -f1; ip -4 -oneline address
 ip -4 route | sed 's/linkdown //'; ip -4 neighbour show nud permanent
 tc qdisc | grep -v noqueue
@@ -43,8 +44,9 @@ for link in $(ip -brief link | cut -d' ' -f1 | cut -d@ -f1); do
     ethtool -k "$link"
     ip -details link show dev "$link" | grep -oE '(mtu|gso_max_segs|promiscuity) [0-9]+'
 done
-cd /proc/sys/net; grep -s . ipv4/tcp_rmem ipv4/tcp_no_metrics_save ipv4/tcp_syn_* ipv6/conf/*/disable_ipv6
+cd /proc/sys/net; grep -s . ipv4/tcp_* core/default_qdisc ipv6/conf/*/disable_ipv6
 """
+NO_IPV6 = "echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6 || :"
 _FAKE_CPUS = """
 mkdir -p /sys/devices/system/cpu; mount -t tmpfs tmpfs /sys/devices/system/cpu; cd /sys/devices/system/cpu
 echo 0-1023 > online; echo 2-3 > isolated; mkdir intel_pstate; echo 0 > intel_pstate/no_turbo
@@ -81,7 +83,7 @@ class Machine:
         return result.stdout
 
     def settings(self):
-        return self.sh(f"set +e; {_SETTINGS} :")
+        return self.sh(f"set +e; {SETTINGS} :")
 
     def processes(self):
         """What runs besides the holder and the listening sshd: command lines by their outer process ids."""
@@ -118,16 +120,9 @@ class Rack:
 
     def __enter__(self):
         with ExitStack() as stack:
-            self.control, self.fiber = stack.enter_context(Machine()), stack.enter_context(Machine())
-            self.hosts = {role: stack.enter_context(Machine()) for role in ROLES}
+            self.control = stack.enter_context(Machine())
             self._write_files()
-            for number, (role, host) in enumerate(self.hosts.items()):
-                host.sh(_BOOT, self.store, self.folder, role)
-                host.sh('cp "$1" /run/authorized_keys', self.folder / "key.pub")
-                _cable(self.control, f"to{number}", host, "mgmt")
-                self.control.sh(f"ip address add 192.168.{number}.1/24 dev to{number}")
-                host.sh(f"ip address add 192.168.{number}.2/24 dev mgmt")
-            self._lay_fiber()
+            self._build(stack)
             self._machines = stack.pop_all()
         return self
 
@@ -157,6 +152,20 @@ class Rack:
     def processes(self):
         return [line for host in self.hosts.values() for line in host.processes().values()]
 
+    def _build(self, stack):
+        self.fiber = stack.enter_context(Machine())
+        self.hosts = {role: stack.enter_context(Machine()) for role in ROLES}
+        for number, (role, host) in enumerate(self.hosts.items()):
+            host.sh(BOOT, self.store, self.folder, role)
+            _cable(self.control, f"to{number}", host, "mgmt")
+            self.control.sh(f"ip address add 192.168.{number}.1/24 dev to{number}")
+            host.sh(f"ip address add 192.168.{number}.2/24 dev mgmt")
+        self.fiber.sh(NO_IPV6)
+        for number, side in enumerate(("client", "server")):
+            _cable(self.fiber, f"side{number}", self.hosts[side], self.wire)
+            _cable(self.fiber, f"copy{number}", self.hosts["timestamper"], self.ports[number])
+        lay_fiber(self.fiber)
+
     def _write_files(self):
         folder = self.folder
         for each in (self.store, folder / "bin"):
@@ -174,19 +183,17 @@ class Rack:
         (folder / "bin/ssh").write_text(f'#!/bin/sh\nexec {shlex.join(enter)} "$@"\n')
         (folder / "bin/ssh").chmod(0o755)
 
-    def _lay_fiber(self):
-        self.fiber.sh("echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6 || :")
-        _cable(self.fiber, "side0", self.hosts["client"], self.wire)
-        _cable(self.fiber, "side1", self.hosts["server"], self.wire)
-        for number, port in enumerate(self.ports):
-            _cable(self.fiber, f"copy{number}", self.hosts["timestamper"], port)
-            self.fiber.sh(
-                f"ip link set side{number} mtu 9000; ip link set copy{number} mtu 9000;"
-                f"tc qdisc add dev side{number} clsact;"
-                f"tc filter add dev side{number} ingress u32 match u32 0 0"
-                f" action mirred egress mirror dev copy{number}"
-                f" action mirred egress redirect dev side{1 - number}"
-            )
+
+def lay_fiber(machine):
+    """Join the machine's side0 and side1, and mirror what each receives to copy0 and copy1."""
+    for number in (0, 1):
+        machine.sh(
+            f"ip link set side{number} mtu 9000 up; ip link set copy{number} mtu 9000 up;"
+            f"tc qdisc add dev side{number} clsact;"
+            f"tc filter add dev side{number} ingress u32 match u32 0 0"
+            f" action mirred egress mirror dev copy{number}"
+            f" action mirred egress redirect dev side{1 - number}"
+        )
 
 
 def _cable(one, one_name, other, other_name):

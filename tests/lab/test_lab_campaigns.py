@@ -9,7 +9,10 @@ import pytest
 
 from pqtap_model import runfolder
 from tests.lab.rack import CPUS
+from tests.support import pki
 from tests.support.processes import wait_for
+
+pytestmark = pytest.mark.heavy
 
 QUICK = ["--rounds", "1", "--seconds", "0.05"]
 EXPERIMENT = ["--kem", "X25519MLKEM768", "--sig", "mldsa65", *QUICK]
@@ -54,7 +57,15 @@ def test_a_lab_with_awkward_names_counts_what_the_local_testbed_counts(build_rac
     wait_for(lambda: not rack.processes())
 
 
-@pytest.mark.heavy
+@pytest.mark.alone
+def test_a_lab_runs_under_load(lab_pqtap, rack):
+    keys = ["--set", "load=100", "--seconds", "0.5", "--server", "stack,nginx"]
+    lab_pqtap("run", "--rounds", "1", *keys, "--testbed", rack.file())
+    rows = lab_pqtap.sql("select connections > 20 as enough, failures, backlog_overflows from load")
+    assert rows == [{"enough": True, "failures": 0, "backlog_overflows": 0}] * 2
+    wait_for(lambda: not rack.processes())
+
+
 @pytest.mark.parametrize(
     ("role", "victims"),
     [("client", "sshd:"), ("timestamper", "sshd:"), ("server", "")],
@@ -76,7 +87,6 @@ def test_a_death_in_mid_run_costs_that_try_only(rack, lab_pqtap, role, victims):
     assert rack.settings() == before
 
 
-@pytest.mark.heavy
 def test_both_ends_are_profiled_over_ssh(rack, lab_pqtap):
     lab_pqtap(
         "run", "--kem", "X25519", "--rounds", "1", "--seconds", "1", "--profile", "--testbed", rack.file()
@@ -86,7 +96,6 @@ def test_both_ends_are_profiled_over_ssh(rack, lab_pqtap):
     wait_for(lambda: not rack.processes())
 
 
-@pytest.mark.heavy
 def test_hardware_stamps_on_veths_are_refused_before_any_run(rack, lab_pqtap):
     file = rack.file(timestamper={"stamps": "hardware"})
     assert (
@@ -95,7 +104,6 @@ def test_hardware_stamps_on_veths_are_refused_before_any_run(rack, lab_pqtap):
     assert not lab_pqtap.run_folders()
 
 
-@pytest.mark.heavy
 def test_a_user_with_sudo_can_run_and_one_without_is_told(rack, lab_pqtap, tmp_path):
     subprocess.run(["apt-get", "update"], capture_output=True, check=True)
     subprocess.run(["apt-get", "download", "sudo"], cwd=tmp_path, capture_output=True, check=True)
@@ -117,8 +125,8 @@ def test_a_user_with_sudo_can_run_and_one_without_is_told(rack, lab_pqtap, tmp_p
     assert rack.settings() == before
 
 
-@pytest.mark.heavy
 @pytest.mark.skipif("PQTAP_TEST_MOONGEN" not in os.environ, reason="PQTAP_TEST_MOONGEN names no MoonGen")
+@pytest.mark.alone
 def test_a_real_moongen_counts_what_the_kernel_backend_counts(build_rack, pqtap):
     rack = build_rack(ports=("t'0;", 't"1`'), store='it\'s a "folder"; $(x)')
     pqtap.env["PATH"] = rack.path
@@ -134,3 +142,80 @@ def test_a_real_moongen_counts_what_the_kernel_backend_counts(build_rack, pqtap)
     assert found["moongen"] == found["kernel"] != set()
     assert [manifest["capture"]["backend"] for manifest in pqtap.manifests()] == ["kernel", "moongen"]
     wait_for(lambda: not rack.processes())
+
+
+def test_speed_runs_on_the_labs_server(rack, lab_pqtap):
+    before = rack.settings()
+    lab_pqtap("speed", "--kem", "X25519", "--sig", "ed25519", *QUICK, "--testbed", rack.file())
+    (run,) = lab_pqtap.manifests()
+    assert (run["testbed"], run["hosts"]["host"]["hostname"]) == ("rack", "server")
+    assert run["hosts"]["host"]["pinned_to"] in CPUS
+    assert lab_pqtap.sql("select count(*) from speed where operations_per_s > 0") == [{"count": 6}]
+    assert rack.settings() == before
+
+
+def test_more_runs_take_turns_than_sshd_allows_sessions(rack, lab_pqtap):
+    before, pages = rack.settings(), ",".join(map(str, range(1, 13)))
+    lab_pqtap("run", "--set", f"page_bytes={pages}", *QUICK, "--testbed", rack.file())
+    runs = lab_pqtap.manifests()
+    assert [(run["turns"]["runs"], run["failed_attempts"]) for run in runs] == [(12, [])] * 12
+    wait_for(lambda: not rack.processes())
+    assert rack.settings() == before
+
+
+def test_a_users_key_goes_to_the_server_alone_and_leaves_when_pqtap_is_killed(rack, lab_pqtap, tmp_path):
+    folder = pki.make(tmp_path / "mine", [pki.P256] * 3)
+
+    def holders():
+        search = ('grep -rlsF -e "$1" /run "$2" || :', pki.secret(folder).decode(), rack.store)
+        return [role for role, host in rack.hosts.items() if host.sh(*search)]
+
+    options = ("--set", f"certificates={folder}", "--rounds", 500, "--seconds", 0.05)
+    with lab_pqtap.start("run", *options, "--testbed", rack.file()) as run:
+        wait_for(lambda: run.poll() is not None or lab_pqtap.run_folders(), 600)
+        during = holders()
+        run.kill()
+    assert (during, lab_pqtap.manifests()[0]["invalid_reason"]) == (["server"], None)
+    wait_for(lambda: not holders())
+
+
+def test_compression_brings_its_libraries_to_the_hosts(rack, lab_pqtap):
+    lab_pqtap(
+        "run", *QUICK, "--set", "compression=brotli", "--set", "hello=browser", "--testbed", rack.file()
+    )
+    assert lab_pqtap.manifests()[0]["checks"]["compression"]["result"] == "pass"
+    assert rack.hosts["client"].sh('find "$1" -name "libbrotlidec.so*"', rack.store)
+
+
+def test_a_folder_that_the_loader_would_split_is_refused(build_rack, pqtap):
+    rack = build_rack(store="one;two")
+    pqtap.env["PATH"] = rack.path
+    arguments = ["--kem", "X25519", "--sig", "ecdsa_p256", "--server", "nginx", "--testbed", rack.file()]
+    assert "whose path has a ':' or a ';'" in pqtap("run", *arguments, *QUICK, status=2).stderr
+
+
+def test_programs_and_other_libraries_run_in_a_lab(build_rack, pqtap):
+    rack = build_rack(store='it\'s a "folder" $(x)')
+    pqtap.env["PATH"] = rack.path
+    peers = ["--client", "curl,rustls", "--server", "nginx,caddy,boringssl,go", "--set", "page_bytes=1000"]
+    pqtap("run", "--kem", "X25519MLKEM768", "--sig", "ecdsa_p256", *peers, *QUICK, "--testbed", rack.file())
+    assert [run["invalid_reason"] for run in pqtap.manifests()] == [None] * 8
+    wait_for(lambda: not rack.processes())
+
+
+def test_quic_runs_in_a_lab_and_leaves_no_secret(rack, pqtap):
+    pqtap.env["PATH"] = rack.path
+    factors = [
+        "--kem",
+        "X25519MLKEM768",
+        "--sig",
+        "mldsa44",
+        "--set",
+        "transport=quic",
+        "--set",
+        "auth=mutual",
+    ]
+    pqtap("run", *factors, *QUICK, "--testbed", rack.file())
+    (run,) = pqtap.manifests()
+    assert (run["invalid_reason"], run["checks"]["quic"]["result"]) == (None, "pass")
+    assert rack.hosts["client"].sh('find /run "$1" -name "*.keylog"', rack.store) == ""

@@ -157,6 +157,7 @@ def test_a_host_name_is_never_a_command(rack):
 
 
 @pytest.mark.heavy
+@pytest.mark.alone
 def test_the_timestamper_may_be_one_of_the_other_hosts(rack):
     server = rack.hosts["server"]
     server.sh("ip link add tap0 type veth peer name tap1")

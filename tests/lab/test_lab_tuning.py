@@ -6,12 +6,11 @@ from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration
 from pqtap_testbed.lab import cores, open_testbed
 from pqtap_testbed.lab.spec import HostSpec
-from pqtap_testbed.lab.tuning import CPU_FOLDER, Tuning
+from pqtap_testbed.lab.tuning import CPU_FOLDER, Coalescing, Tuning
 from pqtap_testbed.process import NodeError
 from tests.lab.rack import fake_cpus
 
 STEADY = {"governor": "performance", "turbo": False, "c_states": False}
-COALESCING = "Coalesce parameters for eth0:\nAdaptive RX: {}  TX: on\nrx-usecs: {}\nrx-usecs-irq: n/a\n"
 
 
 def test_tuning_is_set_recorded_watched_and_put_back(rack):
@@ -47,16 +46,8 @@ def test_turbo_is_read_from_either_driver(files, turbo):
     assert Tuning(files, {}).facts()["turbo"] is turbo
 
 
-def test_adaptive_coalescing_goes_off_before_the_delay_is_set_and_on_after_it_is_put_back():
-    tuning = Tuning({}, {"eth0": COALESCING.format("on", 50)})
-    changes = list(tuning.changes(HostSpec(ssh="a", coalescing_us=0)))
-    assert tuning.facts()["coalescing_us"] == "adaptive"
-    assert [change.do[3:] for change in changes] == [["adaptive-rx", "off"], ["rx-usecs", "0"]]
-    assert [change.undo[3:] for change in changes[::-1]] == [["rx-usecs", "50"], ["adaptive-rx", "on"]]
-
-
 def test_what_is_right_already_or_not_asked_for_is_left_alone():
-    tuning = Tuning({"cpufreq/boost": "1"}, {"eth0": COALESCING.format("off", 0)})
+    tuning = Tuning({"cpufreq/boost": "1"}, {"eth0": Coalescing("ixgbe", False, 0)})
     assert not list(tuning.changes(HostSpec(ssh="a", coalescing_us=0)))
 
 

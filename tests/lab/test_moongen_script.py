@@ -12,6 +12,7 @@ import pyarrow
 import pytest
 
 from pqtap_model.paths import asset
+from pqtap_testbed.doctor import accuracy
 from pqtap_testbed.lab.moongen import MoonGenCapture
 from pqtap_testbed.process import NodeError
 from tests.live import traffic
@@ -60,7 +61,8 @@ class Simulation:
 
     def merged(self):
         """What a run would store: each frame, and its time after the start."""
-        self.summary = self.backend.collect(self.done, target := self.folder / "capture.pcap.zst")
+        target = self.folder / "capture.pcap.zst"
+        self.summary = self.backend.collect(self.done, {4433: target})
         (plain := target.with_suffix("")).write_bytes(pyarrow.input_stream(target).read())
         return [(time - self.simulated["began"], data) for time, _, data in traffic.frames(plain)]
 
@@ -107,6 +109,15 @@ def test_offset_and_drift_between_the_ports_are_corrected_and_recorded(simulatio
     assert_on_time(simulation.merged(), frames, within)
     (correction,) = simulation.summary.details["corrections"]
     assert correction["offset1_ns"] - correction["offset0_ns"] == pytest.approx(-450_000, abs=300)
+
+
+def test_the_doctor_finds_the_drift_that_the_clocks_have(simulation):
+    simulation.capture("x552", [frame(0, 2 * SECOND)], ahead=-40_000, rate=1 - 50e-6)
+    simulation.merged()
+    verdicts = accuracy.judge(simulation.summary, [])
+    assert float(verdicts["clock_offset"].finding.split()[0]) == pytest.approx(-40_000, abs=600)
+    host, ports = (float(part.split()[0]) for part in verdicts["clock_drift"].finding.split("; "))
+    assert (host, ports) == (0, -50)
 
 
 def test_the_82580s_counter_may_wrap(simulation):
@@ -161,6 +172,11 @@ def test_software_stamps_leave_the_nic_alone(simulation):
         ("82599", {}, "Port 0 (driver net_ixgbe, PCI id 808610fb) cannot stamp every frame"),
         ("x552", {"dark": 1}, "Port 1 has no link"),
         ("x552", {"ports": 1}, "DPDK has 1 ports, so there is no port 1"),
+        (
+            "x552",
+            {"ports": 0},
+            "DPDK has 0 ports, so there is no port 0. It finds none without free huge pages",
+        ),
         ("x552", {"rate": 4 / 3}, "The clock of port 1 runs at 1.3333 times the host's speed"),
         ("x552", {"rate": 0}, "The clock of port 1 runs at 0.0000 times the host's speed"),
         ("x552", {"stamps": "both"}, "Stamps are hardware or software, not 'both'"),

@@ -10,6 +10,8 @@ from pqtap_model.paths import wire_binary
 from tests.live.network import network
 from tests.live.traffic import datagram, download, frames, udp_pair
 
+pytestmark = pytest.mark.alone
+
 
 def wire(net, *arguments):
     command = [*net.enter("tap"), wire_binary(), *arguments]
@@ -143,7 +145,10 @@ def test_a_refusal_gives_its_reason_and_writes_nothing(net, tmp_path, arguments,
 
 def test_stamping_says_that_a_veth_cannot_stamp_and_cannot_be_set(net):
     report = json.loads(wire(net, "stamping", "to-client").stdout)
-    assert "no hardware receive timestamps" in report.pop("reason")
+    assert report.pop("reason") == "it has no hardware receive timestamps"
+    remedy = report.pop("remedy")
+    assert remedy.startswith("Use a card that stamps every frame")
+    assert remedy.endswith("or choose software stamps.")
     assert report == {"interface": "to-client", "hardware": False, "clock": None, "setting": None}
     refused = wire(net, "stamping", "to-client", '--set={"flags":0,"tx_type":0,"rx_filter":0}')
     assert refused.returncode == 1

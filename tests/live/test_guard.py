@@ -1,7 +1,9 @@
+import json
 import os
 import select
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from subprocess import PIPE
@@ -10,6 +12,9 @@ import pytest
 
 from pqtap_model.paths import wire_binary
 from tests.live.network import PATIENCE_S
+from tests.support.processes import wait_for
+
+pytestmark = pytest.mark.alone
 
 # Ignores stdin and signals, and has one child in its group and one in a session of its own.
 STUBBORN = """
@@ -158,3 +163,101 @@ def test_a_refusal_gives_its_reason(arguments, status, reason):
     result = guard(*arguments.split(), input=b"")
     assert (result.returncode, result.stdout) == (status, b"")
     assert reason in result.stderr
+
+
+def test_the_guard_keeps_off_the_commands_processor_if_there_is_another(start):
+    allowed = os.sched_getaffinity(0)
+    process = start("read word; echo $PPID; cat", f"--cpu={max(allowed)}")
+    process.stdin.write(b"go\n")
+    process.stdin.flush()
+    assert os.sched_getaffinity(int(process.stdout.readline())) == (allowed - {max(allowed)} or allowed)
+
+
+def freeze(pids, seconds, thaw=signal.SIGCONT):
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    time.sleep(seconds)
+    for pid in pids:
+        os.kill(pid, thaw)
+
+
+def stalled_s(line):
+    event = json.loads(line)
+    assert (event["event"], len(event)) == ("stalled", 2)
+    return event["stalled_ns"] / 1e9
+
+
+@pytest.mark.parametrize("victims", ["command", "keeper", "command keeper front"])
+def test_a_stall_is_reported_once_and_at_once(start, victims):
+    process = start("echo $$ $PPID; exec cat")
+    command, keeper = map(int, process.stdout.readline().split())
+    pids = {"command": command, "keeper": keeper, "front": process.pid}
+    began = time.monotonic()
+    freeze([pids[name] for name in victims.split()], 0.6)
+    assert select.select([process.stdout], [], [], PATIENCE_S)[0]
+    assert 0.4 < stalled_s(process.stdout.readline()) <= time.monotonic() - began
+    assert process.communicate(b"on\n", PATIENCE_S)[0] == b"on\n"
+
+
+def test_neither_a_short_stop_nor_idleness_is_a_stall(start):
+    process = start("echo $$; exec cat")
+    freeze([int(process.stdout.readline())], 0.02)
+    time.sleep(0.5)
+    assert process.communicate(timeout=PATIENCE_S)[0] == b""
+
+
+def test_a_stall_is_reported_although_the_command_ended_before_the_guard_woke(start):
+    process = start("echo $PPID; exec sleep 0.3")
+    freeze([int(process.stdout.readline())], 0.6)
+    assert process.wait(PATIENCE_S) == 0
+    assert stalled_s(process.stdout.read()) > 0.4
+
+
+def test_a_stall_is_reported_although_the_command_is_killed_in_it(start):
+    process = start("echo $$; exec cat")
+    freeze([int(process.stdout.readline())], 0.6, thaw=signal.SIGKILL)
+    assert process.wait(PATIENCE_S) == 128 + signal.SIGKILL
+    assert stalled_s(process.stdout.read()) > 0.4
+
+
+def test_a_closed_output_does_not_end_the_guard(start):
+    process = start("echo $$; read word; exit 5")
+    command = int(process.stdout.readline())
+    process.stdout.close()
+    freeze([command], 0.4)
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(0.3)
+    process.stdin.close()
+    assert (process.wait(PATIENCE_S), process.stderr.read()) == (5, b"")
+
+
+def test_a_full_output_does_not_keep_the_guard_from_ending_the_command(start):
+    process = start("echo $$ >&2; exec yes", "--grace=0.1")
+    command = int(process.stderr.readline())
+    time.sleep(0.2)  # Until the pipe is full.
+    freeze([command], 0.4)
+    process.stdin.close()
+    assert process.wait(PATIENCE_S) == 128 + signal.SIGKILL
+
+
+@pytest.mark.parametrize("killed", ["nothing", "front", "keeper", "command"])
+def test_a_folder_is_removed_although_a_child_still_writes_there(start, tmp_path, killed):
+    folder = tmp_path / "work"
+    writer = f"for n in $(seq 100000); do mkdir -p {folder}/$n; done"
+    script = f"stat -c %a {folder}; setsid sh -c '{writer}' & echo $PPID $$ $!; read stop"
+    process = start(script, "--grace=0.1", "--folder", folder)
+    assert process.stdout.readline() == b"700\n"
+    family = Family(process)
+    wait_for((folder / "3").exists)
+    if victim := {"front": process.pid, "keeper": family.keeper, "command": family.command}.get(killed):
+        os.kill(victim, signal.SIGKILL)
+    process.stdin.close()
+    process.wait(PATIENCE_S)
+    assert family.is_gone(PATIENCE_S)
+    assert not folder.exists()
+
+
+def test_a_folder_that_exists_is_refused_and_kept(tmp_path):
+    result = guard("--folder", tmp_path, "--", "echo", "ran")
+    assert (result.returncode > 0, result.stdout, tmp_path.exists()) == (True, b"", True)
+    assert b"cannot make" in result.stderr

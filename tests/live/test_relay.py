@@ -13,6 +13,8 @@ from pqtap_model.paths import wire_binary
 from tests.live.network import network
 from tests.live.traffic import datagram, download, frames, udp_pair
 
+pytestmark = pytest.mark.alone
+
 MS = 1_000_000
 
 

@@ -30,8 +30,8 @@ page_bytes = 200000
 SCRIPT = """
 import sys
 from pathlib import Path
-from pqtap_testbed.campaign.runner import Execution, execute
-from pqtap_testbed.campaign.store import Campaign
+from pqtap_campaign.runner import Execution, execute
+from pqtap_campaign.store import Campaign
 from pqtap_testbed.planning.request import make_plan
 
 folder = Path(sys.argv[1])

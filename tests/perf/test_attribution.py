@@ -86,6 +86,17 @@ def test_a_cut_off_stack_is_attributed_only_where_that_is_certain():
     ]
 
 
+def test_the_end_of_a_stack_that_was_cut_off_is_no_frame_of_the_kernel():
+    lines = [
+        "  1  1.000000000:  1 cpu-clock: ",
+        "\t    7f0000001000 OQS_KEM_bike_l1_decode (/x/pqtap-liboqs.so)",
+        "\tffffffffffffffff [unknown] ([unknown])",
+    ]
+    (sample,) = parse(lines)
+    assert [frame.symbol for frame in sample.frames] == ["OQS_KEM_bike_l1_decode"]
+    assert rules.operation(sample.frames, rules.Role("verifies")) == "decapsulation"
+
+
 def test_a_bare_hash_belongs_to_a_signature_only_if_that_is_made_of_hashes():
     stack = [Frame("sha256_block_data_order_shaext", "libcrypto.so.3", in_kernel=False)]
     assert rules.operation(stack, rules.Role("signs", "sphincssha2128fsimple")) == "signing"

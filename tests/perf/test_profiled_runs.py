@@ -33,6 +33,7 @@ def profiled(module_pqtap):
 
 
 @pytest.mark.parametrize("side", ["client", "server"])
+@pytest.mark.heavy
 def test_little_is_unknown(profiled, side):
     assert shares(profiled, "cpu_share", "library", sig="mldsa65", side=side).get("unknown", 0) < 0.02
     operations = shares(profiled, "operation_share", "operation", sig="mldsa65", side=side)

@@ -26,7 +26,7 @@ def column(plan, *factors):
 def test_every_built_in_experiment_is_supported_whole(name):
     plan = make_plan([name], {})
     assert plan.entries
-    assert plan.unsupported == []
+    assert {each.reason for each in plan.left_out} <= {"go lacks mldsa65", "caddy lacks mldsa65"}
 
 
 @pytest.mark.parametrize(

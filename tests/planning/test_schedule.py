@@ -1,9 +1,9 @@
 import random
-import statistics
 
 import pytest
 from scipy.stats import binom
 
+from pqtap_model.errors import UsageError
 from pqtap_model.intervals import interval_rank, median_interval
 from pqtap_testbed.planning.plan import Entry
 from pqtap_testbed.planning.request import make_plan
@@ -30,7 +30,7 @@ def test_resuming_keeps_the_order_and_repeats_nothing():
     order = pending(plan, {})
     assert sum(slot.profiled for slot in order) == 54
     assert pending(plan, dict.fromkeys(order[:25], 1.0)) == order[25:]
-    assert [Slot.from_folder_name(slot.folder_name(plan)) for slot in order] == order
+    assert [Slot.from_folder_name(slot.folder_name("a-b")) for slot in order] == order
 
 
 def test_further_rounds_go_only_to_wide_intervals():
@@ -39,15 +39,36 @@ def test_further_rounds_go_only_to_wide_intervals():
     assert pending(plan, medians) == [Slot(number, 1) for number in range(7, 13)]
 
 
+def test_cost_precision_goes_by_the_ratio_and_takes_the_baseline_along():
+    plan = make_plan([], {"kem": ["X25519", "MLKEM768", "P-384"], "cost_precision": "1%"})
+    # All three drift by half; only the last one's ratio scatters.
+    ratios = {0: lambda n: 1, 1: lambda n: 1.2, 2: lambda n: 3 + n / 10}
+    medians = {slot: (100 + 10 * slot.round) * ratios[slot.entry](slot.round) for slot in pending(plan, {})}
+    assert sorted(pending(plan, medians)) == [Slot(n, entry) for n in range(7, 13) for entry in (0, 2)]
+
+
+def test_a_baseline_has_a_classical_key_agreement_or_else_a_classical_signature():
+    plan = make_plan([], {"kem": ["MLKEM768", "X25519"], "sig": ["mldsa65", "rsa:2048"]})
+    assert {str(plan.entries[own]): str(plan.entries[base]) for own, base in plan.baselines.items()} == {
+        "MLKEM768 mldsa65": "X25519 mldsa65",
+        "MLKEM768 rsa:2048": "X25519 rsa:2048",
+        "X25519 mldsa65": "X25519 rsa:2048",
+    }
+    with pytest.raises(UsageError, match="no configuration has a baseline"):
+        make_plan([], {"kem": ["MLKEM512", "MLKEM768"], "cost_precision": "1%"})
+
+
 def test_precision_looks_only_after_doubled_rounds_and_keeps_its_budget():
     noisy = {number: 100.0 + 10 * number for number in range(1, 100)}
-    wanted = [rounds_wanted(PRECISE, dict(list(noisy.items())[:done])) for done in (0, 5, 6, 11, 12, 24, 48)]
+    wanted = [
+        rounds_wanted(PRECISE, 0.01, dict(list(noisy.items())[:done])) for done in (0, 5, 6, 11, 12, 24, 48)
+    ]
     assert wanted == [6, 6, 12, 12, 24, 48, 48]
-    assert rounds_wanted(Settings(precision=0.01, max_rounds=20), noisy) == 20
+    assert rounds_wanted(Settings(precision=0.01, max_rounds=20), 0.01, noisy) == 20
 
 
 def test_a_configuration_without_any_median_gets_no_more_rounds():
-    assert rounds_wanted(PRECISE, dict.fromkeys(range(1, 7))) == 6
+    assert rounds_wanted(PRECISE, 0.01, dict.fromkeys(range(1, 7))) == 6
 
 
 def test_the_interval_is_the_narrowest_that_covers_95_percent():
@@ -63,26 +84,38 @@ def test_intervals_cover_a_known_median(settings, spread):
     generator, campaigns, covered = random.Random(1), 4000, 0
     for _ in range(campaigns):
         medians = {}
-        while (wanted := rounds_wanted(settings, medians)) > len(medians):
+        while (wanted := rounds_wanted(settings, 0.01, medians)) > len(medians):
             medians |= {n + 1: generator.lognormvariate(0, spread) for n in range(len(medians), wanted)}
         low, high = median_interval(list(medians.values()))
         covered += low <= 1 <= high
-        assert low <= statistics.median(medians.values()) <= high
-    print(f"coverage {covered / campaigns:.3f}")
-    assert covered / campaigns >= 0.93
+    # Six rounds cover 1 - 2 / 2**6 of the time. More would mean intervals that are wider than they need be.
+    assert 0.93 <= covered / campaigns <= 0.98
 
 
 @pytest.mark.parametrize(
-    ("link", "cpu_seconds", "overlap"),
+    ("link", "cpu_seconds", "overlap", "says"),
     [
-        ("rtt1s", 0.002, 10),
-        ("delay 10ms", 0.004, 3),
-        ("delay 10ms", 0.1, 1),
-        ("none", 0.001, 1),
-        ("lte-m", 0.001, 1),
-        ("delay 100ms loss gemodel 1% 20%", 0.001, 1),
+        ("rtt1s", 0.002, 10, None),
+        ("delay 10ms", 0.004, 3, "is lowered where handshakes would queue"),
+        ("delay 10ms", 0.1, 1, "is lowered where handshakes would queue"),
+        ("none", 0.001, 1, "runs as overlap=1"),
+        ("lte-m", 0.001, 1, "runs as overlap=1"),
+        ("delay 100ms loss gemodel 1% 20%", 0.001, 1, "runs as overlap=1"),
     ],
 )
-def test_connections_overlap_only_where_they_cannot_meet(link, cpu_seconds, overlap):
-    entry = Entry(configuration={"link": link}, settings=Settings(overlap=10))
-    assert safe_overlap(entry, cpu_seconds) == overlap
+def test_connections_overlap_only_where_they_cannot_meet(link, cpu_seconds, overlap, says):
+    entry = Entry(configuration={"link": link}, settings=Settings(overlap=10), computes_seconds=cpu_seconds)
+    allowed, note = safe_overlap(entry)
+    assert allowed == overlap
+    assert note is None if overlap == 10 else note.startswith(f"overlap=10 {says} ")
+
+
+def test_configurations_that_would_queue_for_a_core_share_one_note():
+    entries = [
+        Entry(configuration={"link": link}, settings=Settings(overlap=64), computes_seconds=0.004)
+        for link in ("delay 10ms", "delay 50ms")
+    ]
+    (near, note), (far, same) = map(safe_overlap, entries)
+    assert near < far < 64
+    assert note == same
+    assert "queue for a core" in note

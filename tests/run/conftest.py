@@ -6,7 +6,8 @@ import pytest
 from pqtap_model import runfolder
 from pqtap_model.manifest import Manifest
 from pqtap_testbed.local import LocalTestbed
-from pqtap_testbed.measure import Trial, endpoints, measure
+from pqtap_testbed.measure import PlannedRun, measure_once
+from pqtap_testbed.peers import Endpoint
 from pqtap_testbed.planning.request import make_plan
 
 
@@ -38,7 +39,7 @@ def run(testbed, pqtap):
     def make(valid=True, **keys):
         (entry,) = make_plan([], {"seconds": 0.05, "min_handshakes": 5, **keys}).entries
         target = runfolder.runs_dir(pqtap.results, "test") / f"run{len(pqtap.run_folders())}"
-        manifest = measure(testbed, Trial("test", entry, seed=7), target)
+        manifest = measure_once(testbed, PlannedRun(entry, seed=7), target, "test")
         assert manifest.valid == valid, manifest.invalid_reason
         return Run(target, manifest, list(runfolder.read_table(target, "handshakes")))
 
@@ -50,9 +51,11 @@ def tamper(monkeypatch):
     """Adds options to the endpoints' command lines, where they override the planned ones."""
 
     def add(**options):
-        planned = endpoints.command
-        monkeypatch.setattr(
-            endpoints, "command", lambda side, *rest: [*planned(side, *rest), *options.get(side, [])]
-        )
+        planned = Endpoint.command
+
+        def command(endpoint, node, assignment):
+            return [*planned(endpoint, node, assignment), *options.get(assignment.side, [])]
+
+        monkeypatch.setattr(Endpoint, "command", command)
 
     return add

@@ -17,12 +17,14 @@ def test_pushing_splits_the_servers_flight(run):
     assert run(flush="buffered").median("server_pushes") == 1
 
 
+@pytest.mark.alone
 def test_a_larger_initial_window_saves_a_round_trip(run):
     keys = {"sig": "mldsa87", "kem": "X25519MLKEM768", "link": "delay 20ms", "min_handshakes": 4}
     assert round_trips(run(**keys)) == 2
     assert round_trips(run(**keys, initcwnd=30)) == 1
 
 
+@pytest.mark.alone
 def test_the_receivers_window_does_not_limit_a_large_initial_window(run):
     made = run(link="delay 20ms", page_bytes="200kB", initcwnd=200, min_handshakes=4)
     assert made.values("last_byte_ns")[0] - made.values("first_byte_ns")[0] < 40 * MS
@@ -71,6 +73,7 @@ def test_an_intermediate_adds_its_key_and_its_issuers_signature(run):
     assert 0 < longer - direct - (1312 + 4627) < 400
 
 
+@pytest.mark.alone
 def test_a_page_comes_a_round_trip_after_finished_and_needs_slow_start(run):
     made = run(link="delay 20ms", page_bytes="100kB", min_handshakes=4)
     assert round_trips(made) == 1

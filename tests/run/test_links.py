@@ -4,6 +4,8 @@ import pytest
 
 from pqtap_model.link import Link
 
+pytestmark = pytest.mark.alone
+
 MS = 10**6
 
 

@@ -1,10 +1,13 @@
 import subprocess
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
-from pqtap_model import wire
+import pqtap_wire as wire
 from pqtap_testbed import certificates, stacks
+from pqtap_wire.sightings import dissect
 
 
 @pytest.fixture
@@ -40,10 +43,12 @@ def test_dropped_packets_make_a_run_invalid(run, testbed, monkeypatch, left_out)
 def test_a_handshake_missing_from_the_capture_makes_a_run_invalid(run, monkeypatch, left_out):
     merge = wire.merge
 
-    def lose_the_first_packets(captures, target, corrections):
-        merge(captures, whole := target.with_name("whole.pcap.zst"), corrections)
+    def lose_the_first_packets(captures, targets, corrections):
+        (target,) = targets.values()
+        summary = merge(captures, whole := target.with_name("whole.pcap.zst"), corrections)
         subprocess.run(["editcap", "-F", "nsecpcap", whole, target, "1-12"], check=True)
         whole.unlink()
+        return summary
 
     monkeypatch.setattr(wire, "merge", lose_the_first_packets)
     run(valid=False)
@@ -67,3 +72,38 @@ def test_failed_handshakes_are_rows_with_the_librarys_reason(run, tamper):
     assert "no handshake completed" in made.manifest.invalid_reason
     assert len(made.rows) >= 5
     assert all(row["status"] == "alert" and "certificate" in row["failure"] for row in made.rows)
+
+
+def test_an_honest_run_passes_every_check_and_dissecting_it_again_changes_nothing(run, pqtap):
+    made = run(auth="mutual", page_bytes=100)
+    assert pqtap.sql("select unverified from runs") == [{"unverified": []}]
+    assert (made.manifest.expectation.group_id, made.manifest.stalled_ns) == (29, 0)
+    assert "0 changed" in pqtap("load", "--redissect").stderr
+
+
+def test_a_capture_without_the_servers_packets_makes_a_run_invalid(run, monkeypatch, left_out):
+    merge = wire.merge
+    monkeypatch.setattr(wire, "merge", lambda captures, *rest: merge(captures[:1], *rest))
+    run(valid=False)
+    assert "the capture lacks" in left_out()
+
+
+def test_a_run_that_loss_ruins_before_any_server_hello_is_valid_and_infinitely_slow(run, pqtap):
+    run(link="down loss 99.9%", timeout="50ms", min_handshakes=3)
+    (row,) = pqtap.sql("select unverified, total_ms from runs join latency using (configuration)")
+    assert row["total_ms"] == "Infinity"
+    assert "hellos" in row["unverified"]
+
+
+def test_a_run_that_is_dissected_anew_is_judged_anew_and_keeps_what_only_its_ends_could_check(
+    run, pqtap, monkeypatch
+):
+    @contextmanager
+    def misreading(*arguments, **options):
+        with dissect(*arguments, **options) as (sightings, summary):
+            yield (structs.replace(one, cipher_id=1) for one in sightings), summary
+
+    monkeypatch.setattr("pqtap_testbed.measure.run.dissect", misreading)
+    run(valid=False)
+    pqtap("load", "--redissect")
+    assert pqtap.sql("select valid, unverified from runs") == [{"valid": True, "unverified": []}]

@@ -2,5 +2,6 @@
 
 from pqtap_testbed.doctor.examine import examine
 from pqtap_testbed.doctor.finding import Finding
+from pqtap_testbed.doctor.report import Report
 
-__all__ = ["Finding", "examine"]
+__all__ = ["Finding", "Report", "examine"]

@@ -2,35 +2,35 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path, PurePath
 
 from pqtap_model.errors import PqtapError
 from pqtap_testbed import testbeds
 from pqtap_testbed.doctor import nics, proof, system
 from pqtap_testbed.doctor.finding import Check, Finding, Subject, failure, run_checks
+from pqtap_testbed.doctor.report import Report
 from pqtap_testbed.lab import cores
 from pqtap_testbed.lab.connection import Claim, connect
 from pqtap_testbed.lab.node import SshNode
 from pqtap_testbed.lab.spec import EndpointSpec, LabSpec, TimestamperSpec, read_testbed
 from pqtap_testbed.lab.testbed import LabTestbed
-from pqtap_testbed.tomlfile import read_toml
 
 _OWNER = "doctor"
 _CORES: list[Check] = [system.governor, system.turbo, system.c_states, system.isolation, system.interrupts]
 
 
-def examine(file: Path | None, results: Path) -> Iterator[Finding]:
-    """The findings for the testbed that `file` describes, or for this machine."""
+def examine(file: Path | None, results: Path, report: Report) -> Iterator[Finding]:
+    """The findings for the testbed that `file` describes, or for this machine. `report` gets the details."""
     testbeds.name_of_testbed(file)  # A wrong file is bad input, not a finding.
     with tempfile.TemporaryDirectory(prefix="pqtap-doctor-") as scratch:
-        if file is None or "namespaces" in read_toml(file):
-            yield from _this_machine(file, Path(scratch), results.absolute())
-        else:
-            yield from _lab(read_testbed(file), Path(scratch))
+        if testbeds.is_local(file):
+            yield from _this_machine(file, Path(scratch), results.absolute(), report)
+        elif file:
+            yield from _lab(read_testbed(file), Path(scratch), report)
 
 
-def _this_machine(file: Path | None, scratch: Path, results: Path) -> Iterator[Finding]:
+def _this_machine(file: Path | None, scratch: Path, results: Path, report: Report) -> Iterator[Finding]:
     host = "local"
     try:
         with testbeds.open_testbed(file, scratch, _OWNER) as testbed:
@@ -39,13 +39,14 @@ def _this_machine(file: Path | None, scratch: Path, results: Path) -> Iterator[F
             folder = next(folder for folder in (results, *results.parents) if folder.exists())
             checks = [system.tools, system.netem, system.perf, *_CORES, system.disk]
             yield from run_checks(host, Subject(testbed.client.node, cpus, folder), checks)
-            yield from proof.prove(host, testbed, scratch)
+            yield from proof.prove(host, testbed, scratch, report)
     except PqtapError as error:
         yield Finding(host, "namespaces", *failure(error))
 
 
-def _lab(spec: LabSpec, scratch: Path) -> Iterator[Finding]:
-    findings = [finding for role in spec.hosts for finding in _lab_host(spec, role)]
+def _lab(spec: LabSpec, scratch: Path, report: Report) -> Iterator[Finding]:
+    report.add_lab(spec)
+    findings = [finding for role in spec.hosts for finding in _lab_host(spec, role, report)]
     yield from findings
     if any(finding.status == "error" for finding in findings):
         yield Finding("lab", "handshakes", "error", "not tried", "Fix the errors above first.")
@@ -53,12 +54,14 @@ def _lab(spec: LabSpec, scratch: Path) -> Iterator[Finding]:
     try:
         with LabTestbed(spec, _OWNER) as testbed:
             testbed.check([proof.ENTRY.configuration])
-            yield from proof.prove("lab", testbed, scratch, spec.timestamper.ports)
+            for side, role in proof.ENTRY.cast.roles.items():
+                role.peer().check(testbed.hosts[side].node)
+            yield from proof.prove("lab", testbed, scratch, report, spec.timestamper.ports)
     except PqtapError as error:
         yield Finding("lab", "setup", *failure(error))
 
 
-def _lab_host(spec: LabSpec, role: str) -> Iterator[Finding]:
+def _lab_host(spec: LabSpec, role: str, report: Report) -> Iterator[Finding]:
     host = spec.hosts[role]
     with ExitStack() as stack:
         try:
@@ -72,6 +75,8 @@ def _lab_host(spec: LabSpec, role: str) -> Iterator[Finding]:
         yield Finding(role, "access", "ok", f"{host.ssh} is free, and runs pqtap's programs as root", None)
         subject = Subject(node, [cpu], PurePath(host.folder), host, host.interfaces)
         yield from run_checks(role, subject, [system.tools, *_checks_for(host), system.disk])
+        with suppress(PqtapError):  # The findings say what is wrong with such a host.
+            report.add_host(node, host.interfaces)
 
 
 def _checks_for(host: EndpointSpec | TimestamperSpec) -> list[Check]:

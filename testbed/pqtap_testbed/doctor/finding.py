@@ -7,7 +7,6 @@ from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 from pqtap_model.errors import PqtapError
-from pqtap_model.manifest import Facts
 from pqtap_testbed.lab.spec import HostSpec
 from pqtap_testbed.lab.tuning import Tuning
 from pqtap_testbed.node import Command, Node
@@ -46,9 +45,9 @@ class Subject:
     interfaces: Sequence[str] = ()
 
     @cached_property
-    def tuning(self) -> Facts:
+    def tuning(self) -> Tuning:
         """Governor, turbo, C-states and coalescing, as they are outside a campaign."""
-        return Tuning.read(self.node, self.interfaces).facts()
+        return Tuning.read(self.node, self.interfaces)
 
     def succeeds(self, command: Command) -> bool:
         """Whether the command works there."""
@@ -73,7 +72,5 @@ def run_checks(host: str, subject: Subject, checks: Sequence[Check]) -> Iterator
 
 
 def failure(error: PqtapError) -> Verdict:
-    """pqtap's errors give the cause first, and the remedy in their last sentence."""
-    text = " ".join(str(error).split())
-    cause, _, remedy = text.rpartition(". ")
-    return Verdict("error", cause, remedy) if cause else Verdict("error", text)
+    """An error as a finding."""
+    return Verdict("error", " ".join(error.cause.split()).rstrip("."), error.remedy)

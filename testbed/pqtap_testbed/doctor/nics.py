@@ -1,10 +1,12 @@
 """Checks of a lab host's NICs, and of what DPDK needs."""
 
 import re
+from itertools import chain
 
 from pqtap_testbed import network
 from pqtap_testbed.doctor.finding import Subject, Verdict
-from pqtap_testbed.lab import interfaces
+from pqtap_testbed.lab import interfaces, pacing
+from pqtap_testbed.lab.changes import apply
 from pqtap_testbed.lab.spec import TimestamperSpec
 
 MIN_HUGE_BYTES = 256 << 20
@@ -15,13 +17,15 @@ _BOUND = "for driver in vfio-pci igb_uio uio_pci_generic; do ls /sys/bus/pci/dri
 def interface(subject: Subject) -> Verdict:
     """Each is there, carries no SSH, and has no shaper."""
     found = [interfaces.inspect(subject.node, name) for name in subject.interfaces]
+    if not isinstance(subject.spec, TimestamperSpec):
+        pacing.check(found[0].name, found[0].qdiscs)
     return Verdict("ok", ", ".join(f"{each.name} ({each.mac}, mtu {each.mtu})" for each in found))
 
 
 def offloads(subject: Subject) -> Verdict:
     """pqtap must be able to switch off what cuts or joins segments."""
     at_tap = isinstance(subject.spec, TimestamperSpec)
-    unwanted = {*interfaces.MERGING, *(() if at_tap else network.OFFLOADS.values())}
+    unwanted = {*interfaces.MERGING, *(() if at_tap else chain(*network.OFFLOADS.values()))}
     for name in subject.interfaces:
         if stuck := unwanted.intersection(interfaces.inspect(subject.node, name).always_on):
             return Verdict("error", f"{name} cannot switch off {min(stuck)}", "Use another NIC or driver.")
@@ -32,11 +36,12 @@ def stamping(subject: Subject) -> Verdict:
     """Whether the kernel's driver can stamp every frame in hardware."""
     wanted = _timestamper(subject).stamps == "hardware"
     for name in subject.interfaces:
+        # As a campaign has it: ixgbe shows no clock while a port is down.
+        apply(subject.node, interfaces.tap_changes(subject.node, interfaces.inspect(subject.node, name)))
         if not (ability := interfaces.stamping(subject.node, name))["hardware"]:
-            cause, _, remedy = ability["reason"].partition("; ")
             if wanted:
-                return Verdict("error", f"{name}: {cause}", f"{remedy[:1].upper()}{remedy[1:]}.")
-            return Verdict("ok", f"software stamps; {name}: {cause}")
+                return Verdict("error", f"{name}: {ability['reason']}", ability["remedy"])
+            return Verdict("ok", f"software stamps; {name}: {ability['reason']}")
     if wanted:
         return Verdict("ok", "both ports stamp every frame in hardware")
     return Verdict("warning", "software stamps, though the NIC has better", 'Set stamps = "hardware".')

@@ -1,40 +1,45 @@
 """A few real handshakes, which show that the whole testbed works and that the tap is cabled rightly."""
 
-import base64
-import ipaddress
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 
+from pqtap_model import runfolder
 from pqtap_model.errors import PqtapError
 from pqtap_model.factors import Configuration
-from pqtap_model.manifest import Capture
-from pqtap_testbed.capture import CaptureBackend
+from pqtap_testbed.doctor import accuracy
 from pqtap_testbed.doctor.finding import Finding, Verdict, failure
-from pqtap_testbed.measure import Trial, measure
+from pqtap_testbed.doctor.report import Report
+from pqtap_testbed.measure import PlannedRun, measure_once
 from pqtap_testbed.planning.plan import Entry
 from pqtap_testbed.planning.settings import Settings
-from pqtap_testbed.process import Event, Process
 from pqtap_testbed.testbed import Testbed
 
 ENTRY = Entry(configuration=Configuration(), settings=Settings(seconds=0.001, min_handshakes=5, timeout=3))
+# Long enough to see a clock's drift, and with enough stamps to see its step.
+_LONGER = Entry(configuration=ENTRY.configuration, settings=Settings(seconds=2, min_handshakes=30, timeout=3))
+# The client sends these packets, so their stamps are the first port's, which no correction has moved.
+_FIRST_PORT = ("t_start_ns", "t_ch_ns", "t_fin_ns")
 
 _NO_PATH = "Check the cable between client and server, their addresses, and the server's firewall."
 
 
-def prove(host: str, testbed: Testbed, folder: Path, ports: Sequence[str] = ()) -> Iterator[Finding]:
+def prove(
+    host: str, testbed: Testbed, folder: Path, report: Report, ports: Sequence[str] = ()
+) -> Iterator[Finding]:
     """Make one short run. `ports` are the names of a lab's tap ports."""
-    witness = testbed.capture = _Witness(testbed.capture)
+    hardware = testbed.capture.stamps == "hardware"
     try:
-        manifest = measure(testbed, Trial("doctor", ENTRY), folder / "run")
+        manifest = measure_once(testbed, PlannedRun(_LONGER if hardware else ENTRY), folder / "run")
     except PqtapError as error:
-        verdict = Verdict("error", " ".join(str(error).split()), _NO_PATH) if ports else failure(error)
-        yield Finding(host, "handshakes", *verdict)
+        verdict = failure(error)
+        yield Finding(
+            host, "handshakes", *verdict._replace(remedy=verdict.remedy or (_NO_PATH if ports else None))
+        )
         return
-    finally:
-        testbed.capture = witness.backend
+    assert manifest.capture
+    report.add_run(manifest)
     sides = {each.address: side for side, each in testbed.hosts.items()}
-    seen = [{sides[sender] for sender in senders if sender in sides} for senders in witness.senders]
+    seen = [{sides[sender] for sender in port if sender in sides} for port in manifest.capture.senders]
     remedy = "Try again while the hosts are idle, and the link carries nothing else."
     if ports:
         yield (tap := Finding(host, "tap", *cabling(ports, seen)))
@@ -44,9 +49,14 @@ def prove(host: str, testbed: Testbed, folder: Path, ports: Sequence[str] = ()) 
     else:
         verdict = Verdict("error", str(manifest.invalid_reason), remedy)
     yield Finding(host, "handshakes", *verdict)
+    if hardware:
+        rows = runfolder.read_table(folder / "run", "handshakes")
+        stamps = [int(row[column]) for row in rows for column in _FIRST_PORT if row[column]]
+        for check, verdict in accuracy.judge(manifest.capture, stamps).items():
+            yield Finding(host, check, *verdict)
 
 
-def cabling(ports: Sequence[str], seen: Sequence[set[str]]) -> Verdict:
+def cabling(ports: Sequence[str], seen: Sequence[Set[str]]) -> Verdict:
     """Judge the tap by the sides whose packets each port saw."""
     if dark := [port for port, sides in zip(ports, seen, strict=True) if not sides]:
         return Verdict(
@@ -67,30 +77,3 @@ def cabling(ports: Sequence[str], seen: Sequence[set[str]]) -> Verdict:
             "Swap the two entries of `ports`, or the two fibers.",
         )
     return Verdict("ok", f"port {ports[0]} sees client to server, port {ports[1]} server to client")
-
-
-class _Witness(CaptureBackend):
-    """Looks into each port's file before the two are merged."""
-
-    def __init__(self, backend: CaptureBackend) -> None:
-        self.backend, self.node = backend, backend.node
-        self.senders: list[set[str]] = []
-
-    def start(self, timeout: float) -> Process:
-        return self.backend.start(timeout)
-
-    def collect(self, done: Event, target: Path) -> Capture:
-        heads = self.node.run_all(["sh", "-c", 'head -c 1000000 "$1" | base64', "sh", f] for f in self.files)
-        self.senders = [set(_senders(base64.b64decode(head))) for head in heads]
-        return self.backend.collect(done, target)
-
-
-def _senders(pcap: bytes) -> Iterator[str]:
-    """The source address of each IPv4 frame in one of our own pcap files."""
-    position = 24
-    while position + 16 <= len(pcap):
-        (size,) = struct.unpack_from("=I", pcap, position + 8)
-        frame = pcap[position + 16 : position + 16 + size]
-        if frame[12:14] == b"\x08\x00" and len(frame) >= 30:
-            yield str(ipaddress.IPv4Address(frame[26:30]))
-        position += 16 + size

@@ -2,8 +2,8 @@
 
 from pqtap_testbed.doctor.finding import Subject, Verdict
 from pqtap_testbed.emulators import NETEM_REMEDY, netem_support
+from pqtap_testbed.hostfacts import parse_list
 from pqtap_testbed.lab.changes import optional
-from pqtap_testbed.lab.cores import parse_list
 from pqtap_testbed.lab.tuning import CPU_FOLDER
 
 MIN_FREE_BYTES = 2 * 10**9
@@ -60,6 +60,8 @@ def c_states(subject: Subject) -> Verdict:
 
 def coalescing(subject: Subject) -> Verdict:
     """A NIC that holds interrupts back delays each flight."""
+    if subject.spec:
+        subject.tuning.check(subject.node.role, subject.spec)
     return _tuned(subject, "coalescing_us", 0, "ethtool -C")
 
 
@@ -93,7 +95,7 @@ def disk(subject: Subject) -> Verdict:
 
 
 def _tuned(subject: Subject, key: str, steady: str | int, by_hand: str) -> Verdict:
-    found, asked = subject.tuning[key], getattr(subject.spec, key, None)
+    found, asked = subject.tuning.facts()[key], getattr(subject.spec, key, None)
     if found is None and asked is not None:
         remedy = f"Leave {subject.node.role}.{key} out, or look at the firmware's settings."
         return Verdict("error", "the testbed file sets it, but the host has no such setting", remedy)

@@ -1,4 +1,4 @@
-"""One SSH connection to a host. It carries every command, and the host's lock lasts as long as it does."""
+"""The SSH connection to a host. The host's lock lasts as long as it does."""
 
 import base64
 import getpass
@@ -11,15 +11,16 @@ import shutil
 import socket
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from uuid import uuid4
 
 from pqtap_model.errors import PqtapError
-from pqtap_testbed.process import STARTUP_SECONDS, Event, NodeError, Process
+from pqtap_testbed.node import local_environment
+from pqtap_testbed.process import HOLD, STARTUP_SECONDS, Event, NodeError, Process
 from pqtap_testbed.testbed import TestbedBusy
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,8 @@ _MASTER_OPTIONS = (
     "ClearAllForwardings=yes",
     "RemoteCommand=none",
 )
+_MOST_PROGRAMS = 6
+"""On one connection. sshd allows ten sessions, and short commands need some."""
 # Marks the command for keeper.sh.
 _MARKED = 'export LC_ALL=C PATH="$PATH:/usr/sbin:/sbin"; exec "$@" 9</run/pqtap/running'
 _REMEDIES = {
@@ -75,12 +78,26 @@ class Connection:
     host: str
     socket: Path
     keeper: Process
+    open_spare: Callable[[], Path]
+    """Opens one more connection, which lasts as long as this one."""
+    _programs: dict[Path, list[Process]] = field(default_factory=dict)
 
-    def argv(self, command: Sequence[str]) -> list[str]:
+    def launch(self, name: str, command: Sequence[str]) -> Process:
+        """Start a long-running program, over a connection that has a session to spare."""
+        for programs in self._programs.values():
+            programs[:] = [program for program in programs if program.running]
+        sockets = (self.socket, *self._programs)
+        roomy = (path for path in sockets if len(self._programs.get(path, ())) < _MOST_PROGRAMS)
+        path = next(roomy, None) or self.open_spare()
+        program = Process(name, self.argv(command, path), local_environment())
+        self._programs.setdefault(path, []).append(program)
+        return program
+
+    def argv(self, command: Sequence[str], over: Path | None = None) -> list[str]:
         """What to execute here, so that the host runs `command`."""
         self.keeper.check()
         # Should the connection end now, ssh would open another, to a host that is no longer ours.
-        shared_only = ["-F", os.devnull, "-S", str(self.socket), "-o", "ProxyCommand=false"]
+        shared_only = ["-F", os.devnull, "-S", str(over or self.socket), "-o", "ProxyCommand=false"]
         return ["ssh", *shared_only, "-T", "host", _as_root(["sh", "-c", _MARKED, "sh", *command])]
 
 
@@ -88,20 +105,28 @@ class Connection:
 def connect(host: str, ssh_config: str | None, claim: Claim) -> Iterator[Connection]:
     """Lock the host and undo what a crash left there. Afterwards, it is as it was found."""
     if not shutil.which("ssh"):
-        raise PqtapError("`ssh` is missing. Install it with `sudo apt-get install openssh-client`.")
+        raise PqtapError("`ssh` is missing.", "Install it with `sudo apt-get install openssh-client`.")
     # A socket's path must be short, and ssh expands some characters in it.
     parent = None if re.fullmatch(r"[\w/.-]{1,50}", tempfile.gettempdir(), re.ASCII) else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="pqtap-ssh-", dir=parent) as folder:
-        path = Path(folder, "socket")
-        ssh = ["ssh", *(["-F", ssh_config] if ssh_config else []), "-T", "-S", str(path)]
-        ssh += [f"-o{option}" for option in _MASTER_OPTIONS]
+    with tempfile.TemporaryDirectory(prefix="pqtap-ssh-", dir=parent) as folder, ExitStack() as spares:
+
+        def master(path: Path, line: str) -> Process:
+            ssh = ["ssh", *(["-F", ssh_config] if ssh_config else []), "-T", "-S", str(path)]
+            ssh += [f"-o{option}" for option in _MASTER_OPTIONS]
+            return Process(f"connection to {host}", [*ssh, "--", host, line])
+
+        def open_spare() -> Path:
+            spare = Path(folder, uuid4().hex[:6])
+            spares.enter_context(master(spare, shlex.join(HOLD))).expect("ready")
+            return spare
+
         script = Path(__file__).with_name("keeper.sh").read_text()
         command = ["sh", "-c", script, "pqtap-keeper", claim.line(), claim.token, str(PATIENCE_SECONDS)]
-        with Process(f"connection to {host}", [*ssh, "--", host, _as_root(command)]) as keeper:
+        with master(path := Path(folder, "socket"), _as_root(command)) as keeper:
             _wait_for_lock(keeper, host)
             try:
                 with _beating(keeper):
-                    yield Connection(host, path, keeper)
+                    yield Connection(host, path, keeper, open_spare)
             finally:
                 _release(keeper, host)
 
@@ -124,9 +149,9 @@ def _wait_for_lock(keeper: Process, host: str) -> None:
         answer = _answer(keeper, host)
     except NodeError as error:
         remedy = next(remedy for sign, remedy in _REMEDIES.items() if sign in str(error))
-        raise NodeError(f"{str(error).rstrip('.')}. {remedy}") from None
+        raise NodeError(f"{error.cause.rstrip('.')}.", remedy) from None
     if answer["event"] == "busy":
-        raise TestbedBusy(f"{host} is in use by {answer['holder']}. Wait until that ends.")
+        raise TestbedBusy(f"{host} is in use by {answer['holder']}.", "Wait until that ends.")
 
 
 def _release(keeper: Process, host: str) -> None:

@@ -1,6 +1,7 @@
 """Which core each role is pinned to."""
 
 from pqtap_model.errors import UsageError
+from pqtap_testbed.hostfacts import parse_list
 from pqtap_testbed.lab.changes import optional
 from pqtap_testbed.lab.spec import LabSpec
 from pqtap_testbed.lab.tuning import CPU_FOLDER
@@ -13,19 +14,13 @@ def choose(spec: LabSpec, node: Node) -> int:
     if host.cpu is not None:
         if host.cpu not in cpus:
             raise UsageError(
-                f"{node.role}.cpu is {host.cpu}, which is not online. Choose from {sorted(cpus)}."
+                f"{node.role}.cpu is {host.cpu}, which is not online.", f"Choose from {sorted(cpus)}."
             )
         return host.cpu
     sharers = {role: other.cpu for role, other in spec.hosts.items() if other.ssh == host.ssh}
     free = [cpu for cpu in cpus if cpu not in sharers.values()] or cpus
     turn = [role for role, cpu in sharers.items() if cpu is None].index(node.role)
     return free[turn % len(free)]
-
-
-def parse_list(text: str) -> set[int]:
-    """The CPUs in one of the kernel's lists, such as `0-3,8`."""
-    ranges = (part.split("-") for part in text.replace(",", " ").split())
-    return {cpu for ends in ranges for cpu in range(int(ends[0]), int(ends[-1]) + 1)}
 
 
 def _by_preference(node: Node) -> list[int]:

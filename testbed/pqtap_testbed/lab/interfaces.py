@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from pqtap_model.errors import UsageError
-from pqtap_model.factors import Configuration
 from pqtap_testbed import network
 from pqtap_testbed.emulators import NETEM_HANDLE
+from pqtap_testbed.lab import pacing
 from pqtap_testbed.lab.changes import Change, optional
-from pqtap_testbed.node import Host, Node
+from pqtap_testbed.node import Command, Host, Node
 from pqtap_testbed.process import NodeError
 
 LINK_SECONDS = 30
@@ -24,6 +24,14 @@ MERGING = ("generic-receive-offload", "large-receive-offload", "rx-gro-hw")
 """Features that join received frames into one."""
 _SHAPERS = {"netem", "tbf", "htb", "hfsc", "cake"}
 _ROUTE_TO_PQTAP = 'ip -json route get "${SSH_CONNECTION%% *}" 2>/dev/null || echo []'
+_NO_LINK = "Check its cable and the other end."
+# By what `ethtool INTERFACE` prints. A tap's monitor output only sends, so nothing can be negotiated over it.
+_NO_LINK_AT_TAP = {
+    r"Supported ports: \[ TP \]": "It is a copper port, and needs a copper tap or a switch's mirror port.",
+    r"(?s)1000baseX.*Auto-negotiation: on": (
+        "At 1 Gbit/s, a fiber tap needs `ethtool -s INTERFACE autoneg off speed 1000 duplex full`."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,7 @@ class Interface:
     mtu: int
     gso_max_segs: int
     up: bool
+    promiscuous: bool
     speaks_ipv6: bool
     addresses: list[dict[str, Any]]
     features: dict[str, str]
@@ -55,9 +64,11 @@ def inspect(node: Node, name: str) -> Interface:
     )
     links = {link["ifname"]: link for link in listing if link["link_type"] == "ether"}
     if name not in links:
-        raise UsageError(f"The {node.role} has no Ethernet interface '{name}'. It has: {', '.join(links)}.")
+        raise UsageError(
+            f"The {node.role} has no Ethernet interface '{name}'.", f"It has: {', '.join(links)}."
+        )
     if any(route["dev"] == name for route in management):
-        raise UsageError(f"SSH reaches the {node.role} through '{name}'. Measure on a link of its own.")
+        raise UsageError(f"SSH reaches the {node.role} through '{name}'.", "Measure on a link of its own.")
     features, qdiscs, no_ipv6 = node.run_all(
         [
             ["ethtool", "-k", name],
@@ -72,6 +83,7 @@ def inspect(node: Node, name: str) -> Interface:
         mtu=links[name]["mtu"],
         gso_max_segs=links[name]["gso_max_segs"],
         up="UP" in links[name]["flags"],
+        promiscuous="PROMISC" in links[name]["flags"],
         speaks_ipv6=no_ipv6.strip() == "0",
         addresses=links[name]["addr_info"],
         features={feature: requested or state for feature, state, requested in states},
@@ -80,35 +92,40 @@ def inspect(node: Node, name: str) -> Interface:
     )
     if shapers := _SHAPERS & {qdisc["kind"] for qdisc in found.qdiscs}:
         raise UsageError(
-            f"The {node.role}'s '{name}' has a {min(shapers)} qdisc, which would change every result. "
-            "Remove it with `tc qdisc del dev INTERFACE root`."
+            f"The {node.role}'s '{name}' has a {min(shapers)} qdisc, which would change every result.",
+            "Remove it with `tc qdisc del dev INTERFACE root`.",
         )
     return found
 
 
 def stamping(node: Node, name: str) -> dict[str, Any]:
-    """Whether the NIC has `hardware` stamps for every frame, the `reason` if not, and its `setting`."""
+    """Whether the NIC stamps every frame in `hardware`, else a `reason` and a `remedy`; its `setting`."""
     return dict(json.loads(node.run([node.wire, "stamping", name])))
 
 
 def tap_changes(node: Node, found: Interface) -> Iterator[Change]:
-    """What a tap's port needs: to be up and silent, and to leave each frame as it came."""
+    """What a tap's port needs: to be up and silent, and to take each frame as it came."""
     yield from _common_changes(found, unwanted=MERGING)
+    if not found.promiscuous:  # Long before any capture, because ice applies it later, in a worker.
+        promiscuous = ["ip", "link", "set", "dev", found.name, "promisc"]
+        yield Change([*promiscuous, "on"], [*promiscuous, "off"])
     if setting := stamping(node, found.name)["setting"]:  # A killed capture cannot put it back itself.
         yield Change(None, [node.wire, "stamping", found.name, "--set", json.dumps(setting)])
 
 
 def endpoint_changes(host: Host, found: Interface, peer: Host, peer_mac: str) -> Iterator[Change]:
     """What an end of the link needs once, and how to undo what each run sets."""
-    device, sysctls = ["dev", found.name], [f"net/ipv4/{name}" for name in network.sysctls(Configuration())]
-    route, neighbour, *values = host.node.run_all(
+    device = ["dev", found.name]
+    route, neighbour, sysctls, default_qdisc = host.node.run_all(
         [
             ["ip", "route", "show", "exact", f"{peer.address}/32"],
             ["ip", "neighbour", "show", peer.address, *device, "nud", "permanent"],
-            *(optional(["cat", f"/proc/sys/{path}"]) for path in sysctls),
+            network.read_sysctls(),
+            optional(["cat", pacing.DEFAULT_QDISC]),
         ]
     )
     yield from _common_changes(found, unwanted=MERGING[1:])  # Runs set the first.
+    yield from pacing.changes(found.name, found.qdiscs, default_qdisc.strip())
     if all(address.get("local") != host.address for address in found.addresses):
         address = [f"{host.address}/32", *device]
         yield Change(["ip", "address", "add", *address], optional(["ip", "address", "del", *address]))
@@ -120,8 +137,7 @@ def endpoint_changes(host: Host, found: Interface, peer: Host, peer_mac: str) ->
 
     switched = [word for item in found.features.items() if _SET_BY_RUNS.fullmatch(item[0]) for word in item]
     yield Change(None, ["ethtool", "-K", found.name, *switched])
-    for path, value in zip(sysctls, values, strict=True):
-        yield Change(None, network.write_sysctl(path, " ".join(value.split())))
+    yield Change(None, network.write_sysctls(network.parse_sysctls(sysctls)))
     if old_route := [word for word in route.partition("\n")[0].split() if word != "linkdown"]:
         yield Change(None, ["ip", "route", "replace", *old_route])
     yield Change(None, optional(["ip", "route", "del", peer.address, *device, "src", host.address]))
@@ -129,12 +145,20 @@ def endpoint_changes(host: Host, found: Interface, peer: Host, peer_mac: str) ->
     yield Change(None, optional(["tc", "qdisc", "del", *device, "root", "handle", NETEM_HANDLE]))
 
 
+def forget(peer: Host) -> Command:
+    """Drop what TCP has learned about the peer. `tcp_no_metrics_save` stops only the learning."""
+    script = '[ -z "$(ip tcp_metrics show "$1" 2>/dev/null)" ] || ip tcp_metrics delete "$1"'
+    return ["sh", "-c", script, "sh", peer.address]
+
+
 def wait_for_link(node: Node, name: str) -> None:
     """Return once the interface has a carrier."""
     deadline = time.monotonic() + LINK_SECONDS
     while "LOWER_UP" not in json.loads(node.run(["ip", "-json", "link", "show", "dev", name]))[0]["flags"]:
         if time.monotonic() > deadline:
-            raise NodeError(f"The {node.role}'s '{name}' has no link. Check its cable and the other end.")
+            port = node.run(optional(["ethtool", name])) if node.role == "timestamper" else ""
+            hints = [hint for sign, hint in _NO_LINK_AT_TAP.items() if re.search(sign, port)]
+            raise NodeError(f"The {node.role}'s '{name}' has no link.", " ".join([_NO_LINK, *hints]))
         time.sleep(0.2)
 
 

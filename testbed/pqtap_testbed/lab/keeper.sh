@@ -6,6 +6,7 @@
 #   owner       the holder's line
 #   running     open as descriptor 9 in all that pqtap starts, which is how leftovers are found
 #   undo        one shell command a line, each written before its change is made
+#   lent-*      a user's own certificates and key
 #   unrestored  the undo commands that failed, until pqtap has been told
 
 owner=$1 token=$2 patience=$3

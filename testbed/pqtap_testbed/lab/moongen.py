@@ -40,9 +40,9 @@ class MoonGenCapture(CaptureBackend):
 
     def dpdk_config(self) -> str:
         """One core, and for virtual ports neither PCI nor huge pages. No NIC is ever bound."""
-        options = []
+        options = ["--huge-unlink"]  # Or its files would keep all huge pages after it has ended.
         if self._virtual:
-            options += ["--no-pci", "--no-huge", "-m", "256"]
+            options = ["--no-pci", "--no-huge", "-m", "256"]
             for number, name in enumerate(self.ports):
                 options += ["--vdev", f"net_af_packet{number},iface={name},framecnt={_VIRTUAL_RING_FRAMES}"]
         cli = ", ".join(map(_lua_string, options))

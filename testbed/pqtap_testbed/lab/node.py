@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath, PurePosixPath
 from typing import BinaryIO
 
-from pqtap_model.cache import digest
 from pqtap_model.errors import UsageError
+from pqtap_model.hashing import digest
 from pqtap_model.paths import wire_binary
 from pqtap_testbed.lab.changes import Change, apply
 from pqtap_testbed.lab.connection import Connection
 from pqtap_testbed.node import Command, Node
-from pqtap_testbed.process import NodeError
+from pqtap_testbed.process import NodeError, Process
 
 _SUMS = ".sha256"
 _INTACT = f'cd "$1" 2>/dev/null && sha256sum --status -c {_SUMS} 2>/dev/null && echo intact || :'
@@ -37,7 +37,8 @@ class SshNode(Node):
         if noise := self.run(["true"]):
             raise UsageError(
                 f"The login shell of {self.connection.host} prints {noise[:80]!r}, which would spoil file "
-                "transfers. Make its start-up files quiet for commands."
+                "transfers.",
+                "Make its start-up files quiet for commands.",
             )
         apply(self, [Change(["mkdir", "-p", "-m700", self.scratch], undo=["rm", "-rf", self.scratch])])
         self.wire = self.provide(wire_binary())
@@ -49,8 +50,9 @@ class SshNode(Node):
             self.run(command)
         except NodeError as error:
             raise UsageError(
-                f"{what} does not run on {self.connection.host}. {error}. It needs this machine's "
-                f"architecture, a C library at least as new, and a {self.role}.folder without noexec."
+                f"{what} does not run on {self.connection.host}. {error}.",
+                "It needs this machine's architecture, a C library at least as new, "
+                f"and a {self.role}.folder without noexec.",
             ) from None
 
     def argv(self, command: Sequence[str]) -> list[str]:
@@ -59,8 +61,18 @@ class SshNode(Node):
 
     def provide(self, local: Path) -> PurePath:
         """Copy it, unless the host has an intact copy of the same content."""
+        return self._copy(local, self._store)
+
+    def lend(self, local: Path) -> PurePath:
+        """Copy it into the host's memory, from where it is deleted however the campaign ends."""
+        folder = PurePosixPath(f"/run/pqtap/lent-{self.role}")
         if local not in self._provided:
-            folder = self._store / digest(local.name, local)
+            apply(self, [Change(["mkdir", "-p", "-m700", folder], undo=["rm", "-rf", folder])])
+        return self._copy(local, folder)
+
+    def _copy(self, local: Path, parent: PurePath) -> PurePath:
+        if local not in self._provided:
+            folder = parent / digest(local.name, local)
             if not self.run(["sh", "-c", _INTACT, "sh", folder]):
                 self._transfer(_UNPACK, folder, f"copy {local.name} to", upload=_archive(local))
             self._provided[local] = folder / local.name
@@ -73,8 +85,11 @@ class SshNode(Node):
             file.seek(0)
             if hashlib.file_digest(file, "sha256").hexdigest() not in said:
                 raise NodeError(
-                    f"{remote.name} from the {self.role} arrived damaged. Is {local.parent} full?"
+                    f"{remote.name} from the {self.role} arrived damaged.", f"Is {local.parent} full?"
                 )
+
+    def _launch(self, name: str, command: Sequence[str]) -> Process:
+        return self.connection.launch(name, command)
 
     def _transfer(
         self, script: str, remote: PurePath, what: str, upload: bytes = b"", download: BinaryIO | None = None

@@ -5,10 +5,10 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
-from pydantic_core import ErrorDetails
 
-from pqtap_model.errors import UsageError, nearest
-from pqtap_testbed.tomlfile import read_toml
+from pqtap_model.errors import UsageError
+from pqtap_model.problems import explain
+from pqtap_model.tomlfile import read_toml
 
 
 def _word(text: str) -> str:
@@ -137,19 +137,12 @@ class LabSpec(_Table):
         return self
 
 
-_TABLES: dict[object, type[_Table]] = {
-    "client": EndpointSpec,
-    "server": EndpointSpec,
-    "timestamper": TimestamperSpec,
-}
-
-
 def read_testbed(file: Path) -> LabSpec:
     """Read and check a testbed file, without connecting to anything."""
     try:
         spec = LabSpec.model_validate(read_toml(file))
     except ValidationError as error:
-        raise UsageError("\n".join(f"{file}: {_explain(each)}" for each in error.errors())) from None
+        raise UsageError("\n".join(f"{file}: {problem}" for problem in explain(error, LabSpec))) from None
     if spec.ssh_config is None:
         return spec
     try:
@@ -158,20 +151,3 @@ def read_testbed(file: Path) -> LabSpec:
     except (OSError, RuntimeError) as error:
         raise UsageError(f"{file}: ssh_config: cannot read {spec.ssh_config} ({error}).") from None
     return spec.model_copy(update={"ssh_config": str(config)})
-
-
-def _explain(error: ErrorDetails) -> str:
-    path = [part for part in error["loc"] if isinstance(part, str)]
-    key = ".".join(path)
-    match error["type"]:
-        case "missing":
-            return f"{f'the table [{key}]' if key in _TABLES else key} is missing."
-        case "extra_forbidden":
-            known = (_TABLES[path[0]] if len(path) > 1 else LabSpec).model_fields
-            return f"there is no key {key}. {nearest(path[-1], known)}"
-        case "value_error":
-            return f"{key}{': ' if key else ''}{error['ctx']['error']}."
-        case "model_type":
-            return f"{key} must be a table: a line [{key}], with its keys below."
-        case _:
-            return f"{key}: {error['input']!r} {error['msg'].replace('Input should be', 'is not')}."

@@ -10,10 +10,11 @@ from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration
 from pqtap_model.link import Link
 from pqtap_model.manifest import Facts
-from pqtap_testbed import hostfacts, network, stacks
+from pqtap_model.observation import Side
+from pqtap_testbed import hostfacts, network
 from pqtap_testbed.capture import CaptureBackend, KernelCapture
 from pqtap_testbed.emulators import NETEM_REMEDY, Emulator, Netem, Unemulated, netem_support
-from pqtap_testbed.lab import cores, interfaces, moongen, tuning
+from pqtap_testbed.lab import cores, interfaces, moongen, pacing, tuning
 from pqtap_testbed.lab.changes import apply
 from pqtap_testbed.lab.connection import Claim, connect
 from pqtap_testbed.lab.node import SshNode
@@ -45,18 +46,18 @@ class LabTestbed(Testbed):
         hosts = {f"{role} {key}": str(facts[key]) for role, facts in self._facts.items() for key in keys}
         return {"name": self.name, "capture": self.capture.name, "stamps": self.capture.stamps, **hosts}
 
+    def helper_cpus(self, side: Side) -> set[int]:
+        """The capture's, if the side's host is the timestamper too."""
+        hosts = self.spec.hosts
+        return {self._capture_cpu} if hosts[side].ssh == hosts["timestamper"].ssh else set()
+
     def check(self, configurations: Sequence[Configuration]) -> None:
-        """Links need netem, the capture must start with the file's stamps, and the stacks must run."""
+        """Links need netem, and the capture must start with the file's stamps."""
         if any(configuration.link != "none" for configuration in configurations):
             self._check_netem()
         if self.capture.name == "moongen" and any(each.mtu > moongen.MAX_MTU for each in configurations):
-            raise UsageError(f'MoonGen takes an mtu up to {moongen.MAX_MTU}. Use capture = "kernel".')
+            raise UsageError(f"MoonGen takes an mtu up to {moongen.MAX_MTU}.", 'Use capture = "kernel".')
         self._check_capture()
-        for name in dict.fromkeys(configuration.stack for configuration in configurations):
-            stack = stacks.ensure(name)
-            for side in self.hosts:
-                node = self._nodes[side]
-                node.check_runs(f"The stack {name}", [*stack.endpoint(node.provide(stack.root)), "probe"])
 
     @contextmanager
     def network(self, configuration: Configuration, seed: int, timeout: float) -> Iterator[Emulator]:
@@ -107,9 +108,12 @@ class LabTestbed(Testbed):
             apply(nodes["timestamper"], interfaces.tap_changes(nodes["timestamper"], port))
         for role, node in nodes.items():
             tuning.tune(node, spec.hosts[role], spec.hosts[role].interfaces)
-        self.capture = self._backend(nodes["timestamper"], cpus["timestamper"])
+        self._capture_cpu = cpus["timestamper"]
+        self.capture = self._backend(nodes["timestamper"], self._capture_cpu)
         self._netem = {side: netem_support(host.node) for side, host in self.hosts.items()}
         self._facts = {role: hostfacts.describe(node, cpus[role]) for role, node in nodes.items()}
+        for role, node in nodes.items():
+            self._facts[role] |= tuning.Tuning.read(node, spec.hosts[role].interfaces).facts()
         cores_of = {role: (host.ssh, cpus[role]) for role, host in spec.hosts.items()}
         for side in self.hosts:
             self._facts[side]["shares_core_with"] = (
@@ -130,21 +134,26 @@ class LabTestbed(Testbed):
                 capture.finish()
         except NodeError as error:
             raise UsageError(
-                f"The timestamper cannot capture with {self.capture.stamps} stamps. {error}"
+                f"The timestamper cannot capture with {self.capture.stamps} stamps. {error}",
+                "Check its `ports` and `stamps` in the testbed file.",
             ) from None
 
     def _check_netem(self) -> None:
         for side in self.hosts:
             if self._netem[side] == "none":
-                raise UsageError(f"A link needs netem, and the {side} has none. {NETEM_REMEDY}")
+                raise UsageError(f"A link needs netem, and the {side} has none.", NETEM_REMEDY)
             if kind := self._found[side][0].own_qdisc:
                 raise UsageError(
-                    f"netem would replace the {kind} qdisc on the {side}'s interface, which pqtap cannot "
-                    "put back. Remove it with `tc qdisc del dev INTERFACE root`."
+                    f"netem would replace the {kind} qdisc on the {side}'s interface, "
+                    "which pqtap cannot put back.",
+                    "Remove it with `tc qdisc del dev INTERFACE root`.",
                 )
 
     def _configure(self, configuration: Configuration) -> None:
-        batches = [(host.node, network.commands(host, peer, configuration)) for host, peer in self._ends]
+        batches = [
+            (host.node, [*network.commands(host, peer, configuration), interfaces.forget(peer)])
+            for host, peer in self._ends
+        ]
         for port in self._found["timestamper"]:
             mtu = str(max(port.mtu, configuration.mtu))
             batches.append(
@@ -161,11 +170,12 @@ class LabTestbed(Testbed):
         spec, facts = self.spec.hosts[role], self._facts[role]
         facts |= tuning.Tuning.read(self._nodes[role], spec.interfaces).facts()
         if problem := tuning.mismatch(role, spec, facts):
-            raise NodeError(f"{problem} Something on it has changed the setting.")
+            raise NodeError(problem, "Something on it has changed the setting.")
         for host, peer in self._ends:
             if host.node.role == role:
                 facts |= network.read_back(host, peer)
                 network.verify(host, facts, configuration)
+                pacing.verify(role, facts)
 
     def _wait_for_links(self) -> None:
         for role, spec in self.spec.hosts.items():

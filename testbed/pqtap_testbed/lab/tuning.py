@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 
 from pqtap_model.errors import UsageError
 from pqtap_model.manifest import Facts
-from pqtap_testbed.lab.changes import Change, apply, optional
+from pqtap_testbed.lab.changes import Change, apply
 from pqtap_testbed.lab.spec import HostSpec
 from pqtap_testbed.node import Node
 from pqtap_testbed.process import NodeError
@@ -16,6 +16,7 @@ from pqtap_testbed.process import NodeError
 CPU_FOLDER = "/sys/devices/system/cpu"
 # File names are patterns here, and none comes from the user.
 _READ = f"cd {CPU_FOLDER}; grep -sH . $* || :"
+_READ_COALESCING = '{ ethtool -i "$1"; ethtool -c "$1"; } 2>/dev/null || :'
 _WRITE = f'cd {CPU_FOLDER}; value=$1; shift; for file in $*; do echo "$value" > "$file" || exit; done'
 
 
@@ -41,7 +42,40 @@ _KNOBS = (
     _Knob("turbo", "cpufreq/boost", on="1", off="0"),
     _Knob("c_states", "cpu[0-9]*/cpuidle/state[1-9]*/disable", on="0", off="1"),  # State 0 only polls.
 )
+# Values of `rx-usecs` that are no delay, but select an adaptive mode, which ethtool's own flag does not show.
+_ADAPTIVE_MODES = {
+    **dict.fromkeys(("ixgbe", "ixgbevf"), (1,)),
+    **dict.fromkeys(("igb", "igc"), (1, 3)),
+    **dict.fromkeys(("e1000", "e1000e"), (1, 3, 4)),
+}
 KEYS = ("governor", "turbo", "c_states", "coalescing_us")
+
+
+@dataclass(frozen=True)
+class Coalescing:
+    """How long an interface holds back its interrupts."""
+
+    driver: str
+    flagged_adaptive: bool
+    rx_usecs: int | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Coalescing":
+        """From what `ethtool -i` and `ethtool -c` print."""
+        fields = dict(re.findall(r"^(driver|rx-usecs):\s+(\S+)", text, re.MULTILINE))
+        delay = fields.get("rx-usecs", "")
+        return cls(
+            fields.get("driver", ""), "Adaptive RX: on" in text, int(delay) if delay.isdecimal() else None
+        )
+
+    @property
+    def adapts(self) -> bool:
+        """Whether the delay varies with the traffic."""
+        return self.flagged_adaptive or self.is_mode(self.rx_usecs)
+
+    def is_mode(self, rx_usecs: int | None) -> bool:
+        """Whether the driver takes this value for an adaptive mode."""
+        return rx_usecs in _ADAPTIVE_MODES.get(self.driver, ())
 
 
 @dataclass(frozen=True)
@@ -49,8 +83,8 @@ class Tuning:
     """A host's settings at one moment."""
 
     files: dict[str, str]
-    coalescing: dict[str, str]
-    """What `ethtool -c` prints, by interface."""
+    coalescing: dict[str, Coalescing]
+    """By interface."""
 
     @classmethod
     def read(cls, node: Node, interfaces: Sequence[str]) -> "Tuning":
@@ -58,11 +92,11 @@ class Tuning:
         listing, *coalescing = node.run_all(
             [
                 ["sh", "-c", _READ, "sh", *(knob.files for knob in _KNOBS)],
-                *(optional(["ethtool", "-c", name]) for name in interfaces),
+                *(["sh", "-c", _READ_COALESCING, "sh", name] for name in interfaces),
             ]
         )
         files = dict(line.split(":", 1) for line in listing.splitlines())
-        return cls(files, dict(zip(interfaces, coalescing, strict=True)))
+        return cls(files, dict(zip(interfaces, map(Coalescing.parse, coalescing), strict=True)))
 
     def facts(self) -> Facts:
         """By the testbed file's keys; None where the host has no such setting."""
@@ -70,11 +104,20 @@ class Tuning:
         for knob in _KNOBS:
             if texts := self._files_by_text(knob):
                 facts[knob.key] = knob.decode(set(texts))
-        if delays := [delay for text in self.coalescing.values() if (delay := _delay(text)) is not None]:
-            facts["coalescing_us"] = (
-                "adaptive" if any(map(_adapts, self.coalescing.values())) else max(delays)
-            )
+        nics = self.coalescing.values()
+        if delays := [nic.rx_usecs for nic in nics if nic.rx_usecs is not None]:
+            facts["coalescing_us"] = "adaptive" if any(nic.adapts for nic in nics) else max(delays)
         return facts
+
+    def check(self, role: str, spec: HostSpec) -> None:
+        """Refuse a `coalescing_us` that would not be a fixed delay."""
+        for name, nic in self.coalescing.items():
+            if nic.is_mode(spec.coalescing_us):
+                raise UsageError(
+                    f"{role}.coalescing_us is {spec.coalescing_us}, which {nic.driver} on '{name}' takes for "
+                    "an adaptive mode, not for a delay.",
+                    "Use 0 for none, or 10 or more.",
+                )
 
     def changes(self, spec: HostSpec) -> Iterator[Change]:
         """What leads from here to the settings in `spec`."""
@@ -86,14 +129,14 @@ class Tuning:
                     yield Change(_write(knob.encode(wanted), files), _write(text, files))
         if spec.coalescing_us is None:
             return
-        for name, text in self.coalescing.items():
+        for name, nic in self.coalescing.items():
             # Two steps: some drivers refuse a delay while they adapt.
             ethtool = ["ethtool", "-C", name]
-            if _adapts(text):
+            if nic.flagged_adaptive:
                 yield Change([*ethtool, "adaptive-rx", "off"], [*ethtool, "adaptive-rx", "on"])
-            if _delay(text) not in (None, spec.coalescing_us):
+            if nic.rx_usecs not in (None, spec.coalescing_us):
                 ethtool.append("rx-usecs")
-                yield Change([*ethtool, str(spec.coalescing_us)], [*ethtool, str(_delay(text))])
+                yield Change([*ethtool, str(spec.coalescing_us)], [*ethtool, str(nic.rx_usecs)])
 
     def _files_by_text(self, knob: _Knob) -> dict[str, list[str]]:
         groups = defaultdict(list)
@@ -107,13 +150,17 @@ def tune(node: Node, spec: HostSpec, interfaces: Sequence[str]) -> None:
     """Give the host the settings that its table asks for, or refuse."""
     if not (keys := [key for key in KEYS if getattr(spec, key) is not None]):
         return
-    changes = Tuning.read(node, interfaces).changes(spec)
+    found = Tuning.read(node, interfaces)
+    found.check(node.role, spec)
     try:
-        apply(node, changes)
+        apply(node, found.changes(spec))
     except NodeError as error:
-        raise UsageError(f"The {node.role} refused a value among its {', '.join(keys)}. {error}") from None
+        raise UsageError(
+            f"The {node.role} refused a value among its {', '.join(keys)}. {error}",
+            "Choose another, or leave the key out.",
+        ) from None
     if problem := mismatch(node.role, spec, Tuning.read(node, interfaces).facts()):
-        raise UsageError(f"{problem} Leave the key out, or look at the firmware's settings.")
+        raise UsageError(problem, "Leave the key out, or look at the firmware's settings.")
 
 
 def mismatch(role: str, spec: HostSpec, facts: Facts) -> str | None:
@@ -127,11 +174,3 @@ def mismatch(role: str, spec: HostSpec, facts: Facts) -> str | None:
 
 def _write(text: str, files: list[str]) -> list[str]:
     return ["sh", "-c", _WRITE, "sh", text, *files]
-
-
-def _delay(coalescing: str) -> int | None:
-    return int(found[1]) if (found := re.search(r"^rx-usecs:\s+(\d+)", coalescing, re.MULTILINE)) else None
-
-
-def _adapts(coalescing: str) -> bool:
-    return "Adaptive RX: on" in coalescing

@@ -1,6 +1,8 @@
-"""One run: handshakes between two endpoints, captured, judged and stored."""
+"""One run: handshakes between two peers, captured, judged and stored."""
 
-from pqtap_testbed.measure.run import measure, record_failure
-from pqtap_testbed.measure.trial import Trial
+from pqtap_testbed.measure.attempt import Attempt
+from pqtap_testbed.measure.capacity import find_capacity
+from pqtap_testbed.measure.planned import PlannedRun
+from pqtap_testbed.measure.run import measure, measure_once
 
-__all__ = ["Trial", "measure", "record_failure"]
+__all__ = ["Attempt", "PlannedRun", "find_capacity", "measure", "measure_once"]

@@ -10,14 +10,14 @@ from pathlib import Path, PurePath
 
 from pqtap_model.errors import UsageError
 from pqtap_model.manifest import Manifest, Usage
+from pqtap_model.observation import Observation, Side
 from pqtap_model.runfolder import Draft
 from pqtap_perf import commands, samples
 from pqtap_perf.attribution import Row, Window, attribute
-from pqtap_perf.rules import Role
-from pqtap_testbed.measure.endpoints import Account
-from pqtap_testbed.measure.join import Handshake
-from pqtap_testbed.measure.trial import Trial
+from pqtap_perf.rules import UNKNOWN, Role
+from pqtap_testbed.measure.planned import PlannedRun
 from pqtap_testbed.node import Host, Node
+from pqtap_testbed.peers import Report, Running
 from pqtap_testbed.planning.settings import Settings
 from pqtap_testbed.process import NodeError
 from pqtap_testbed.testbed import Testbed
@@ -36,8 +36,17 @@ class _Perf:
     counters: list[str]
     user_only: bool
 
-    def record(self, data: PurePath, target: list[str], settings: Settings) -> list[str]:
-        return commands.record(data, target, settings.profile_hz, self.counters, user_only=self.user_only)
+    def record(
+        self, data: PurePath, target: list[str], settings: Settings, frame_pointers: bool = False
+    ) -> list[str]:
+        return commands.record(
+            data,
+            target,
+            settings.profile_hz,
+            self.counters,
+            user_only=self.user_only,
+            frame_pointers=frame_pointers,
+        )
 
 
 def check(host: Host, settings: Settings) -> None:
@@ -54,11 +63,12 @@ def check(host: Host, settings: Settings) -> None:
 
 
 @contextmanager
-def recording(host: Host, pid: int, settings: Settings, timeout: float) -> Iterator[None]:
-    """Sample the endpoint `pid`, or its core, into the node's scratch folder."""
-    node = host.node
-    target = _whole_core(host, settings) or commands.process(pid)
-    command = _perf(node).record(node.scratch / _DATA, target, settings)
+def recording(host: Host, side: Side, peer: Running, planned: PlannedRun, timeout: float) -> Iterator[None]:
+    """Sample a peer, or its core, into the node's scratch folder."""
+    node, settings = host.node, planned.settings
+    target = _whole_core(host, settings) or commands.processes(peer.pids, threads=peer.has_threads)
+    frame_pointers = planned.cast.roles[side].abilities.frame_pointers
+    command = _perf(node).record(node.scratch / _DATA, target, settings, frame_pointers)
     with node.start(f"{node.role}'s perf", command, timeout=timeout, signal="INT") as perf:
         perf.send("enable")
         while "ack" not in perf.next_line():
@@ -81,24 +91,25 @@ def _whole_core(host: Host, settings: Settings) -> list[str]:
 
 def store(
     testbed: Testbed,
-    trial: Trial,
-    accounts: dict[str, Account],
-    handshakes: list[Handshake],
+    planned: PlannedRun,
+    reports: dict[Side, Report],
+    observations: list[Observation],
     manifest: Manifest,
     draft: Draft,
 ) -> None:
     """Write the `cpu_*` tables, from the samples between the warm-up and the last handshake's end."""
-    measured = [handshake for handshake in handshakes if not handshake.warmup]
+    measured = [one for one in observations if not one.warmup]
     tables: dict[str, list[Row]] = {}
     for side, host in testbed.hosts.items():
-        rows, origin = [row for one in measured if (row := getattr(one, side))], accounts[side].origin_ns
+        accounts, origin = [own for one in measured if (own := getattr(one, side))], reports[side].origin_ns
+        # A server that gives no accounts has all of its run counted.
         window = Window(
             side,
-            len(measured),
-            trial.settings.profile_scope,
-            _role(side, trial),
-            start_ns=origin + min(int(row["start_ns"]) for row in rows),
-            end_ns=origin + max(int(row["end_ns"]) for row in rows),
+            len(measured if accounts else observations),
+            planned.settings.profile_scope,
+            _role(side, planned),
+            start_ns=origin + min((account.start_ns for account in accounts), default=0),
+            end_ns=origin + max((account.end_ns for account in accounts), default=reports[side].elapsed_ns),
         )
         for name, found in _read(host.node, window, draft.path).items():
             tables.setdefault(name, []).extend(found)
@@ -106,17 +117,22 @@ def store(
             "perf": _perf(host.node).version,
             "window_ns": window.end_ns - window.start_ns,
         }
-    for name, found in tables.items():
-        draft.write_table(name, list(found[0]), found)
+    draft.write_tables(tables)
     windows = tables["cpu_windows"]
     manifest.profile |= {"event": commands.TIME_EVENT, "stack_bytes": commands.STACK_BYTES}
-    if any(row["cpu_ns"] < _FEW_SAMPLES * 10**9 / trial.settings.profile_hz for row in windows):
+    if any(row["cpu_ns"] < _FEW_SAMPLES * 10**9 / planned.settings.profile_hz for row in windows):
         manifest.warnings.append(
             f"a side has under {_FEW_SAMPLES} samples, so its profile is rough; run longer"
         )
     for row in windows:
-        if warning := excess_warning(row, manifest.usage[row["side"]], trial.settings.profile_hz):
+        if warning := excess_warning(row, manifest.usage[row["side"]], planned.settings.profile_hz):
             manifest.warnings.append(warning)
+    for row in tables["cpu_operations"]:
+        if row["operation"] == UNKNOWN and row["share"] > 0.5:
+            manifest.warnings.append(
+                f"most of the {row['side']}'s profile has no known operation; the program may be stripped, "
+                "or its stacks too deep"
+            )
     if any(row["user_only"] for row in windows):
         manifest.warnings.append(_USER_ONLY)
     elif any(manifest.hosts[side].get("driver") == "veth" for side in testbed.hosts):
@@ -148,8 +164,8 @@ def _read(node: Node, window: Window, folder: Path) -> dict[str, list[Row]]:
     return tables
 
 
-def _role(side: str, trial: Trial) -> Role:
-    if (configuration := trial.configuration).auth == "mutual":
+def _role(side: str, planned: PlannedRun) -> Role:
+    if (configuration := planned.configuration).auth == "mutual":
         return Role("both", configuration.sig)
     return Role("signs" if side == "server" else "verifies", configuration.sig)
 

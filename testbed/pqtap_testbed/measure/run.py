@@ -1,128 +1,97 @@
-"""The steps of a run, from setting up the network to its run folder."""
+"""The steps of a run, from its handshakes to its verdict."""
 
-import csv
 import statistics
-from contextlib import ExitStack
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
-from pqtap_model import runfolder, wire
+from pqtap_model import runfolder
+from pqtap_model.judge import judge, tally
 from pqtap_model.manifest import Manifest
-from pqtap_testbed import hostfacts
-from pqtap_testbed.measure import endpoints, join, profiling
-from pqtap_testbed.measure.endpoints import Account
-from pqtap_testbed.measure.trial import Trial
-from pqtap_testbed.measure.validity import Evidence, invalid_reason
-from pqtap_testbed.planning.expand import algorithms
-from pqtap_testbed.planning.timing import longest_run_seconds
+from pqtap_model.observation import COLUMNS, Observation, join, mark_cold, mark_warmup, median_total_ns
+from pqtap_testbed.measure import circumstances, headroom, profiling, quic_headroom
+from pqtap_testbed.measure.attempt import Attempt
+from pqtap_testbed.measure.planned import PlannedRun
+from pqtap_testbed.measure.traffic import Member, shake_hands
 from pqtap_testbed.testbed import Testbed
-
-BUSY_CORE_SHARE = 0.25
-"""A run warns if other work had more than this share of an endpoint's core."""
-_SHORTEST_FOR_TICKS_NS = 250 * 10**6  # the kernel counts a core's time in ticks of 10 ms
+from pqtap_wire.sightings import dissect
 
 
-def measure(testbed: Testbed, trial: Trial, target: Path) -> Manifest:
-    """Make a run, valid or not, and store it as `target`. If a part fails, raise and store nothing."""
-    manifest = trial.manifest(testbed.name)
+def measure(testbed: Testbed, runs: Sequence[tuple[PlannedRun, Attempt]]) -> None:
+    """Make one run, or several that take turns, valid or not. If a part that they share fails, raise."""
+    members = [Member(*run) for run in runs]
+    shake_hands(testbed, members)
+    for one in members:
+        if not one.attempt.failure:
+            with one.attempt.failing_alone():
+                _conclude(testbed, one)
+
+
+def measure_once(testbed: Testbed, planned: PlannedRun, target: Path, campaign: str = "trial") -> Manifest:
+    """Make a run outside a campaign's rounds, and store it as `target`."""
     with runfolder.draft(target) as draft:
-        accounts = _perform(testbed, trial, manifest, draft)
-        handshakes = _judge(trial, manifest, accounts, draft.path)
-        draft.write_table("handshakes", join.COLUMNS, (handshake.row() for handshake in handshakes))
-        if trial.profiled and manifest.valid:
-            profiling.store(testbed, trial, accounts, handshakes, manifest, draft)
-        # An invalid run keeps its capture, which is the evidence.
-        if manifest.valid and not trial.settings.keep_captures:
-            (draft.path / runfolder.CAPTURE).unlink()
-        draft.publish(manifest)
-    return manifest
+        measure(testbed, [(planned, attempt := Attempt(planned.manifest(campaign, testbed.name), draft))])
+        if attempt.failure:
+            raise attempt.failure
+        draft.publish(attempt.manifest)
+    return attempt.manifest
 
 
-def record_failure(testbed: str, trial: Trial, reason: str, target: Path) -> Manifest:
-    """Store that a run could not be made."""
-    manifest = trial.manifest(testbed)
-    manifest.invalid_reason = reason
-    with runfolder.draft(target) as draft:
-        draft.publish(manifest)
-    return manifest
-
-
-def _perform(
-    testbed: Testbed, trial: Trial, manifest: Manifest, draft: runfolder.Draft
-) -> dict[str, Account]:
-    """Run the handshakes, bring the capture into the draft, and note the circumstances in the manifest."""
-    hosts, timeout = testbed.hosts, longest_run_seconds(trial.entry)
-    commands = {side: endpoints.command(side, testbed, trial) for side in hosts}
-    with ExitStack() as running:
-        emulator = running.enter_context(testbed.network(trial.configuration, trial.seed, timeout))
-        capture = running.enter_context(testbed.capture.start(timeout))
-        programs = {
-            side: running.enter_context(host.node.start(side, commands[side], timeout=timeout, cpu=host.cpu))
-            for side, host in hosts.items()
-        }
-        ready = {side: program.expect("ready") for side, program in programs.items()}
-        capture.expect("ready")
-        for side, host in hosts.items() if trial.profiled else ():
-            running.enter_context(profiling.recording(host, ready[side]["pid"], trial.settings, timeout))
-        busy_before = {side: hostfacts.core_busy_ns(host) for side, host in hosts.items()}
-
-        done = {"client": endpoints.shake_hands(programs["client"], programs["server"], trial)}
-
-        busy_after = {side: hostfacts.core_busy_ns(host) for side, host in hosts.items()}
-        done["server"] = programs["server"].finish()
-        capture.stop()
-        manifest.emulation = emulator.finish()
-        manifest.hosts = testbed.facts()
-        manifest.capture = testbed.capture.collect(capture.finish(), draft.path / runfolder.CAPTURE)
-    accounts = {side: endpoints.collect(host, done[side], draft.path) for side, host in hosts.items()}
-    for side, account in accounts.items():
-        manifest.usage[side] = account.usage
-        manifest.hosts[side] |= {"openssl": ready[side]["openssl"], "libssl": ready[side]["libssl"]}
-        if (before := busy_before[side]) is not None and (after := busy_after[side]) is not None:
-            _note_other_work(manifest, side, after - before, accounts["client"].elapsed_ns)
-    _note_implementations(manifest, trial)
-    return accounts
-
-
-def _judge(
-    trial: Trial, manifest: Manifest, accounts: dict[str, Account], folder: Path
-) -> list[join.Handshake]:
-    """Dissect the capture, and note in the manifest what it shows."""
-    assert manifest.capture and manifest.emulation
-    summary = wire.dissect([folder / runfolder.CAPTURE], dissected := folder / "dissected.csv")
-    manifest.warnings += summary.warnings()
-    with dissected.open(newline="") as file:
-        handshakes, strangers = join.join(
-            accounts["client"].connections, accounts["server"].connections, csv.DictReader(file)
+def _conclude(testbed: Testbed, member: Member) -> None:
+    planned, reports = member.planned, member.reports
+    manifest, draft = member.attempt.manifest, member.attempt.draft
+    assert manifest.capture
+    with dissect([draft.path / runfolder.CAPTURE], draft.path, secrets=reports["client"].secrets) as (
+        sightings,
+        summary,
+    ):
+        everything = join(
+            reports["client"].accounts,
+            reports["server"].accounts,
+            map(planned.expectation.of_page, sightings),
+            knows_randoms=planned.peers["client"].knows_randoms,
         )
-    dissected.unlink()
-    join.mark_warmup(handshakes, trial.settings.seconds, resumes=trial.configuration.mode == "resume")
-    evidence = Evidence(trial, handshakes, strangers, manifest.capture, manifest.emulation)
-    manifest.invalid_reason = invalid_reason(evidence)
-    manifest.measured_ns = join.measured_ns(handshakes, trial.configuration.gap)
-    manifest.median_total_ns = join.median_total_ns(handshakes)
-    if rtts := [int(rtt) for handshake in handshakes if (rtt := handshake.wire.get("tcp_rtt_ns"))]:
+    manifest.capture.packets = summary.inputs[0].packets
+    own = (one for one in everything if one.client)
+    observations = list(mark_warmup(own, planned.settings.seconds, resumes=bool(planned.expectation.resumes)))
+    mark_cold(observations)
+    manifest.warnings += summary.warnings()
+    if member.pressure:
+        member.pressure.note_load(manifest, planned, observations)
+    judge(manifest, tally(everything)).record(manifest)
+    _summarise(planned, observations, manifest)
+    if planned.expectation.quic and (server := planned.cast.server.abilities.quic):
+        manifest.headroom = quic_headroom.find(planned.configuration, server, observations)
+    elif not manifest.load:
+        sent = {side: report.messages for side, report in reports.items()}
+        manifest.headroom = headroom.find(planned.configuration, sent, observations)
+    with runfolder.open_table(draft.path, "handshakes", COLUMNS) as write:
+        for one in observations:
+            write(one.row())
+    if planned.profiled and manifest.valid:
+        profiling.store(testbed, planned, reports, observations, manifest, draft)
+    # An invalid run keeps its capture, which is the evidence.
+    if manifest.valid and not planned.settings.keep_captures:
+        (draft.path / runfolder.CAPTURE).unlink()
+
+
+def _summarise(planned: PlannedRun, observations: list[Observation], manifest: Manifest) -> None:
+    assert manifest.emulation
+    if observations:
+        # Each handshake counts until the next one starts; the last, until one gap after the end.
+        end_ns = max(one.client.end_ns or 0 for one in observations if one.client)
+        starts = [*(one.start_ns for one in observations), end_ns + round(planned.configuration.gap * 10**6)]
+        spans = zip(observations, pairwise(starts), strict=True)
+        manifest.measured_ns = sum(end - start for one, (start, end) in spans if not one.warmup)
+    circumstances.note_programs(manifest, planned, observations)
+    circumstances.note_quic_stall(manifest, planned, observations)
+    if load := manifest.load:
+        manifest.measured_ns = round(10**9 * (load.connections - 1) / (load.offered_per_s or 1))
+    manifest.median_total_ns = median_total_ns(observations)
+    if rtts := [rtt for one in observations if (rtt := one.wire.tcp_rtt_ns) is not None]:
         manifest.emulation.rtt_ns = statistics.median_low(rtts)
-    if manifest.valid and trial.negotiation.falls_back:
+    if manifest.valid and planned.negotiation.falls_back:
         manifest.classical_fallback = True
-        manifest.warnings.append(f"the handshakes fell back to the classical group {trial.negotiation.group}")
-    if manifest.emulation.fell_behind:
-        manifest.warnings.append("the relay fell behind, so the link was slower than planned")
-    return handshakes
-
-
-def _note_other_work(manifest: Manifest, side: str, busy_ns: int, elapsed_ns: int) -> None:
-    if elapsed_ns < _SHORTEST_FOR_TICKS_NS:
-        return
-    share = min(1.0, max(0.0, (busy_ns - manifest.usage[side].cpu_ns) / elapsed_ns))
-    manifest.hosts[side]["other_work_share"] = round(share, 2)
-    # The relay spins on purpose, for about as much again.
-    relay_too = "relay" in str(manifest.hosts[side].get("shares_core_with"))
-    if share > BUSY_CORE_SHARE * (1 + relay_too):
-        manifest.warnings.append(f"other work kept the {side}'s core busy, so times may be too long")
-
-
-def _note_implementations(manifest: Manifest, trial: Trial) -> None:
-    flags = {side: str(manifest.hosts[side]["cpu_flags"]).split() for side in ("client", "server")}
-    for name in algorithms(trial.configuration):
-        client, server = (trial.stack.offers[name].implementation_on(known) for known in flags.values())
-        manifest.implementations[name] = client if client == server else f"client: {client}; server: {server}"
+        manifest.warnings.append(
+            f"the handshakes fell back to the classical group {planned.negotiation.group}"
+        )

@@ -1,5 +1,6 @@
 """Experiment files: matrices of factor values, and what to leave out of them."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -7,13 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from pqtap_model.errors import UsageError, nearest
-from pqtap_model.factors import FACTORS, Value, parse_value
+from pqtap_model.factors import FACTORS, GENERATED, ON_STACK, Value
+from pqtap_model.grouplists import marked_client_list
+from pqtap_model.tomlfile import listed, read_toml
 from pqtap_testbed import stacks
+from pqtap_testbed.certificates import OwnChain
+from pqtap_testbed.peers import PeerFile, files
 from pqtap_testbed.planning.selection import select
 from pqtap_testbed.planning.settings import SETTINGS, parse_flag
-from pqtap_testbed.tomlfile import listed, read_toml
 
 _BUILT_IN = Path(__file__).parents[1] / "experiments"
+_PEERS = ("client_peer", "server_peer")
 _TOP_LEVEL = ("description", "extends", "control", "matrix", "exclude")
 
 
@@ -23,9 +28,18 @@ class Matrix:
 
     factors: dict[str, list[Value]] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
+    own_chains: dict[Value, OwnChain] = field(default_factory=dict)
+    """By their value of `certificates`."""
+    peer_files: dict[tuple[str, Value], PeerFile] = field(default_factory=dict)
+    """By their factor and its value."""
 
     def __or__(self, other: "Matrix") -> "Matrix":
-        return Matrix(self.factors | other.factors, self.settings | other.settings)
+        return Matrix(
+            self.factors | other.factors,
+            self.settings | other.settings,
+            self.own_chains | other.own_chains,
+            self.peer_files | other.peer_files,
+        )
 
 
 @dataclass(frozen=True)
@@ -65,7 +79,7 @@ def read_experiment(name: str) -> Experiment:
 
 
 def parse_matrix(table: Mapping[str, Any], folder: Path = Path(), also: tuple[str, ...] = ()) -> Matrix:
-    """Read factors and settings. A stack's prefix may be relative to `folder`."""
+    """Read factors and settings. Paths may be relative to `folder`."""
     matrix = Matrix()
     # The stack comes first, because it limits what a selection of algorithms finds.
     for key, given in sorted(table.items(), key=lambda item: item[0] != "stack"):
@@ -91,7 +105,7 @@ def located(place: str) -> Iterator[None]:
     try:
         yield
     except UsageError as error:
-        raise UsageError(f"{place}: {str(error).removeprefix(f'{place}: ')}") from None
+        raise UsageError(f"{place}: {error}") from None
 
 
 def _find(name: str, folder: Path) -> Path:
@@ -111,10 +125,21 @@ def _read_with_bases(path: Path, depth: int = 0) -> dict[str, Any]:
             raise UsageError("These files extend each other in a circle.")
         base = _find(_text(table.pop("extends")), path.parent)
     inherited = _read_with_bases(base, depth + 1)
+    for part in (inherited, *listed(inherited.get("matrix", [])), *listed(inherited.get("exclude", []))):
+        for key in ("certificates", *_PEERS):
+            if isinstance(part, dict) and key in part:
+                part[key] = [_anchored(key, base.parent, _text(each)) for each in listed(part[key])]
     for matrix in listed(inherited.get("matrix", [])):  # The extending file's keys beat a matrix's too.
         for key in table if isinstance(matrix, dict) else ():
             matrix.pop(key, None)
     return inherited | table
+
+
+def _anchored(key: str, folder: Path, name: str) -> str:
+    """A value that may be a path, so that it means the same from everywhere."""
+    if not name or name.lower() in (_built_in_peers() if key in _PEERS else GENERATED):
+        return name
+    return str(folder.absolute() / os.path.expanduser(name))  # noqa: PTH111 (Path's raises on an unknown user)
 
 
 def _matrices(key: str, given: Any, shared: Mapping[str, Any], folder: Path) -> list[Matrix]:
@@ -134,13 +159,50 @@ def _factor_values(key: str, item: Any, matrix: Matrix, folder: Path) -> list[Va
         pinned = [str(stack) for stack in matrix.factors.get("stack", [])]
         return [*select("kem" if key == "kem" else "sig", item, pinned)]
     if key in ("kem", "sig") and "," in _text(item):
-        return [parse_value(key, name) for name in item.split(",") if name.strip()]
+        return [FACTORS[key].parse(name.strip()) for name in item.split(",") if name.strip()]
     if key in ("chain", "client_groups", "server_groups") and isinstance(item, list | tuple):
         item = "/".join(map(_text, item))
+    if key == "client_groups":  # Its marks set `key_shares`, when the matrix is multiplied out.
+        return [marked_client_list(_text(item))]
     if key == "stack":
         name = _text(item)
         return [stacks.canonical(str(folder / Path(name).expanduser()) if "/" in name else name)]
-    return [parse_value(key, _text(item))]
+    if key == "certificates" and (name := _text(item)).lower() not in GENERATED:
+        path = Path(_anchored(key, folder, name))
+        if not (name and os.path.isdir(path)):  # noqa: PTH112 (Path's raises where access is denied)
+            raise UsageError(
+                f"'{name}' is neither {' nor '.join(GENERATED)}, and there is no folder {path}.",
+                "Your own go into a folder, as chain.pem, key.pem and ca.pem.",
+            )
+        own = OwnChain.read(path)
+        matrix.own_chains[value := own.factors["certificates"]] = own
+        return [value]
+    if key in _PEERS:
+        return [_peer(key, name.strip(), matrix, folder) for name in _text(item).split(",")]
+    return [FACTORS[key].parse(_text(item))]
+
+
+def _built_in_peers() -> list[str]:
+    return [ON_STACK, *stacks.names(), *files.built_in()]
+
+
+def _peer(key: str, name: str, matrix: Matrix, folder: Path) -> str:
+    path = _anchored(key, folder, name)
+    if name.lower() in _built_in_peers():
+        file = files.built_in().get(name := name.lower())
+    elif name and os.path.isdir(path):  # noqa: PTH112 (Path's raises where access is denied)
+        return stacks.canonical(path)
+    elif name and (os.path.exists(path) or name.lower().endswith(".toml")):  # noqa: PTH110
+        file = PeerFile.read(Path(path))
+        if matrix.peer_files.setdefault((key, name := file.name), file) != file:
+            raise UsageError(f"Two peer files have the name '{name}'.", "Give each its own.")
+    else:
+        raise UsageError(
+            f"'{name}' is neither a built-in peer nor a file. {nearest(name, _built_in_peers())}"
+        )
+    if file and not key.startswith(file.role):
+        raise UsageError(f"{name} is a {file.role}.", f"Give it to --{file.role}, or to {file.role}_peer.")
+    return name
 
 
 def _text(value: Any) -> str:

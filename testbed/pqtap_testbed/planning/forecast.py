@@ -1,18 +1,21 @@
 """What a plan will cost, before anything runs."""
 
-from collections.abc import Callable
+from collections import Counter
 
 from pqtap_model.units import spell_seconds
 from pqtap_testbed import stacks
-from pqtap_testbed.planning.plan import Entry, Plan
-from pqtap_testbed.planning.schedule import most_rounds, rounds_wanted
+from pqtap_testbed.planning.plan import HandshakePlan
+from pqtap_testbed.planning.schedule import most_rounds, pending
 from pqtap_testbed.planning.timing import expected_bytes, expected_seconds
 
 
-def forecast(plan: Plan) -> list[str]:
+def forecast(plan: HandshakePlan) -> list[str]:
     """The runs, builds, time and disk space, a line each."""
-    least = _cost(plan, lambda entry: rounds_wanted(entry.settings, {}))
-    most = _cost(plan, lambda entry: most_rounds(entry.settings))
+    sure = Counter(slot.entry for slot in pending(plan, {}) if not slot.profiled)
+    least = _cost(plan, [sure[index] for index in range(len(plan.entries))])
+    most = _cost(
+        plan, [max(sure[index], most_rounds(each.settings)) for index, each in enumerate(plan.entries)]
+    )
     runs, duration, disk = (
         low if low == high else f"{low} to {high}, as `precision` needs"
         for low, high in zip(least, most, strict=True)
@@ -22,8 +25,11 @@ def forecast(plan: Plan) -> list[str]:
         for name in plan.stacks
         if not stacks.is_built(name)
     ]
+    programs = dict.fromkeys(
+        role.name for each in plan.casting for role in each.cast.roles.values() if role.file
+    )
     return [
-        f"Configurations: {len(plan.entries)}, on {', '.join(plan.stacks)}",
+        f"Configurations: {len(plan.entries)}, on {', '.join([*plan.stacks, *programs])}",
         f"Runs: {runs}",
         f"Builds needed: {', '.join(builds) or 'none'}",
         f"Expected duration: {duration}",
@@ -31,8 +37,11 @@ def forecast(plan: Plan) -> list[str]:
     ]
 
 
-def _cost(plan: Plan, rounds: Callable[[Entry], int]) -> tuple[str, str, str]:
-    runs = [(entry, rounds(entry) + entry.settings.profile * entry.settings.rounds) for entry in plan.entries]
+def _cost(plan: HandshakePlan, rounds: list[int]) -> tuple[str, str, str]:
+    runs = [
+        (entry, count + entry.settings.profile * entry.settings.rounds)
+        for entry, count in zip(plan.entries, rounds, strict=True)
+    ]
     megabytes = sum(count * expected_bytes(entry) for entry, count in runs) / 10**6
     return (
         str(sum(count for _, count in runs)),

@@ -1,15 +1,27 @@
 """campaign.json: all that a campaign will measure, fixed when it starts."""
 
+import secrets
 from datetime import UTC, datetime
+from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypedDict
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from pqtap_model.factors import Configuration
+from pqtap_model.baselines import candidates
+from pqtap_model.errors import UsageError, utf8
+from pqtap_model.factors import Configuration, Value
+from pqtap_model.manifest import Unsupported
+from pqtap_testbed.certificates import OwnChain
+from pqtap_testbed.peers import Cast, PeerFile
 from pqtap_testbed.planning.settings import Settings
+from pqtap_testbed.testbeds import name_of_testbed
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has plans of handshakes only."""
+
+CONTROL_LABELS = ("control-a", "control-b")
 
 EmulatorChoice = Literal["auto", "netem", "relay"]
 
@@ -21,30 +33,135 @@ class Entry(BaseModel):
 
     configuration: Configuration
     settings: Settings = Settings()
+    computes_seconds: float = 0
+    """How long its trial handshake computed on the busier side."""
+    own_chain: OwnChain | None = None
+    """Where `certificates` stands for a folder."""
+    peer_files: tuple[PeerFile, ...] = ()
+    """The user's own that its peers stand for."""
+
+    @property
+    def cast(self) -> Cast:
+        """Its two ends."""
+        return Cast.of(self.configuration, self.peer_files)
+
+    @property
+    def is_loaded(self) -> bool:
+        """Whether its connections start on a schedule."""
+        return self.configuration.load > 0 or self.settings.capacity
+
+    @property
+    def factors(self) -> dict[str, Value | None]:
+        """As its runs record them. A search has no one load."""
+        return self.configuration.model_dump() | ({"load": None} if self.settings.capacity else {})
+
+    def at_load(self, per_second: float) -> "Entry":
+        """One step of a search."""
+        return self.model_copy(
+            update={"configuration": self.configuration.model_copy(update={"load": per_second})}
+        )
+
+    def measured(self, **settings: object) -> "Entry":
+        """The same configuration with some other settings."""
+        return self.model_copy(update={"settings": self.settings.model_copy(update=settings)})
 
     def __str__(self) -> str:
         return f"{self.configuration}{f' ({self.settings.label})' if self.settings.label else ''}"
 
 
 class Plan(BaseModel):
-    """Resuming reads this, not the experiment files, which may have changed since."""
+    """What every kind of campaign stores. Resuming reads this, not the options or files that made it."""
 
     format: int = FORMAT
+    kind: str
     name: str
     created_at: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
     seed: int
+    testbed_file: Path | None = None
+    share_cores: bool = False
+    """It does not wait for other campaigns on this machine."""
+    notify: str | None = None
+    stop_by: AwareDatetime | None = None
+    """As it was last given."""
+    conditions: dict[str, str] = {}
+    """The libraries and the testbed as they were found. Empty until all has been tried once."""
+    changes: list[str] = []
+    """The differences from the first conditions, which later runs carry as warnings."""
+
+
+class HandshakePlan(Plan):
+    """The plan of `pqtap run`."""
+
+    format: int = 1
+    kind: Literal["handshakes"] = "handshakes"
     entries: list[Entry]
     unsupported: list[str] = []
     """The configurations that no stack can run, with the reason."""
-    testbed_file: Path | None = None
+    left_out: list[Unsupported] = []
+    """The same, with their factors."""
+    notes: list[str] = []
+    """Where a setting had to be lowered, and what is only a model."""
     emulator: EmulatorChoice = "auto"
-    notify: str | None = None
-    conditions: dict[str, str] = {}
-    """The stacks and the testbed as they were found. Empty until each pair has shaken hands once."""
-    changes: list[str] = []
-    """The differences from the first conditions that the operator allowed."""
+
+    @cached_property
+    def baselines(self) -> dict[int, int]:
+        """For each entry that has one, the position of the entry that its cost is counted from."""
+        places = {(each.settings.label, each.configuration): index for index, each in enumerate(self.entries)}
+        found: dict[int, int] = {}
+        for (label, configuration), index in places.items():
+            for factor, value in candidates(configuration.model_dump()):
+                if (base := (label, configuration.model_copy(update={factor: value}))) in places:
+                    found.setdefault(index, places[base])
+        return found
+
+    @property
+    def own_chains(self) -> list[tuple[OwnChain, str]]:
+        """The user's chains, each with a stack that is to use it."""
+        used = ((each.own_chain, each.cast.issuer) for each in self.entries if each.own_chain)
+        return list(dict.fromkeys(used))
 
     @property
     def stacks(self) -> list[str]:
         """The stacks that the entries need."""
-        return list(dict.fromkeys(entry.configuration.stack for entry in self.entries))
+        casts = (entry.cast for entry in self.casting)
+        return list(
+            dict.fromkeys(
+                name for each in casts for name in (each.client.stack, each.server.stack, each.issuer)
+            )
+        )
+
+    @property
+    def casting(self) -> list[Entry]:
+        """An entry for each pair of peers, and one more if they are profiled."""
+        keys = attrgetter(
+            "configuration.stack",
+            "configuration.client_peer",
+            "configuration.server_peer",
+            "settings.profile",
+        )
+        return list({keys(entry): entry for entry in self.entries}.values())
+
+
+class Request(TypedDict, total=False):
+    """What a user may say of a campaign of any kind."""
+
+    name: str | None
+    testbed_file: Path | None
+    share_cores: bool
+    seed: int | None
+    notify: str | None
+
+
+def common_fields(request: Request, stem: str) -> dict[str, Any]:
+    """The fields of `Plan`, checked. Without a name, a campaign has `stem` and the time."""
+    name, file, seed = request.get("name"), request.get("testbed_file"), request.get("seed")
+    if name is not None and not (name.strip() and name.isprintable() and not name.startswith("-")):
+        raise UsageError(f"{name!r} cannot name a campaign: use printable text that does not start with '-'.")
+    utf8(request.get("notify") or "")
+    name_of_testbed(file := file and file.expanduser())
+    return {
+        **request,
+        "name": name or f"{stem[:50]}-{datetime.now().astimezone():%Y%m%d-%H%M%S}",
+        "seed": secrets.randbits(31) if seed is None else seed,
+        "testbed_file": file and file.absolute(),
+    }

@@ -1,17 +1,19 @@
 """Turns what a user asks for into a plan."""
 
+import itertools
 import logging
-import secrets
-from collections.abc import Mapping, Sequence
-from datetime import datetime
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Unpack
 
 from pqtap_model.errors import UsageError
-from pqtap_model.factors import key_name
-from pqtap_testbed.planning.expand import expand
+from pqtap_model.factors import NATIVE, Configuration, key_name
+from pqtap_model.manifest import GENERIC_CURVE_CODE, Unsupported
+from pqtap_model.negotiation import negotiate
+from pqtap_testbed import stacks
+from pqtap_testbed.planning import groups
+from pqtap_testbed.planning.expand import expand, sentences
 from pqtap_testbed.planning.experiment import Experiment, built_in, parse_matrix, read_experiment
-from pqtap_testbed.planning.plan import EmulatorChoice, Plan
-from pqtap_testbed.testbeds import name_of_testbed
+from pqtap_testbed.planning.plan import EmulatorChoice, HandshakePlan, Request, common_fields
 
 log = logging.getLogger(__name__)
 
@@ -20,33 +22,71 @@ def make_plan(
     experiments: Sequence[str],
     overrides: Mapping[str, object],
     *,
-    name: str | None = None,
-    testbed_file: Path | None = None,
     emulator: EmulatorChoice = "auto",
-    seed: int | None = None,
-    notify: str | None = None,
-) -> Plan:
+    **request: Unpack[Request],
+) -> HandshakePlan:
     """`overrides` has the keys of experiment files. Without an experiment, they define one."""
     if not experiments and not overrides:
         raise UsageError(
             "Say what to measure: an experiment, such as `pqtap run quick`, or options, such as "
             f"`pqtap run --kem X25519,MLKEM768`. Built in: {', '.join(built_in())}."
         )
-    if name is not None and not (name.strip() and name.isprintable() and not name.startswith("-")):
-        raise UsageError(f"{name!r} cannot name a campaign: use printable text that does not start with '-'.")
     chosen = [read_experiment(item) for item in experiments] or [Experiment("run")]
-    name_of_testbed(testbed_file)
+    common = common_fields(request, "_".join(item.name for item in chosen))
     keys = {key_name(key): value for key, value in overrides.items()}
     entries, unsupported = expand(chosen, parse_matrix(keys))
-    for text in unsupported:
+    plan = HandshakePlan(**common, entries=entries, unsupported=sentences(unsupported), emulator=emulator)
+    for text in plan.unsupported:
         log.warning("unsupported: %s", text)
-    started = datetime.now().astimezone()
-    return Plan(
-        name=name or f"{'_'.join(item.name for item in chosen)[:50]}-{started:%Y%m%d-%H%M%S}",
-        seed=secrets.randbits(31) if seed is None else seed,
-        entries=entries,
-        unsupported=unsupported,
-        testbed_file=testbed_file and testbed_file.expanduser().absolute(),
-        emulator=emulator,
-        notify=notify,
-    )
+    for entry, reason in unsupported.items():
+        factors = entry.configuration.model_dump(exclude_defaults=True)
+        plan.left_out.append(Unsupported(label=entry.settings.label, factors=factors, reason=reason))
+    plan.notes += _caveats(plan)
+    for own, stack in plan.own_chains:  # So that a dry run tells, where it can without a build.
+        if stacks.is_built(stack):
+            own.verify(stacks.ensure(stack))
+    aiming = {index for index, entry in enumerate(entries) if entry.settings.cost_precision}
+    if aiming and not aiming & plan.baselines.keys():
+        raise UsageError(
+            "`cost_precision` has no effect, since no configuration has a baseline.",
+            "Add X25519 to `kem`, or rsa:2048 to `sig`; or use `precision`.",
+        )
+    if any(
+        each.settings.keep_awake and each.settings.profile and each.settings.profile_scope == "core"
+        for each in entries
+    ):
+        raise UsageError("A whole core's profile would count the spinner of `keep_awake`.", "Leave one out.")
+    return plan
+
+
+def _caveats(plan: HandshakePlan) -> Iterator[str]:
+    """What a reader of the results must know."""
+    configurations = [entry.configuration for entry in plan.entries]
+    turning = [index for index, entry in enumerate(plan.entries) if entry.settings.interleave]
+    group_of = {index: group[0] for group in groups.group(plan.entries, turning) for index in group}
+    if apart := sum(group_of.get(index) != group_of.get(base) for index, base in plan.baselines.items()):
+        yield (
+            f"{apart} configurations do not fit into their baseline's group of turns, so their costs are "
+            "less precise; use more rounds in place of longer ones"
+        )
+    if any(each.extra_bytes for each in configurations):
+        yield "extra_bytes is a model of size, not of computing: nothing makes or verifies those bytes"
+    slow: dict[str, dict[str, None]] = {}
+    for entry in plan.entries:
+        for role, name in itertools.product(entry.cast.roles.values(), _computed(entry.configuration)):
+            if name in role.offers and role.offers[name].slow_curve:
+                slow.setdefault(role.stack, {})[name] = None
+    for stack, names in slow.items():
+        yield (
+            f"{stack} has {GENERIC_CURVE_CODE} for {', '.join(names)}; "
+            "the stack openssl-distro has the fast code that distributions ship"
+        )
+    if {NATIVE, "push"} <= {each.flush for each in configurations}:
+        yield "some servers push and others flush as they like; with flush=native, all do as they like"
+
+
+def _computed(configuration: Configuration) -> list[str]:
+    """The algorithms that its handshakes run, as opposed to those that they only list."""
+    agreed = negotiate(configuration)
+    shares = agreed.client[: agreed.key_shares]
+    return [*shares, *filter(None, [agreed.group]), *configuration.chain_algorithms]

@@ -5,8 +5,8 @@ from typing import Any
 
 from pqtap_model import catalogue
 from pqtap_model.errors import UsageError, nearest
+from pqtap_model.tomlfile import listed
 from pqtap_testbed import stacks
-from pqtap_testbed.tomlfile import listed
 
 _PROPERTIES = ("level", "family", "standing", "hybrid", "broken")
 

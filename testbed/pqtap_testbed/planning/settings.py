@@ -1,14 +1,15 @@
 """How a configuration is measured, as opposed to what is measured."""
 
-from collections.abc import Callable
-from typing import Annotated
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict
 
-from pqtap_model.errors import UsageError
+from pqtap_model.errors import UsageError, utf8
 from pqtap_model.factors import one_of, whole
 from pqtap_model.units import DURATION, PERCENT
 
+_OF_A_SEARCH = {"seconds": 2.0, "min_handshakes": 400}
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -25,6 +26,12 @@ def _seconds(text: str) -> float:
     return seconds
 
 
+def _bound(text: str) -> float:
+    if not 0.01 <= (ms := float(DURATION.parse(text, bare="ms")) / 10**6) <= 60_000:
+        raise UsageError(f"'{text}' is not between 10 us and a minute.")
+    return ms
+
+
 def _precision(text: str) -> float:
     if not 0 < (percent := PERCENT.parse(text)) < 100:
         raise UsageError(f"'{text}' is not between 0% and 100%.")
@@ -36,7 +43,7 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    label: Annotated[str, str] = ""
+    label: Annotated[str, utf8] = ""
     rounds: Annotated[int, whole(1, 10_000)] = 6
     seconds: Annotated[float, _seconds] = 1.0
     min_handshakes: Annotated[int, whole(1, 1_000_000)] = 10
@@ -51,6 +58,20 @@ class Settings(BaseModel):
     profile_hz: Annotated[int, whole(10, 10_000)] = 499  # a prime, so as not to beat with timers
     retries: Annotated[int, whole(0, 10)] = 2
     keep_captures: Annotated[bool, parse_flag] = True
+    interleave: Annotated[bool, parse_flag] = False
+    """False in a stored plan that lacks it. A new plan has it wherever its entries can take turns."""
+    cost_precision: Annotated[float | None, _precision] = None
+    """The wanted half-width of the interval of the total's ratio to its baseline's."""
+    keep_awake: Annotated[bool, parse_flag] = False
+    capacity: Annotated[bool, parse_flag] = False
+    """Each run searches for the highest load that the server keeps up with."""
+    max_p99: Annotated[float | None, _bound] = None
+    """In milliseconds. The search then asks for that too."""
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Settings":
+        """With longer runs in a search, where each step needs a rate and a 99th percentile."""
+        return cls(**{**(_OF_A_SEARCH if given.get("capacity") else {}), **given})
 
 
 SETTINGS: dict[str, Callable[[str], object]] = {

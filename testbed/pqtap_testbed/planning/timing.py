@@ -1,5 +1,7 @@
 """Deadlines and rough forecasts, from the sizes of a handshake and the link."""
 
+import math
+
 from pqtap_model import catalogue
 from pqtap_model.link import Link
 from pqtap_testbed.planning.plan import Entry
@@ -9,8 +11,10 @@ OVERLAP_MAX_LOAD = 0.25
 """The share of a core that overlapped handshakes may take, so that they rarely queue for it."""
 
 _PAUSE_SECONDS = 0.25
+_PAUSE_IN_TURNS_SECONDS = 0.1
 _FASTEST_HANDSHAKE_SECONDS = 0.0003
 _COMPUTED_BYTES_PER_SECOND = 10**7  # keys and signatures that are larger also take longer to make
+_USUAL_STEPS = 9  # of a search for the capacity
 _ROUND_TRIPS = 3  # TCP's handshake, TLS's, and the close
 
 
@@ -23,20 +27,40 @@ def deadline_seconds(entry: Entry) -> float:
 
 def longest_run_seconds(entry: Entry) -> float:
     """A bound on a run, after which its programs end by themselves even if pqtap cannot reach them."""
+    if load := entry.configuration.load:
+        schedule = entry.settings.seconds + (2 * entry.settings.min_handshakes + 30) / load
+        return schedule + entry.configuration.hold + 3 * deadline_seconds(entry) + 300
     each = deadline_seconds(entry) + entry.configuration.gap / 1000
     return entry.settings.seconds + (entry.settings.min_handshakes + 2) * each + 300
 
 
-def safe_overlap(entry: Entry, cpu_seconds: float) -> int:
-    """How many connections may be open at once without meeting, if one takes `cpu_seconds` to compute."""
-    link = Link.parse(entry.configuration.link)
-    # A rate, a queue and a burst of loss are shared by all connections; a gap is meant to be idle;
-    # and a profile must tell whose time it counts.
+def safe_overlap(entry: Entry) -> tuple[int, str | None]:
+    """How many connections may be open at once without meeting, and a note if that is fewer than asked."""
+    if entry.settings.overlap == 1:
+        return 1, None
+    cpu_seconds = entry.computes_seconds
+    link, asked = Link.parse(entry.configuration.link), entry.settings.overlap
     shared = any(side.rate_bps or side.limit or side.gemodel_percent for side in (link.up, link.down))
-    if shared or entry.configuration.gap or entry.settings.profile or link.rtt_ns < OVERLAP_MIN_RTT_NS:
-        return 1
-    fits = OVERLAP_MAX_LOAD * cycle_seconds(link) / cpu_seconds
-    return max(1, min(entry.settings.overlap, int(fits)))
+    cast = entry.cast
+    obstacles = {
+        "under load, where the schedule decides how many connections are open": entry.is_loaded,
+        **{
+            f"with {role.name}, which has one connection at a time": not role.abilities.concurrent
+            for role in cast.roles.values()
+        },
+        f"with {cast.client.name}, which needs a new ticket for each connection": cast.renews_tickets,
+        f"on the link '{link}', whose rate, queue or bursts of loss all connections would share": shared,
+        f"on the link '{link}', whose RTT is under {OVERLAP_MIN_RTT_NS // 10**6} ms": link.rtt_ns
+        < OVERLAP_MIN_RTT_NS,
+        "with a gap, which is meant to be idle": entry.configuration.gap,
+        "where runs are profiled, since a profile must tell whose time it counts": entry.settings.profile,
+    }
+    if where := next((text for text, holds in obstacles.items() if holds), None):
+        return 1, f"overlap={asked} runs as overlap=1 {where}"
+    fits = int(OVERLAP_MAX_LOAD * cycle_seconds(link) / cpu_seconds) if cpu_seconds else asked
+    # The note has no value, so that a campaign gives it once and not for each configuration.
+    note = f"overlap={asked} is lowered where handshakes would queue for a core; `runs` has the values"
+    return (max(1, fits), note) if fits < asked else (asked, None)
 
 
 def cycle_seconds(link: Link) -> float:
@@ -45,22 +69,40 @@ def cycle_seconds(link: Link) -> float:
 
 
 def expected_seconds(entry: Entry) -> float:
-    """A forecast of one run, which knows nothing of how slow an algorithm is."""
+    """A forecast of one run, which knows how slow an algorithm is only after its trial."""
     settings = entry.settings
+    if entry.is_loaded:
+        step = max(settings.seconds, settings.min_handshakes / _usual_load(entry)) + entry.configuration.hold
+        return (step + 2 * _PAUSE_SECONDS) * (_USUAL_STEPS if settings.capacity else 1)
     each = _handshake_seconds(entry)
-    return (
-        max(settings.seconds + each / 2, settings.min_handshakes * each / settings.overlap) + _PAUSE_SECONDS
-    )
+    pause = _PAUSE_IN_TURNS_SECONDS if settings.interleave else _PAUSE_SECONDS
+    return max(settings.seconds + each / 2, settings.min_handshakes * each / settings.overlap) + pause
 
 
 def expected_bytes(entry: Entry) -> int:
     """A forecast of one run folder, on the high side."""
+    entry = entry.model_copy(update={"computes_seconds": 0})  # A trial is cold, and so too slow.
     handshakes = expected_seconds(entry) / _handshake_seconds(entry) * entry.settings.overlap
+    if entry.is_loaded:
+        handshakes = max(entry.settings.min_handshakes, _usual_load(entry) * entry.settings.seconds)
     return int(10_000 + handshakes * (100 + entry.settings.keep_captures * _handshake_bytes(entry)))
+
+
+def first_load(entry: Entry) -> float:
+    """Where a search begins: half of what the trial handshake and the link promise."""
+    rate_bps = Link.parse(entry.configuration.link).slowest_bps or math.inf
+    return 0.5 / max(
+        _FASTEST_HANDSHAKE_SECONDS, entry.computes_seconds, 8 * _handshake_bytes(entry) / rate_bps
+    )
+
+
+def _usual_load(entry: Entry) -> float:
+    return entry.configuration.load or 2 * first_load(entry) * entry.configuration.server_cores
 
 
 def _handshake_seconds(entry: Entry) -> float:
     computed = (_handshake_bytes(entry) - entry.configuration.page_bytes) / _COMPUTED_BYTES_PER_SECOND
+    computed = max(computed, entry.computes_seconds)
     return _FASTEST_HANDSHAKE_SECONDS + computed + _link_seconds(entry) + entry.configuration.gap / 1000
 
 
@@ -79,5 +121,10 @@ def _handshake_bytes(entry: Entry) -> int:
     kem = catalogue.lookup(configuration.kem, "kem")
     chain = [catalogue.lookup(name, "sig") for name in configuration.chain_algorithms]
     proof = sum(sig.public_key_bytes + sig.output_bytes for sig in chain) - chain[0].public_key_bytes
+    if entry.own_chain:
+        proof = entry.own_chain.der_bytes + chain[-1].output_bytes
+    elif configuration.certificates == "web":
+        proof += 2000 + 2 * chain[-2].output_bytes
+    proof += configuration.extra_bytes
     proofs = 2 if configuration.auth == "mutual" else 1
     return 1500 + kem.public_key_bytes + kem.output_bytes + proofs * proof + configuration.page_bytes

@@ -2,26 +2,45 @@
 
 import functools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.paths import cache_dir
 from pqtap_testbed.stacks import built_in, own
-from pqtap_testbed.stacks.definitions import definitions
-from pqtap_testbed.stacks.stack import Offer, Stack
+from pqtap_testbed.stacks.definitions import Definition, definitions
+from pqtap_testbed.stacks.needs import Needs
+from pqtap_testbed.stacks.others import Other, others
+from pqtap_testbed.stacks.stack import Abilities, Offer, Quic, Stack
 
-__all__ = ["Offer", "Stack", "build_seconds", "canonical", "choose", "ensure", "is_built", "names", "offers"]
+__all__ = [
+    "Abilities",
+    "Needs",
+    "Offer",
+    "Quic",
+    "Stack",
+    "abilities",
+    "build_seconds",
+    "canonical",
+    "choose",
+    "ensure",
+    "hosts_programs",
+    "is_built",
+    "is_openssl",
+    "lacks",
+    "names",
+    "offers",
+]
 
 
 def names() -> list[str]:
     """The built-in stacks, the preferred ones first."""
-    return list(definitions())
+    return list(_built_in())
 
 
 def canonical(stack: str) -> str:
     """A built-in stack's name, or the absolute path of the user's own OpenSSL."""
-    if stack.lower() in definitions():
+    if stack.lower() in _built_in():
         return stack.lower()
     prefix = Path(os.path.expanduser(stack)).absolute()  # noqa: PTH111 (Path's raises on an unknown user)
     if stack and os.path.isdir(prefix):  # noqa: PTH112 (Path's raises where access is denied)
@@ -39,15 +58,33 @@ def canonical(stack: str) -> str:
 def offers(stack: str) -> Mapping[str, Offer]:
     """What the stack offers, by catalogue name. This builds no built-in stack."""
     name = canonical(stack)
-    return definitions()[name].offers if name in definitions() else ensure(name).offers
+    return (_built_in().get(name) or ensure(name)).offers
 
 
-def choose(algorithms: Iterable[str]) -> str | None:
-    """The first built-in stack that has all of these catalogue names."""
-    wanted = set(algorithms)
-    return next(
-        (name for name, definition in definitions().items() if wanted <= definition.offers.keys()), None
-    )
+def abilities(stack: str) -> Abilities:
+    """What our endpoint can do on it. This builds no built-in stack."""
+    name = canonical(stack)
+    return (_built_in().get(name) or ensure(name)).abilities
+
+
+def is_openssl(stack: str) -> bool:
+    """Whether its endpoint also makes certificates and times operations."""
+    return stack not in others()
+
+
+def hosts_programs(stack: str) -> bool:
+    """Whether conda-forge's programs can load its libraries in place of their own."""
+    return stack in definitions() and bool(definitions()[stack].openssl.conda)
+
+
+def lacks(stack: str, needs: Needs) -> list[str]:
+    """What the stack lacks of `needs`. This builds no built-in stack."""
+    return needs.missing_from(offers(stack), abilities(stack))
+
+
+def choose(*needs: Needs) -> str | None:
+    """The first built-in stack on OpenSSL that meets all of these."""
+    return next((name for name in definitions() if not any(lacks(name, each) for each in needs)), None)
 
 
 def is_built(stack: str) -> bool:
@@ -60,7 +97,7 @@ def build_seconds(stack: str) -> int:
     name = canonical(stack)
     if name in definitions():
         return built_in.build_seconds(definitions()[name])
-    return own.build_seconds(Path(name))
+    return others()[name].build_seconds() if name in others() else own.build_seconds(Path(name))
 
 
 def ensure(stack: str) -> Stack:
@@ -70,4 +107,11 @@ def ensure(stack: str) -> Stack:
 
 @functools.cache
 def _ensure(name: str, _cache: Path) -> Stack:
-    return built_in.ensure(definitions()[name]) if name in definitions() else own.ensure(Path(name))
+    if name in definitions():
+        return built_in.ensure(definitions()[name])
+    return others()[name].ensure() if name in others() else own.ensure(Path(name))
+
+
+@functools.cache
+def _built_in() -> dict[str, Definition | Other]:
+    return {**definitions(), **others()}

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pqtap_model import cache
+from pqtap_builds import cache
 from pqtap_model.errors import PqtapError
+from pqtap_model.hashing import digest
 from pqtap_testbed.stacks import folder, provider
 from pqtap_testbed.stacks.compiler import Install
 from pqtap_testbed.stacks.definitions import Definition
@@ -22,8 +23,10 @@ def ensure(definition: Definition) -> Stack:
         versions["liboqs"] = liboqs.version
         for name, variant in definition.provided.items():
             offers[name] = replace(offers[name], vector_code=liboqs.vector_code(variant.algorithm))
-    prefix = definition.openssl.prefix()
-    return Stack(definition.name, root, key, versions, offers, prefix, provider.NAME if liboqs else "")
+    prefix, abilities = definition.openssl.prefix(), definition.openssl.abilities
+    return Stack(
+        definition.name, root, key, versions, offers, prefix, abilities, provider.NAME if liboqs else ""
+    )
 
 
 def build_seconds(definition: Definition) -> int:
@@ -35,7 +38,7 @@ def build_seconds(definition: Definition) -> int:
 
 def _key(definition: Definition) -> str:
     module = provider.key(definition.liboqs, definition.provided.values()) if definition.liboqs else ""
-    return cache.digest(folder.recipe(), definition.openssl.key, module)
+    return digest(folder.recipe(), definition.openssl.key, module)
 
 
 def _build(root: Path, definition: Definition) -> None:
@@ -52,7 +55,7 @@ def _check(root: Path, definition: Definition) -> None:
     offers = definition.offers
     groups = [offer.tls_name for offer in offers.values() if offer.client_share_bytes]
     sigalgs = [offer.tls_name for offer in offers.values() if not offer.client_share_bytes]
-    version, found = folder.probe(root, groups, sigalgs)
+    version, abilities, found = folder.probe(root, groups, sigalgs)
     if definition.openssl.version not in version:
         raise PqtapError(
             f"The stack {definition.name} loads {version}, not its own OpenSSL. Unset LD_PRELOAD."
@@ -63,6 +66,8 @@ def _check(root: Path, definition: Definition) -> None:
         if found.get(offer.tls_name)
         != folder.Found(offer.codepoint, offer.client_share_bytes, offer.server_share_bytes)
     ]
+    if abilities != definition.openssl.abilities:
+        wrong.append(str(abilities))
     if wrong:
         raise PqtapError(
             f"The stack {definition.name} was built, but these do not work as the catalogue says: "

@@ -6,7 +6,7 @@ import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
-from pqtap_model.cache import run_step
+from pqtap_builds.cache import run_step
 
 FLAGS = ("-O2", "-g", "-Wall", "-Wextra", "-Werror", "-pthread")
 # "." and oqs/lib are where a source tree of OQS-OpenSSL 1.1.1 has its libraries.

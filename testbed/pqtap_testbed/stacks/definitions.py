@@ -3,14 +3,14 @@
 import csv
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from pqtap_model import catalogue
 from pqtap_model.paths import asset
 from pqtap_testbed.stacks.liboqs import Liboqs
 from pqtap_testbed.stacks.openssl import OpenSSL
-from pqtap_testbed.stacks.stack import Offer
+from pqtap_testbed.stacks.stack import Abilities, Offer
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,11 @@ class Definition:
         return [self.openssl, self.liboqs] if self.liboqs else [self.openssl]
 
     @property
+    def abilities(self) -> Abilities:
+        """Its OpenSSL's."""
+        return self.openssl.abilities
+
+    @property
     def provided(self) -> Mapping[str, catalogue.Variant]:
         """What our provider serves, in preference to OpenSSL's own code."""
         return catalogue.release(self.name) if self.liboqs else {}
@@ -36,18 +41,33 @@ class Definition:
         """All that the stack offers, by catalogue name."""
         openssl = f"OpenSSL {self.openssl.version}"
         offers = {
-            name: _offer(variant, openssl)
+            name: offer(variant, openssl)
             for name, variant in catalogue.release("iana").items()
             if name in _native() and variant.algorithm.family not in self.openssl.lacks
         }
         if self.liboqs:
-            offers |= {name: _offer(v, f"liboqs {self.liboqs.version}") for name, v in self.provided.items()}
-        return offers
+            liboqs = f"liboqs {self.liboqs.version}"
+            offers |= {name: replace(offer(v, liboqs), provided=True) for name, v in self.provided.items()}
+        slow = self.abilities.is_slow_at
+        return {name: replace(each, slow_curve=slow(name)) for name, each in offers.items()}
+
+
+def offer(variant: catalogue.Variant, library: str) -> Offer:
+    """An algorithm under OpenSSL's names, which all our endpoints take."""
+    group = variant.algorithm.kind == "kem"
+    return Offer(
+        *spelling(variant.algorithm.name),
+        codepoint=variant.codepoint,
+        client_share_bytes=variant.public_key_bytes if group else None,
+        server_share_bytes=variant.output_bytes if group else None,
+        library=library,
+        oid=variant.oid,
+    )
 
 
 @cache
 def definitions() -> Mapping[str, Definition]:
-    """The built-in stacks, the preferred ones first."""
+    """The built-in stacks on OpenSSL, the preferred ones first."""
     tables = tomllib.loads(asset("openssl-fork/stacks/stacks.toml").read_text())
     stacks = {}
     for name, parts in tables["stack"].items():
@@ -63,17 +83,6 @@ def definitions() -> Mapping[str, Definition]:
 def spelling(name: str) -> tuple[str, str]:
     """OpenSSL's TLS name and key type for an algorithm. Those that it lacks go by their catalogue name."""
     return _native().get(name, (name, name))
-
-
-def _offer(variant: catalogue.Variant, library: str) -> Offer:
-    group = variant.algorithm.kind == "kem"
-    return Offer(
-        *spelling(variant.algorithm.name),
-        codepoint=variant.codepoint,
-        client_share_bytes=variant.public_key_bytes if group else None,
-        server_share_bytes=variant.output_bytes if group else None,
-        library=library,
-    )
 
 
 @cache

@@ -8,14 +8,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pqtap_model.cache import build_once, digest, run_step
+import msgspec
+
+from pqtap_builds.cache import build_once, run_step
+from pqtap_model.hashing import digest
 from pqtap_model.paths import asset
 from pqtap_testbed.stacks.compiler import Install, cc
-from pqtap_testbed.stacks.stack import CONFIG, ENDPOINT, endpoint_command
+from pqtap_testbed.stacks.stack import CONFIG, ENDPOINT, Abilities, endpoint_command
 
 log = logging.getLogger(__name__)
 
-_LOADED = re.compile(r"^\s*(lib(?:ssl|crypto|oqs)\.so\S*) => (.+) \(0x\w+\)$", re.MULTILINE)
+SEARCH_PATH = "-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib"
+"""The old kind goes before LD_LIBRARY_PATH, and holds for the modules too."""
+
+_LOADED = re.compile(r"^\s*(lib(?:ssl|crypto|oqs|z|zstd|brotli\w+)\.so\S*) => (.+) \(0x\w+\)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -58,25 +64,29 @@ def configure(root: Path, provider: str = "", module: str = "", preferred: bool 
     (root / CONFIG).write_text("\n".join(lines) + "\n")
 
 
-def probe(root: Path, groups: Iterable[str], sigalgs: Iterable[str]) -> tuple[str, dict[str, Found]]:
-    """The version of the OpenSSL that the endpoint loads, and which of these TLS names work."""
+def probe(
+    root: Path, groups: Iterable[str], sigalgs: Iterable[str]
+) -> tuple[str, Abilities, dict[str, Found]]:
+    """The version and abilities of the endpoint's OpenSSL, and which of these TLS names work."""
     names = ["--groups", ":".join(dict.fromkeys(groups)), "--sigalgs", ":".join(dict.fromkeys(sigalgs))]
     library, *events = map(json.loads, run_step([*endpoint_command(root), "probe", *names]).splitlines())
-    return library["openssl"], {
-        event["name"]: Found(
-            event["codepoint"], event.get("client_share_bytes"), event.get("server_share_bytes")
-        )
-        for event in events
-        if event["works"]
-    }
+    return (
+        library["openssl"],
+        msgspec.convert(library, Abilities),
+        {
+            event["name"]: Found(
+                event["codepoint"], event.get("client_share_bytes"), event.get("server_share_bytes")
+            )
+            for event in events
+            if event["works"]
+        },
+    )
 
 
 def _endpoint(install: Install, identity: str) -> Path:
     def build(folder: Path) -> None:
         log.info("Compiling the endpoint (once)")
-        # The old kind of search path goes before LD_LIBRARY_PATH, and holds for the modules too.
-        search_path = "-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib"
         sources = sorted(asset("openssl-fork/endpoint").glob("*.c"))
-        cc(*sources, *install.flags(), search_path, "-o", folder / "pqtap-endpoint")
+        cc(*sources, *install.flags(), SEARCH_PATH, "-o", folder / "pqtap-endpoint")
 
     return build_once("endpoint", digest(recipe(), identity), build) / "pqtap-endpoint"

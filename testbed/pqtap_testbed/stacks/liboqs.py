@@ -8,10 +8,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from pqtap_model import cache
+from pqtap_builds import cache
+from pqtap_builds.crates import crate_source
 from pqtap_model.catalogue import Algorithm
-from pqtap_model.crates import crate_source
 from pqtap_model.errors import PqtapError
+from pqtap_model.hashing import digest
 from pqtap_model.paths import asset
 from pqtap_testbed.stacks.openssl import OpenSSL
 
@@ -64,7 +65,7 @@ class Liboqs:
         return "-".join(self._entry())
 
     def _entry(self) -> tuple[str, str]:
-        return f"liboqs-{self.version}", cache.digest(*_OPTIONS, *sorted(self.parameter_sets))
+        return f"liboqs-{self.version}", digest(*_OPTIONS, *sorted(self.parameter_sets))
 
     def _build(self, prefix: Path) -> None:
         openssl = self.openssl.prefix()

@@ -4,13 +4,17 @@ import logging
 import os
 import shutil
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pqtap_model import cache, conda
-from pqtap_model.crates import crate_source
+from pqtap_builds import cache, conda
+from pqtap_builds.crates import crate_source
+from pqtap_model.factors import COMPRESSION, MOST_KEY_SHARES
+from pqtap_model.hashing import digest
 from pqtap_model.paths import asset
 from pqtap_testbed.stacks.compiler import cc
+from pqtap_testbed.stacks.stack import Abilities, Quic
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +27,20 @@ class OpenSSL:
     seconds: int
     conda: str = ""
     configure: list[str] = field(default_factory=list)
+    links: dict[str, str] = field(default_factory=dict)
     lacks: list[str] = field(default_factory=list)
+
+    @property
+    def abilities(self) -> Abilities:
+        """What follows from its version and its options."""
+        version = tuple(map(int, self.version.split(".")[:2]))
+        curves = ["P-521", *(["P-384"] if version >= (3, 2) else [])]
+        return Abilities(
+            compression=tuple(name for name in COMPRESSION if f"enable-{name}" in self.configure),
+            key_shares=MOST_KEY_SHARES if version >= (3, 5) else 1,
+            fast_curves=tuple(curves) if "enable-ec_nistp_64_gcc_128" in self.configure else (),
+            quic=Quic() if version >= (3, 5) else None,
+        )
 
     def prefix(self) -> Path:
         """The folder with its include/ and lib/, made on first use."""
@@ -47,8 +64,8 @@ class OpenSSL:
 
     def _entry(self) -> tuple[str, str]:
         if self.conda:
-            return "openssl", cache.digest(self.conda)
-        return f"openssl-{self.version}", cache.digest(*self.configure)
+            return "openssl", digest(self.conda)
+        return f"openssl-{self.version}", digest(*self.configure, *self.links.values())
 
     def _build(self, prefix: Path) -> None:
         log.info("Building OpenSSL %s (once, about %d s on two cores)", self.version, self.seconds)
@@ -56,23 +73,36 @@ class OpenSSL:
         with tempfile.TemporaryDirectory(prefix="pqtap-openssl-") as scratch:
             tree = shutil.copytree(self.source(), Path(scratch, "tree"))
             (tree / "apps/include").mkdir(exist_ok=True)  # Configure wants it, and the crate leaves it out
-            cache.run_step(["sh", "config", "--prefix=/pqtap", "--libdir=lib", *self.configure], tree)
+            options = [*self.configure, *self._fetch_links(prefix, Path(scratch, "links"))]
+            cache.run_step(["sh", "config", "--prefix=/pqtap", "--libdir=lib", *options], tree)
             cache.run_step(["make", f"-j{len(os.sched_getaffinity(0))}"], tree)
             cache.run_step(["make", "install_sw", f"DESTDIR={scratch}"], tree)
             shutil.copytree(Path(scratch, "pqtap"), prefix, symlinks=True, dirs_exist_ok=True)
         if "no-shared" in self.configure:
-            _link_shared(prefix / "lib", self.version.split(".")[0])
+            _link_shared(prefix / "lib", self.version.split(".")[0], self.links)
+
+    def _fetch_links(self, prefix: Path, alias: Path) -> list[str]:
+        """Put the further libraries beside OpenSSL's own, and return the options that find them."""
+        if not self.links:
+            return []
+        alias.symlink_to(conda.install("compression", *dict.fromkeys(self.links.values())))
+        (prefix / "lib").mkdir()
+        for name in self.links:
+            for library in alias.glob(f"lib/lib{name}.so*"):
+                shutil.copy(library, prefix / "lib", follow_symlinks=False)
+        return [f"-I{alias}/include", f"-L{alias}/lib"]
 
 
-def _link_shared(folder: Path, major: str) -> None:
+def _link_shared(folder: Path, major: str, links: Iterable[str]) -> None:
     """Make shared libraries of the static ones: a profile tells libssl from libcrypto by the file."""
-    needed: list[Path] = []
+    needed = [folder / f"lib{name}.so" for name in links]
     for name in ("libcrypto", "libssl"):
         shared = folder / f"{name}.so.{major}"
         whole: list[str | Path] = ["-Wl,--whole-archive", folder / f"{name}.a", "-Wl,--no-whole-archive"]
         cc(
             "-shared",
             f"-Wl,-Bsymbolic,-z,nodelete,-soname,{shared.name}",
+            *(["-Wl,-rpath,$ORIGIN"] if links else []),
             *whole,
             *needed,
             "-ldl",

@@ -6,12 +6,16 @@ import re
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from pqtap_model import cache, catalogue
+import msgspec
+
+from pqtap_builds import cache
+from pqtap_model import catalogue
 from pqtap_model.errors import UsageError
+from pqtap_model.hashing import digest
 from pqtap_testbed.stacks import folder
 from pqtap_testbed.stacks.compiler import Install
 from pqtap_testbed.stacks.definitions import spelling
-from pqtap_testbed.stacks.stack import Offer, Stack
+from pqtap_testbed.stacks.stack import Abilities, Offer, Stack
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +48,10 @@ def ensure(prefix: Path) -> Stack:
     findings = json.loads((root / _FINDINGS).read_text())
     offers = {name: Offer(**fields) for name, fields in findings["offers"].items()}
     provider = _PROVIDER if install.find(_MODULE) else ""
-    return Stack(str(prefix), root, key, findings["versions"], offers, prefix, provider)
+    abilities = msgspec.convert(findings["abilities"], Abilities)
+    return Stack(
+        str(prefix), root, key, findings["versions"], offers, prefix, abilities, provider, _identity(install)
+    )
 
 
 def build_seconds(prefix: Path) -> int:
@@ -54,25 +61,27 @@ def build_seconds(prefix: Path) -> int:
 
 def _identity(install: Install) -> str:
     module = install.find(_MODULE)
-    return cache.digest(str(install.prefix), *install.libraries(), module or "")
+    return digest(str(install.prefix), *install.libraries(), module or "")
 
 
 def _key(install: Install) -> str:
     names = (algorithm.name for algorithm in catalogue.algorithms())
-    return cache.digest(folder.recipe(), Path(__file__), _identity(install), *names)
+    return digest(folder.recipe(), Path(__file__), _identity(install), *names)
 
 
 def _build(root: Path, install: Install) -> None:
     log.info("Finding out what %s offers (once)", install.prefix)
     module = install.find(_MODULE)
     folder.fill(root, install, _identity(install), module)
-    banner, offers = _discover(root)
+    banner, abilities, offers = _discover(root)
     versions = {"openssl": banner.removeprefix("OpenSSL ").split()[0].rstrip(",")}
     # With oqs-provider, OpenSSL's own code comes first. In the fork, liboqs serves all that is post-quantum.
     if module:
         versions |= _provider_versions(module)
         folder.configure(root, _PROVIDER, module.name)
-        provided = _discover(root, f"oqs-provider {versions['oqs-provider']}, liboqs {versions['liboqs']}")[1]
+        provided = _discover(root, f"oqs-provider {versions['oqs-provider']}, liboqs {versions['liboqs']}")[
+            -1
+        ]
         if not provided.keys() - offers.keys():
             raise UsageError(f"{module} adds no algorithm to {banner}. Build it against that OpenSSL.")
         offers = provided | offers
@@ -82,23 +91,26 @@ def _build(root: Path, install: Install) -> None:
             if catalogue.lookup(name).liboqs:
                 library = f"OQS-OpenSSL {versions['openssl']}, liboqs {versions['liboqs']}"
                 offers[name] = replace(offers[name], library=library)
-    findings = {"versions": versions, "offers": {name: asdict(offer) for name, offer in offers.items()}}
-    (root / _FINDINGS).write_text(json.dumps(findings, indent=1))
+    findings = {"versions": versions, "abilities": abilities, "offers": offers}
+    (root / _FINDINGS).write_text(json.dumps(findings, indent=1, default=asdict))
 
 
-def _discover(root: Path, provider: str = "") -> tuple[str, dict[str, Offer]]:
+def _discover(root: Path, provider: str = "") -> tuple[str, Abilities, dict[str, Offer]]:
     """Try every algorithm of the catalogue, under each name that a library may have for it."""
     tried = [(algorithm, name) for algorithm in catalogue.algorithms() for name in _tls_names(algorithm)]
     groups = (name for algorithm, name in tried if algorithm.kind == "kem")
     sigalgs = (name for algorithm, name in tried if algorithm.kind == "sig")
-    banner, working = folder.probe(root, groups, sigalgs)
+    banner, abilities, working = folder.probe(root, groups, sigalgs)
     library = provider or " ".join(banner.split()[:2]).rstrip(",")
     offers: dict[str, Offer] = {}
     for algorithm, name in tried:
         if (found := working.get(name)) and not _is_another_group(algorithm, found):
             key_spec = name if provider else spelling(algorithm.name)[1]
-            offers.setdefault(algorithm.name, Offer(name, key_spec, **asdict(found), library=library))
-    return banner, offers
+            slow = abilities.is_slow_at(algorithm.name)
+            offers.setdefault(
+                algorithm.name, Offer(name, key_spec, **asdict(found), library=library, slow_curve=slow)
+            )
+    return banner, abilities, offers
 
 
 def _tls_names(algorithm: catalogue.Algorithm) -> list[str]:

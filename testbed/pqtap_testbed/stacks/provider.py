@@ -5,8 +5,9 @@ import logging
 from collections.abc import Collection
 from pathlib import Path
 
-from pqtap_model.cache import build_once, digest
+from pqtap_builds.cache import build_once
 from pqtap_model.catalogue import Variant
+from pqtap_model.hashing import digest
 from pqtap_model.paths import asset
 from pqtap_testbed.stacks.compiler import Install, cc
 from pqtap_testbed.stacks.definitions import spelling

@@ -5,12 +5,78 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
+from typing import Literal
+
+from pqtap_model import catalogue
+from pqtap_model.factors import CIPHERS
+from pqtap_model.manifest import GENERIC_CURVE_CODE
 
 ENDPOINT = "bin/pqtap-endpoint"
 CONFIG = "openssl.cnf"
 
 # What liboqs asks of the CPU before it takes its fast code, as /proc/cpuinfo spells it.
 _CPU_FLAGS = {"AVX2": {"avx2", "bmi1", "bmi2", "popcnt", "aes", "pclmulqdq"}, "AES-NI": {"aes"}}
+
+_OPTIONAL_CURVES = {"P-384": "P-384", "ecdsa_p384": "P-384", "P-521": "P-521", "ecdsa_p521": "P-521"}
+
+
+@dataclass(frozen=True)
+class Quic:
+    """How a peer's QUIC library sends. The defaults are OpenSSL's."""
+
+    window: int = 10
+    """The initial one, in datagrams."""
+    sets_window: bool = False
+    congestion: tuple[str, ...] = ("reno",)
+    """It can be told to use these, or has only this one."""
+    datagram_bytes: int | None = 1200
+    overshoots: bool = False
+    """It sends a whole datagram while a byte of its amplification limit is left."""
+    unused_datagrams: int = 0
+    """Of its window, which it never fills."""
+    grows_early: bool = True
+    """Its window grows by a datagram if the amplification limit let it use half."""
+    pads_acks: bool = True
+    """As a server, it spends a datagram of its window on each acknowledgement of a ClientHello's part."""
+    tells_refusal: bool = False
+    """As a server, it answers a ClientHello that it cannot take."""
+    validates: bool = True
+    """As a server, it can be told to send Retry."""
+    offers_one_cipher: bool = True
+    """As a client that is told one."""
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a peer can do, apart from its algorithms. The defaults are those of every OpenSSL."""
+
+    compression: tuple[str, ...] = ()
+    key_shares: int = 1
+    fast_curves: tuple[str, ...] = ()
+    """Those of P-521 and P-384 that have OpenSSL's optional 64-bit code."""
+    shares: Literal["told", "one_of_each_kind", "own_order"] = "told"
+    """How a client chooses its key shares."""
+    ciphers: tuple[str, ...] = tuple(CIPHERS)
+    sets_cipher: bool = True
+    sets_groups: bool = True
+    sets_flush: bool = True
+    poses_as_browser: bool = True
+    reuses_tickets: bool = True
+    resumes: bool = True
+    mutual: bool = True
+    pages: bool = True
+    concurrent: bool = True
+    takes_load: bool = True
+    """It has any number of connections at once; a client starts them on a schedule."""
+    frame_pointers: bool = False
+    """perf unwinds its stacks by them, since it has no tables that perf reads."""
+    quic: Quic | None = None
+
+    def is_slow_at(self, name: str) -> bool:
+        """Whether the algorithm, or its classical half, runs on OpenSSL's code for any curve."""
+        algorithm = catalogue.lookup(name)
+        curve = _OPTIONAL_CURVES.get((algorithm.classical or algorithm).name)
+        return curve is not None and curve not in self.fast_curves
 
 
 @dataclass(frozen=True)
@@ -25,6 +91,11 @@ class Offer:
     library: str
     vector_code: str | None = None
     """The instruction set of liboqs's fast code; empty if it has none, None if that is not known."""
+    slow_curve: bool = False
+    oid: str = ""
+    """Of a signature algorithm's keys, where that is known. Releases of liboqs differ in it."""
+    provided: bool = False
+    """Our provider serves it, and has key files of its own."""
 
     @property
     def implementation(self) -> str:
@@ -33,10 +104,11 @@ class Offer:
 
     def implementation_on(self, cpu_flags: Collection[str]) -> str:
         """The code that serves the algorithm on a CPU with these flags of /proc/cpuinfo."""
-        if self.vector_code is None:
-            return self.library
-        fast = self.vector_code and _CPU_FLAGS[self.vector_code].issubset(cpu_flags)
-        return f"{self.library}, {self.vector_code if fast else 'no AVX2'}"
+        parts = [self.library]
+        if self.vector_code is not None:
+            fast = self.vector_code and _CPU_FLAGS[self.vector_code].issubset(cpu_flags)
+            parts.append(self.vector_code if fast else "no AVX2")
+        return ", ".join([*parts, *([GENERIC_CURVE_CODE] if self.slow_curve else [])])
 
 
 @dataclass(frozen=True)
@@ -50,17 +122,28 @@ class Stack:
     offers: Mapping[str, Offer]
     prefix: Path
     """The OpenSSL install that it was built against, with include/ and perhaps bin/openssl."""
+    abilities: Abilities
     provider: str = ""
     """The provider that the endpoint must insist on, because OpenSSL passes over one that does not load."""
+    libraries: str = ""
+    """A hash of the user's own libraries, which can change under one version."""
+    program: str = ENDPOINT
+    library: str = ""
+    """The name and version of a library that is no OpenSSL."""
 
     @property
-    def shared(self) -> bool:
-        """Whether libssl and libcrypto are files of their own, which a profile can tell from the endpoint."""
-        return any(self.root.glob("lib/libssl.so*"))
+    def title(self) -> str:
+        """Its TLS library, with the version."""
+        return self.library or f"OpenSSL {self.versions['openssl']}"
+
+    @property
+    def can_be_profiled(self) -> bool:
+        """Whether a profile can tell the libraries from the endpoint: by their files, or by known symbols."""
+        return bool(self.library) or any(self.root.glob("lib/libssl.so*"))
 
     def endpoint(self, root: PurePath | str | None = None) -> list[str]:
         """The command that starts pqtap-endpoint, here or in a copy of the folder at `root`."""
-        return endpoint_command(PurePath(root or self.root), self.provider)
+        return endpoint_command(PurePath(root or self.root), self.provider, self.program)
 
     def openssl(self) -> list[str]:
         """The command that starts the stack's own `openssl` program on this machine; empty if it has none."""
@@ -69,15 +152,16 @@ class Stack:
                 return [*self.environment(), str(program)]
         return []
 
-    def environment(self) -> list[str]:
-        """The `env` command under which another local program loads the stack's libraries and modules."""
-        return [*_environment(self.root), f"LD_LIBRARY_PATH={self.root / 'lib'}"]
+    def environment(self, root: PurePath | None = None) -> list[str]:
+        """The `env` command under which another program loads the stack's libraries and modules."""
+        root = root or self.root
+        return [*_environment(root), f"LD_LIBRARY_PATH={root / 'lib'}"]
 
 
-def endpoint_command(root: PurePath, provider: str = "") -> list[str]:
+def endpoint_command(root: PurePath, provider: str = "", program: str = ENDPOINT) -> list[str]:
     """The command that starts the endpoint in the stack folder `root`."""
     required = [f"PQTAP_PROVIDER={provider}"] if provider else []
-    return [*_environment(root), *required, str(root / ENDPOINT)]
+    return [*_environment(root), *required, str(root / program)]
 
 
 def _environment(root: PurePath) -> list[str]:

@@ -1,1 +1,0 @@
-"""Campaigns: plans that are carried out run by run, and survive whatever interrupts them."""

@@ -1,0 +1,111 @@
+"""This machine and its cores, which one campaign at a time may use."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from pqtap_model.locks import holder, try_lock
+from pqtap_model.manifest import Facts
+from pqtap_model.paths import wire_binary
+from pqtap_testbed import hostfacts
+from pqtap_testbed.node import Host, Node
+from pqtap_testbed.testbed import Site, TestbedBusy
+
+_CPUS = Path("/sys/devices/system/cpu")
+
+
+class CoresBusy(TestbedBusy):
+    """Another campaign holds this machine's cores."""
+
+
+class Cores(NamedTuple):
+    """Where each task runs; None is anywhere."""
+
+    server: int
+    client: int
+    relay: int | None
+    capture: int | None
+
+
+class LocalNode(Node):
+    """A node that shares this machine's files and its network."""
+
+    def __init__(self, role: str, scratch: Path) -> None:
+        self.role, self.wire = role, wire_binary()
+        self.scratch = scratch / role
+        self.scratch.mkdir(parents=True, exist_ok=True)
+
+    def argv(self, command: Sequence[str]) -> list[str]:
+        """The command itself."""
+        return list(command)
+
+    def provide(self, local: Path) -> PurePath:
+        """The file is there already."""
+        return local
+
+    def fetch(self, remote: PurePath, local: Path) -> None:
+        """Move the file."""
+        shutil.move(remote, local)
+
+
+class Machine(Site):
+    """For work that needs no link, and so no namespaces."""
+
+    def __init__(self, name: str, scratch: Path) -> None:
+        self.name, self.server = name, loopback(scratch, spread_over_cores().server)
+        self._facts = hostfacts.describe(self.server.node, self.server.cpu)
+
+    def identity(self) -> dict[str, str]:
+        """The machine's kernel and CPU."""
+        return {"name": self.name, **{key: str(self._facts[key]) for key in ("kernel", "cpu", "cores")}}
+
+    def facts(self) -> dict[str, Facts]:
+        """The machine."""
+        return {"server": dict(self._facts)}
+
+    def recover(self) -> None:
+        """Nothing outlasts a run."""
+
+
+def loopback(scratch: Path, cpu: int | None = None) -> Host:
+    """This machine as a host that talks only to itself."""
+    return Host(LocalNode("host", scratch), "lo", "127.0.0.1", cpu)
+
+
+def spread_over_cores() -> Cores:
+    """A physical core each while they last, endpoints first. Core 0 takes interrupts, so it goes last."""
+    cores: dict[str, int] = {}
+    for cpu in sorted(os.sched_getaffinity(0)):
+        cores.setdefault(_threads(cpu), cpu)
+    first, *others = cores.values() if len(cores) > 1 else sorted(os.sched_getaffinity(0))
+    # Low numbers first: on CPUs with two kinds of core, those are the fast kind.
+    free = iter([*others, first])
+    return Cores(next(free), next(free, first), next(free, None), next(free, None))
+
+
+@contextmanager
+def holding(cpus: Iterable[int | None]) -> Iterator[None]:
+    """Keep other campaigns off these cores, or raise CoresBusy.
+
+    The locks are on the kernel's own folders, which every user and every results folder has in common.
+    """
+    threads = {_CPUS / f"cpu{min(hostfacts.parse_list(_threads(cpu)))}" for cpu in cpus if cpu is not None}
+    with ExitStack() as locks:
+        for folder in sorted({folder if folder.exists() else Path("/") for folder in threads}):
+            locks.callback(os.close, lock := os.open(folder, os.O_RDONLY))
+            if not try_lock(lock):
+                process = f" (process {pid})" if (pid := holder(lock)) else ""
+                raise CoresBusy(
+                    f"Another campaign{process} is using this machine's cores.",
+                    "With --share-cores, both would run at once and disturb each other's times.",
+                )
+        yield
+
+
+def _threads(cpu: int) -> str:
+    """The CPUs that share a physical core with this one, as the kernel lists them."""
+    file = _CPUS / f"cpu{cpu}/topology/thread_siblings_list"
+    return file.read_text() if file.exists() else str(cpu)

@@ -1,0 +1,126 @@
+"""Our own endpoint on a stack: the one place that spells its options."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pqtap_model.catalogue import Algorithm
+from pqtap_model.errors import UsageError
+from pqtap_model.factors import COMPRESSION, NATIVE
+from pqtap_model.judge.checks import froze
+from pqtap_model.manifest import Facts
+from pqtap_testbed.credentials import Credentials
+from pqtap_testbed.node import Host, Node
+from pqtap_testbed.peers.peer import Assignment, Peer, Running
+from pqtap_testbed.peers.protocol import Speaking, keylog, launch, run_options, words
+from pqtap_testbed.process import Event, NodeError
+from pqtap_testbed.stacks import Offer, Stack
+
+_SLOWEST_OPERATION_SECONDS = 3600  # an RSA key of 15,360 bits on a slow machine
+_BROWSER_PQ_SIGS = ("mldsa44", "mldsa65", "mldsa87")
+_BROWSER_SCHEMES = (
+    *("ecdsa_secp256r1_sha256", "rsa_pss_rsae_sha256", "rsa_pkcs1_sha256"),
+    *("ecdsa_secp384r1_sha384", "rsa_pss_rsae_sha384", "rsa_pkcs1_sha384"),
+    *("rsa_pss_rsae_sha512", "rsa_pkcs1_sha512"),
+)
+
+
+@dataclass(frozen=True)
+class Endpoint(Peer):
+    """Our client and server, built against one stack."""
+
+    stack: Stack
+
+    @property
+    def offers(self) -> Mapping[str, Offer]:
+        """The stack's."""
+        return self.stack.offers
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The stack's."""
+        return self.stack.versions
+
+    def check(self, node: Node, *, profiled: bool = False) -> None:
+        """It was built on this machine, and a profile tells libraries by their files."""
+        node.check_runs(f"The stack {self.stack.name}", self._command(node, "version", {}))
+        if profiled and not self.stack.can_be_profiled:
+            raise UsageError(
+                f"{self.stack.name} has only static libraries, which a profile cannot tell apart.",
+                "Build it with shared ones, or leave --profile out.",
+            )
+
+    @contextmanager
+    def start(self, host: Host, assignment: Assignment, timeout: float) -> Iterator[Running]:
+        """Start its client or its server."""
+        command = self.command(host.node, assignment)
+        facts: Facts = {"peer": "pqtap's endpoint", "library": self.stack.title}
+        with launch(host, assignment, command, timeout) as process:
+            yield Speaking(host.node, assignment, process, facts, {})
+
+    def command(self, node: Node, assignment: Assignment) -> list[str]:
+        """The client's or the server's command line, with all that it needs provided on the node."""
+        side, credentials, can = assignment.side, assignment.credentials, self.stack.abilities
+        schemes = assignment.schemes(self.offers)
+        if side == "client" and assignment.browser:
+            schemes += [self.offers[name].tls_name for name in _BROWSER_PQ_SIGS if name in self.offers]
+            schemes += _BROWSER_SCHEMES
+        options = run_options(node, assignment) | {
+            "address": assignment.socket,
+            "groups": assignment.group_list(self.offers, marked=can.shares == "told"),
+            "sigalgs": ":".join(dict.fromkeys(schemes)),
+            "cipher": can.sets_cipher and assignment.chosen_cipher,
+            "page-bytes": assignment.page_bytes,
+            "peer-name": credentials.host,
+            "compression": COMPRESSION.get(assignment.compression),
+            "resume": assignment.resumes,
+            "browser": assignment.browser,
+            "foreign": assignment.foreign,
+        }
+        if side == "server" or assignment.mutual:
+            options["cert"], options["key"] = credentials.identity(node, side)
+        if side == "client" or assignment.mutual:
+            options["ca"] = credentials.root(node)
+        if side == "server":
+            options["flush"] = can.sets_flush and assignment.flush != NATIVE and assignment.flush
+            options["renew"] = assignment.renews_tickets
+        else:
+            options["send-name"] = assignment.sends_name
+        if load := assignment.load:
+            options["workers"] = len(load.cpus)
+        if load and side == "client":
+            options |= {
+                "load": load.per_second,
+                "seed": load.seed,
+                "hold-ms": round(1000 * load.hold_seconds),
+            }
+        if (asked := assignment.quic) and can.quic:
+            options |= {
+                "quic": True,
+                "retry": side == "server" and asked.retry,
+                "keylog": side == "client" and keylog(node, assignment),
+                "window": can.quic.sets_window and asked.window,
+                "congestion": len(can.quic.congestion) > 1
+                and asked.congestion != NATIVE
+                and asked.congestion,
+            }
+        return self._command(node, side, options)
+
+    def time_operations(
+        self, host: Host, algorithm: Algorithm, seconds: float, keys: Credentials | None = None
+    ) -> list[Event]:
+        """An event for each operation, then one with the sizes or why there are none. `keys` save keygen."""
+        options = {algorithm.kind: self.offers[algorithm.name].key_spec, "seconds": seconds}
+        key = {"key": keys.identity(host.node, "server").key} if keys else {}
+        command = self._command(host.node, "speed", {**options, **key})
+        timeout = _SLOWEST_OPERATION_SECONDS + 3 * seconds
+        with host.node.start("timing", command, timeout=timeout, cpu=host.cpu) as process:
+            events = [process.next_event(timeout)]
+            while events[-1]["event"] == "operation":
+                events.append(process.next_event(timeout))
+            if stalled_ns := process.stalls():
+                raise NodeError(froze(stalled_ns))
+        return events
+
+    def _command(self, node: Node, name: str, options: Mapping[str, object]) -> list[str]:
+        return [*self.stack.endpoint(node.provide(self.stack.root)), name, *words(options)]

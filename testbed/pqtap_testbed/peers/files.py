@@ -1,0 +1,184 @@
+"""Peer files: any server or client, described in TOML."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Self
+
+from jinja2 import StrictUndefined, TemplateError, meta
+from jinja2.sandbox import SandboxedEnvironment
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from pqtap_model import catalogue
+from pqtap_model.errors import UsageError, nearest
+from pqtap_model.factors import COMPRESSION, MOST_KEY_SHARES, ON_STACK
+from pqtap_model.observation import Side
+from pqtap_model.paths import asset
+from pqtap_model.problems import explain
+from pqtap_model.tomlfile import listed, read_toml
+from pqtap_testbed import stacks
+
+VARIABLES = (
+    *("address", "port", "host", "folder", "config", "chain", "key", "ca", "page", "site", "page_bytes"),
+    *("groups", "marked_groups", "sigalgs", "cipher", "compression", "mutual", "resume", "quic", "retry"),
+    *("cores", "cpu_mask", "connections"),
+)
+
+_LIBRARIES = ("openssl", "liboqs", "oqs-provider", "aws-lc-rs")  # as keys of a run's versions
+_JINJA = SandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
+
+
+def _name(text: str) -> str:
+    if not (0 < len(text := text.strip()) <= 40 and text.isprintable()) or text.startswith("-"):
+        raise ValueError(f"{text!r} is not 1 to 40 printable characters that do not start with '-'")
+    return text
+
+
+def _arguments(given: object) -> object:
+    if isinstance(given, str):
+        raise ValueError('write it as a list with an item for each argument, as in ["nginx", "-v"]')
+    return [str(item) if type(item) is int else item for item in given] if isinstance(given, list) else given
+
+
+def _algorithms(given: object) -> list[str]:
+    try:
+        return [catalogue.lookup(str(name).strip()).name for name in listed(given)]
+    except UsageError as error:
+        raise ValueError(str(error).removesuffix(".")) from None
+
+
+Arguments = Annotated[tuple[str, ...], BeforeValidator(_arguments)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
+
+
+class PeerFile(BaseModel):
+    """docs/peers.md describes the keys. A plan stores all of it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: Annotated[str, AfterValidator(_name)]
+    role: Annotated[Side, BeforeValidator(lambda text: str(text).strip().lower())]
+    command: Arguments
+    config: str = ""
+    environment: Texts = ()
+    expect: str = ""
+    version: Arguments = ()
+    library: str = ""
+    algorithms: Annotated[tuple[str, ...], BeforeValidator(_algorithms)] = ()
+    conda: Texts = ()
+    on_stack: bool = False
+    needs_name: bool = False
+    concurrent: bool = False
+    frame_pointers: bool = False
+    quic_window: PositiveInt | None = None
+    carried: Path | None = None
+    """The program, if the command names it relative to the file. pqtap then brings it to the node."""
+
+    @classmethod
+    def read(cls, path: Path) -> "PeerFile":
+        """A user's file."""
+        file = _read(path)
+        if file.name.lower() in (ON_STACK, *stacks.names(), *built_in(), *_LIBRARIES):
+            raise UsageError(
+                f"{path}: '{file.name}' is a built-in peer or library.", f'Write name = "my-{file.name}".'
+            )
+        if not file.command[0].startswith(("./", "../")):
+            return file
+        if not (program := (path.parent / file.command[0]).resolve()).is_file():
+            raise UsageError(f"{path}: there is no program {program}.")
+        return file.model_copy(update={"carried": program})
+
+    @property
+    def abilities(self) -> stacks.Abilities:
+        """It honours the factors whose variables it uses. Whether a server resumes shows on the wire."""
+        used, is_server = _mentioned(self), self.role == "server"
+        return stacks.Abilities(
+            compression=tuple(COMPRESSION) if "compression" in used else (),
+            key_shares=MOST_KEY_SHARES if "marked_groups" in used else 1,
+            sets_cipher="cipher" in used,
+            sets_groups=bool(used & {"groups", "marked_groups"}),
+            sets_flush=False,
+            poses_as_browser=False,
+            resumes=is_server,
+            mutual="mutual" in used,
+            pages=bool(used & {"page", "site", "page_bytes"}),
+            concurrent=is_server and self.concurrent,
+            takes_load=is_server and self.concurrent,
+            frame_pointers=self.frame_pointers,
+            quic=stacks.Quic(
+                self.quic_window,
+                congestion=(),
+                datagram_bytes=None,
+                pads_acks=False,
+                tells_refusal=True,
+                validates="retry" in used,
+            )
+            if self.quic_window
+            else None,
+        )
+
+    @property
+    def decides_tickets(self) -> bool:
+        """Whether it sends none unless it is to resume."""
+        return "resume" in _mentioned(self)
+
+    def render(self, template: str, values: Mapping[str, object]) -> str:
+        """One of its texts, filled in."""
+        try:
+            return _JINJA.from_string(template).render(values)
+        except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+            raise UsageError(f"The peer file of {self.name} cannot be filled in: {error}.") from None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.command or not self.command[0].strip():
+            raise ValueError("command names no program")
+        try:
+            used = _mentioned(self)
+        except TemplateError as error:
+            raise ValueError(f"a template is wrong: {error}".removesuffix(".")) from None
+        for name in sorted(used - set(VARIABLES)):
+            raise ValueError(f"there is no variable '{name}'. {nearest(name, VARIABLES)}".removesuffix("."))
+        needed = {"port", "chain" if self.role == "server" else "address"}
+        problems = {
+            f"a {self.role} must use {{{{ {min(needed - used, default='')} }}}}": needed - used,
+            "config has no effect unless command uses {{ config }}": self.config and "config" not in used,
+            "command uses {{ config }}, but there is no key config": "config" in used and not self.config,
+            "each item of environment is NAME=VALUE": any("=" not in item for item in self.environment),
+            "only a server can use {{ quic }}": "quic" in used and self.role == "client",
+            "{{ quic }} and quic_window, its initial window in datagrams, go together": ("quic" in used)
+            != bool(self.quic_window),
+            "expect is for a client": self.expect and self.role == "server",
+            "needs_name and concurrent are for a server": self.role == "client"
+            and (self.needs_name or self.concurrent),
+        }
+        for text in (text for text, holds in problems.items() if holds):
+            raise ValueError(text)
+        return self
+
+
+@functools.cache
+def built_in() -> dict[str, PeerFile]:
+    """The programs that come with pqtap, by name."""
+    return {path.stem: _read(path) for path in sorted(asset("peers/programs").glob("*.toml"))}
+
+
+def _read(path: Path) -> PeerFile:
+    try:
+        return PeerFile.model_validate(read_toml(path))
+    except ValidationError as error:
+        raise UsageError(f"{path}: {' '.join(explain(error, PeerFile))}") from None
+
+
+@functools.cache
+def _mentioned(file: PeerFile) -> set[str]:
+    texts = (*file.command, file.config, *file.environment, file.expect)
+    return {name for text in texts for name in meta.find_undeclared_variables(_JINJA.parse(text))}

@@ -1,0 +1,192 @@
+"""One end of a connection, whichever program it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pqtap_model.factors import NATIVE
+from pqtap_model.manifest import Facts, Usage
+from pqtap_model.observation import Account, Side
+from pqtap_testbed.credentials import Credentials
+from pqtap_testbed.node import Host, Node
+from pqtap_testbed.stacks import Offer
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A client's place among those that take turns."""
+
+    socket: str
+    """Where `pqtap-wire turns` hands them out."""
+    number: int
+    turn_seconds: float
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How many connections a client makes, and when."""
+
+    seconds: float = 0
+    min_handshakes: int = 1
+    gap_seconds: float = 0
+    stagger_seconds: float = 0
+    """Between the first connections, if they overlap."""
+    must_progress: bool = True
+    """Nothing in the plan explains a long row of failures."""
+    seat: Seat | None = None
+    """With one, the client's clock runs only in its own turns."""
+
+
+@dataclass(frozen=True)
+class UnderLoad:
+    """Connections start at Poisson times, and each end has many open at once."""
+
+    per_second: float
+    seed: int
+    hold_seconds: float
+    cpus: Sequence[int]
+    """This end's."""
+
+
+@dataclass(frozen=True)
+class OverQuic:
+    """What only a QUIC library is told."""
+
+    retry: bool = False
+    window: int = 10
+    congestion: str = NATIVE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    """What one end is to do. Algorithms have their catalogue names."""
+
+    side: Side
+    address: str
+    """The server's."""
+    port: int
+    """A server takes 0 for any."""
+    groups: Sequence[str]
+    chain: Sequence[str]
+    """The certificates' algorithms, from root to leaf."""
+    cipher: str
+    credentials: Credentials
+    deadline_seconds: float
+    """Of one connection."""
+    mutual: bool = False
+    resumes: bool = False
+    flush: str = "push"
+    page_bytes: int = 0
+    overlap: int = 1
+    key_shares: int = 1
+    compression: str = "none"
+    browser: bool = False
+    foreign: bool = False
+    """The server waits for a request or for the client to leave, as programs do."""
+    sends_name: bool = False
+    renews_tickets: bool = False
+    quic: OverQuic | None = None
+    pace: Pace = Pace()
+    load: UnderLoad | None = None
+
+    @property
+    def socket(self) -> str:
+        """The server's address with its port."""
+        return f"[{self.address}]:{self.port}" if ":" in self.address else f"{self.address}:{self.port}"
+
+    @property
+    def chosen_cipher(self) -> str | None:
+        """None leaves it to the library."""
+        return None if self.cipher == NATIVE else self.cipher
+
+    def group_list(self, offers: Mapping[str, Offer], *, marked: bool) -> str:
+        """As OpenSSL spells it, if `marked` with a star for each of a client's several key shares."""
+        stars = self.key_shares if marked and self.side == "client" and self.key_shares > 1 else 0
+        return ":".join(
+            "*" * (index < stars) + offers[name].tls_name for index, name in enumerate(self.groups)
+        )
+
+    def schemes(self, offers: Mapping[str, Offer]) -> list[str]:
+        """The leaf's first. A client lists the rest so that the server may send their certificates."""
+        return list(dict.fromkeys(offers[name].tls_name for name in reversed(self.chain)))
+
+
+class Message(NamedTuple):
+    """A handshake message of TLS."""
+
+    type: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Report:
+    """What one end says of a run."""
+
+    usage: Usage
+    accounts: list[Account]
+    origin_ns: int
+    """Where the accounts' times count from, on the node's monotonic clock."""
+    elapsed_ns: int
+    stalled_ns: int
+    messages: Sequence[Message] = ()
+    """What it sent in its last complete handshake, if it says."""
+    secrets: bytes = field(default=b"", repr=False)
+    """A QUIC client's key log. It is never stored."""
+
+
+class Running(ABC):
+    """A peer that is ready: a server listens, and a client waits for `go`."""
+
+    pids: Sequence[int]
+    """On its node."""
+    has_threads: bool
+    """Its work is not all in the first thread of its first process."""
+    port: int
+    facts: Facts
+    """Which program and library it is."""
+    versions: Mapping[str, str]
+    """Those that only its node knows."""
+    warning: str | None
+
+    @abstractmethod
+    def go(self) -> None:
+        """Let a client begin."""
+
+    @abstractmethod
+    def wait(self, server: "Running | None" = None) -> None:
+        """Return when a client has made its connections. If it or `server` crashes or hangs, raise."""
+
+    @abstractmethod
+    def check(self, seconds: float = 0) -> None:
+        """Raise its own error if it has ended, or does so within this time."""
+
+    @abstractmethod
+    def finish(self) -> Report:
+        """End it, and read what it says."""
+
+
+class Peer(ABC):
+    """A program that can be a client or a server."""
+
+    knows_randoms = True
+    """Its accounts have each ClientHello's random bytes."""
+
+    @property
+    @abstractmethod
+    def offers(self) -> Mapping[str, Offer]:
+        """Its algorithms by catalogue name. It refuses all others."""
+
+    @property
+    @abstractmethod
+    def versions(self) -> dict[str, str]:
+        """Of its libraries."""
+
+    @abstractmethod
+    def check(self, node: Node, *, profiled: bool = False) -> None:
+        """Refuse, with the remedy, a node that it cannot run on or a profile that would mislead."""
+
+    @abstractmethod
+    def start(self, host: Host, assignment: Assignment, timeout: float) -> AbstractContextManager[Running]:
+        """Provide all that it needs, and start it on the host's core. It lives `timeout` seconds at most."""

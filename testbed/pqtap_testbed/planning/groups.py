@@ -1,0 +1,86 @@
+"""Which configurations take turns with each other. No clock and no files."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+from pqtap_model.factors import FACTORS
+from pqtap_model.link import Link
+from pqtap_testbed.planning import timing
+from pqtap_testbed.planning.plan import CONTROL_LABELS, Entry
+
+LONGEST_SECONDS = 60
+"""Of a group, since a crash loses all its runs."""
+MOST_RUNS = 64
+MOST_RTT_NS = 2 * 10**6
+LEAST_RATE_BPS = 100 * 10**6
+
+_NETWORK = ("link", "mtu", "offload", "initcwnd", "congestion")
+
+Group = list[int]
+"""Positions in the plan."""
+
+
+def obstacle(entry: Entry) -> str | None:
+    """Why it takes no turns, if it takes none."""
+    link = Link.parse(entry.configuration.link)
+    if entry.is_loaded:
+        return "under load, whose queues need all of a run to build up"
+    if link.loses or link.rtt_ns > MOST_RTT_NS or (link.slowest_bps or LEAST_RATE_BPS) < LEAST_RATE_BPS:
+        return f"on the link '{link}', which sets the times more than the machine does"
+    if entry.settings.seconds >= LONGEST_SECONDS / 2:
+        return f"with {LONGEST_SECONDS // 2} seconds or more; use more rounds in place of longer ones"
+    return None
+
+
+def group(entries: Sequence[Entry], wanted: Iterable[int]) -> list[Group]:
+    """Divide some entries into groups that can share a network, are short enough, and cut few comparisons."""
+
+    def shared(index: int) -> Hashable:
+        configuration, settings = entries[index].configuration.for_kernel(), entries[index].settings
+        network = tuple(getattr(configuration, name) for name in _NETWORK)
+        return (network, settings.keep_awake) if settings.interleave else index
+
+    seconds = {index: timing.expected_seconds(entries[index]) for index in sorted(wanted)}
+
+    def fits(members: Group) -> bool:
+        return len(members) <= MOST_RUNS and sum(seconds[index] for index in members) <= LONGEST_SECONDS
+
+    def divide(members: Group) -> list[Group]:
+        if len(members) == 1 or fits(members):
+            return [members]
+        packed: list[Group] = []
+        for block in (block for part in _cut(entries, members) for block in divide(part)):
+            if packed and fits(packed[-1] + block):
+                packed[-1] += block
+            else:
+                packed.append(block)
+        return packed
+
+    return [part for members in _by(shared, seconds) for part in divide(members)]
+
+
+def blocks(entries: Sequence[Entry]) -> list[int]:
+    """A number for each entry, the same for those that differ in the key agreement alone."""
+    keys = [(_label(entry), entry.configuration.model_copy(update={"kem": None})) for entry in entries]
+    return list(map(keys.index, keys))
+
+
+def _label(entry: Entry) -> str:
+    """The control's two labels count as one."""
+    return CONTROL_LABELS[0] if entry.settings.label in CONTROL_LABELS else entry.settings.label
+
+
+def _cut(entries: Sequence[Entry], members: Group) -> list[Group]:
+    """Between labels; or else along the factor with the most values, but between key agreements last."""
+    if len(parts := _by(lambda index: _label(entries[index]), members)) > 1:
+        return parts
+    values = {index: entries[index].configuration.model_dump() for index in members}
+    cuts = (_by(lambda index: values[index][name], members) for name in FACTORS if name != "kem")  # noqa: B023
+    widest = max(cuts, key=len)
+    return widest if len(widest) > 1 else [[index] for index in members]
+
+
+def _by(key: Callable[[int], Hashable], members: Iterable[int]) -> list[Group]:
+    groups: dict[Hashable, Group] = {}
+    for index in members:
+        groups.setdefault(key(index), []).append(index)
+    return list(groups.values())
