@@ -1,4 +1,4 @@
-/* The program of handshake.elf: one mutually authenticated TLS 1.3 handshake, in either role. */
+/* The program of handshake.elf: one TLS 1.3 handshake, in either role. */
 #include <wolfssl/ssl.h>
 
 #include "job.h"
@@ -26,17 +26,21 @@ static void check(int result) {
     if (result != WOLFSSL_SUCCESS) fail_with(result);
 }
 
-static WOLFSSL_CTX *configure(WOLFSSL_METHOD *method) {
+static WOLFSSL_CTX *configure(int is_client) {
     const int der = WOLFSSL_FILETYPE_ASN1;
     int group = (int)job.algorithm;
-    WOLFSSL_CTX *context = wolfSSL_CTX_new(method);
+    WOLFSSL_CTX *context = wolfSSL_CTX_new(is_client ? wolfTLSv1_3_client_method() : wolfTLSv1_3_server_method());
     if (!context) fail("wolfSSL cannot make a context");
-    check(wolfSSL_CTX_load_verify_buffer(context, job.authority.bytes, job.authority.length, der));
-    check(wolfSSL_CTX_use_certificate_buffer(context, job.certificate.bytes, job.certificate.length, der));
-    check(wolfSSL_CTX_use_PrivateKey_buffer(context, job.key.bytes, job.key.length, der));
+    if (is_client || job.mutual) {
+        check(wolfSSL_CTX_load_verify_buffer(context, job.authority.bytes, job.authority.length, der));
+        wolfSSL_CTX_set_verify(context, WOLFSSL_VERIFY_PEER | WOLFSSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+    }
+    if (!is_client || job.mutual) {
+        check(wolfSSL_CTX_use_certificate_buffer(context, job.certificate.bytes, job.certificate.length, der));
+        check(wolfSSL_CTX_use_PrivateKey_buffer(context, job.key.bytes, job.key.length, der));
+    }
     check(wolfSSL_CTX_set_cipher_list(context, "TLS13-AES256-GCM-SHA384"));
     check(wolfSSL_CTX_set_groups(context, &group, 1));
-    wolfSSL_CTX_set_verify(context, WOLFSSL_VERIFY_PEER | WOLFSSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
     wolfSSL_CTX_SetIOSend(context, send_bytes);
     wolfSSL_CTX_SetIORecv(context, receive_bytes);
     return context;
@@ -57,7 +61,7 @@ static void close_session(WOLFSSL *session) {
 void program(void) {
     const int is_client = job.task == TASK_CLIENT;
     check(wolfSSL_Init());
-    WOLFSSL_CTX *context = configure(is_client ? wolfTLSv1_3_client_method() : wolfTLSv1_3_server_method());
+    WOLFSSL_CTX *context = configure(is_client);
     if (is_client) net_connect();
     else net_accept();
 

@@ -18,7 +18,8 @@ struct job {
     uint32_t unix_time;
     uint32_t algorithm; /* TLS code point: of the signature scheme for TASK_SIG, else of the group */
     uint32_t samples;   /* of each primitive */
-    struct blob authority, certificate, key; /* DER */
+    uint32_t mutual;    /* the client shows a certificate too */
+    struct blob authority, certificate, key; /* DER; empty if the job needs none */
     struct blob entropy;                     /* for a board without a generator of its own */
 };
 

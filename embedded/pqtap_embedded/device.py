@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
-from pqtap_embedded.credentials import Credentials
 from pqtap_embedded.firmware import EMULATOR
+from pqtap_embedded.flash import Flash
 from pqtap_model.errors import PqtapError
 from pqtap_model.paths import wire_binary
 from pqtap_testbed.process import Process
@@ -23,7 +23,7 @@ KNOWN_LOOP = 1_000_000
 
 # As in the firmware's job.h, mps2.ld and net.c.
 _TASKS = ("client", "server", "kem", "sig")
-_JOB = struct.Struct("<14I")
+_JOB = struct.Struct("<15I")
 _JOB_ADDRESS = 0x0020_0000
 _DEVICE, _PEER = "10.0.2.15:4433", "10.0.2.100:4433"
 _ENTROPY_BYTES = 4096
@@ -37,14 +37,15 @@ class Job:
     ram_bytes: int
     stack_bytes: int
     algorithm: int
-    credentials: Credentials
+    flash: Flash
     samples: int = 1
+    mutual: bool = True
 
     def pack(self) -> bytes:
         """The firmware's `struct job`, followed by the bytes that it points to."""
-        blobs = [*astuple(self.credentials), os.urandom(_ENTROPY_BYTES)]
+        blobs = [*astuple(self.flash), os.urandom(_ENTROPY_BYTES)]
         words = [_TASKS.index(self.task), self.ram_bytes, self.stack_bytes, int(time.time())]
-        words += [self.algorithm, self.samples]
+        words += [self.algorithm, self.samples, self.mutual]
         address = _JOB_ADDRESS + _JOB.size
         for blob in blobs:
             words += [address, len(blob)]

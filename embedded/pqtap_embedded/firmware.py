@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pqtap_model.cache import build_once, digest, run_step
-from pqtap_model.crates import crate_source
+from pqtap_builds.cache import build_once, run_step
+from pqtap_builds.crates import crate_source
 from pqtap_model.errors import PqtapError
+from pqtap_model.hashing import digest
 from pqtap_model.paths import asset
 
 log = logging.getLogger(__name__)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from pqtap_embedded import support
 from pqtap_embedded.bench import Bench
 from pqtap_embedded.device import Job, boot
 from pqtap_embedded.tables import Row
@@ -12,15 +11,10 @@ _OPERATIONS = {"kem": ("keygen", "encapsulate", "decapsulate"), "sig": ("sign", 
 _RAM_BYTES, _STACK_BYTES = 2**21, 2**17
 
 
-def algorithms(bench: Bench) -> list[tuple[str, str]]:
-    """The name and kind of each algorithm in the bench's handshake."""
-    return [*((part, "kem") for part in support.parts(bench.kem)), (bench.sig, "sig")]
-
-
 def measure(bench: Bench, algorithm: str, kind: str, samples: int) -> Iterator[Row]:
     """A row for each sample of each operation, or for each operation the reason why there is none."""
     codepoint = bench.peer.offers[algorithm].codepoint
-    job = Job(kind, _RAM_BYTES, _STACK_BYTES, codepoint, bench.credentials["server"], samples)
+    job = Job(kind, _RAM_BYTES, _STACK_BYTES, codepoint, bench.flash["server"], samples)
     with boot(bench.firmware.primitives, job) as device:
         device.run()
     for operation in _OPERATIONS[kind]:

@@ -3,10 +3,15 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
-from pqtap_embedded import support
-from pqtap_embedded.bench import BUILDS, ROLES, Limits, peer_stack
+from pqtap_embedded import handshakes, primitives, support
+from pqtap_embedded.bench import AUTHS, BUILDS, ROLES, Bench, Limits, peer_stack
+from pqtap_embedded.tables import HANDSHAKES, PRIMITIVES, Row, Table
 from pqtap_model.errors import UsageError, nearest
+from pqtap_model.observation import Side
+
+T = TypeVar("T", bound=str)
 
 DEFAULT_PAIRS = (
     ("MLKEM512", "mldsa44"),
@@ -19,32 +24,51 @@ DEFAULT_PAIRS = (
 
 
 @dataclass(frozen=True)
-class Request:
-    """Every pair of a KEM and a signature is measured in every build and role, `samples` times."""
+class Task:
+    """On the firmware for a pair: its handshake in a `role`, or else one `algorithm` of it alone."""
 
-    pairs: Sequence[tuple[str, str]]
-    builds: Sequence[str]
-    roles: Sequence[str]
-    limits: Limits
-    samples: int
+    kem: str
+    sig: str
+    build: str
+    role: Side | None = None
+    algorithm: str = ""
+    auth: str = "mutual"
+
+    def measure(self, bench: Bench, samples: int) -> tuple[Table, list[Row]]:
+        """The table that it belongs in, and its rows."""
+        if self.role:
+            return HANDSHAKES, list(handshakes.measure(bench, self.role, samples, self.auth))
+        kind = "sig" if self.algorithm == self.sig else "kem"
+        return PRIMITIVES, list(primitives.measure(bench, self.algorithm, kind, samples))
+
+    def __str__(self) -> str:
+        what = f"{self.kem} with {self.sig} as {self.role}" if self.role else f"{self.algorithm} alone"
+        return f"{what}, {self.build}" + ", server only" * (self.auth == "server")
 
 
-def make_request(
+def make_tasks(
     kems: Sequence[str],
     sigs: Sequence[str],
     builds: Sequence[str],
     roles: Sequence[str],
     limits: Limits,
-    samples: int,
-) -> Request:
-    """The request that these options mean. An empty list takes its default."""
+    auths: Sequence[str] = (),
+) -> list[Task]:
+    """Every pair in every build, role and auth; each algorithm once in a build. Empty lists take defaults."""
     if limits.stack_limit_bytes >= limits.ram_limit_bytes:
         raise UsageError("The stack is part of the RAM. Lower --stack-kib, or raise --ram-kib.")
     pairs = _pairs(kems, sigs) if kems or sigs else DEFAULT_PAIRS
     for pair in pairs:
         peer_stack(*pair)
-    builds, roles = _among(builds, BUILDS, "build") or BUILDS[:1], _among(roles, ROLES, "role") or ROLES
-    return Request(pairs, builds, roles, limits, samples)
+    builds, sides = _among(builds, BUILDS, "build") or BUILDS[:1], _among(roles, ROLES, "role") or ROLES
+    auths = _among(auths, AUTHS, "auth") or AUTHS[:1]
+    tasks: dict[str, Task] = {}
+    for (kem, sig), build in itertools.product(pairs, builds):
+        alone = [Task(kem, sig, build, algorithm=name) for name in (*support.parts(kem), sig)]
+        whole = [Task(kem, sig, build, side, auth=auth) for auth in auths for side in sides]
+        for task in [*whole, *alone]:
+            tasks.setdefault(str(task), task)
+    return list(tasks.values())
 
 
 def _pairs(kems: Sequence[str], sigs: Sequence[str]) -> Sequence[tuple[str, str]]:
@@ -54,8 +78,9 @@ def _pairs(kems: Sequence[str], sigs: Sequence[str]) -> Sequence[tuple[str, str]
     return list(dict.fromkeys(itertools.product(kems, sigs)))
 
 
-def _among(words: Sequence[str], known: Sequence[str], noun: str) -> list[str]:
+def _among(words: Sequence[str], known: Sequence[T], noun: str) -> list[T]:
+    by_word: dict[str, T] = {name: name for name in known}
     for word in words:
-        if word.lower() not in known:
+        if word.lower() not in by_word:
             raise UsageError(f"Unknown {noun} {word!r}. {nearest(word, known)}")
-    return list(dict.fromkeys(word.lower() for word in words))
+    return list(dict.fromkeys(by_word[word.lower()] for word in words))

@@ -17,7 +17,7 @@ HANDSHAKES = Table(
     (
         *("role", "kem", "sig", "build", "ram_limit_bytes", "stack_limit_bytes", "tcp_window_bytes"),
         *("handshake", "status", "reason", "instructions", "tls_bytes"),
-        *("peak_heap_bytes", "peak_stack_bytes", "static_ram_bytes", "flash_bytes"),
+        *("peak_heap_bytes", "peak_stack_bytes", "static_ram_bytes", "flash_bytes", "auth"),
     ),
 )
 PRIMITIVES = Table(

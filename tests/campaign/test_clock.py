@@ -3,8 +3,8 @@ from datetime import datetime
 
 import pytest
 
+from pqtap_campaign.clock import next_time
 from pqtap_model.errors import UsageError
-from pqtap_testbed.campaign.clock import next_time
 
 
 @pytest.fixture(autouse=True)

@@ -8,10 +8,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pqtap_testbed.campaign import clock, runner
-from pqtap_testbed.campaign.store import Campaign
+from pqtap_campaign import clock, runner
+from pqtap_campaign.store import Campaign
 from pqtap_testbed.planning.request import make_plan
 from tests.support.processes import started_by, wait_for
+
+pytestmark = pytest.mark.heavy
 
 
 def test_a_detached_campaign_waits_reports_and_notifies(pqtap, tmp_path):

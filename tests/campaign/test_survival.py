@@ -87,6 +87,7 @@ def test_a_run_is_tried_again_after_its_server_fails(pqtap, fault, cause):
     assert server not in started_by(pqtap)
 
 
+@pytest.mark.heavy
 def test_a_run_that_keeps_failing_is_recorded_and_the_campaign_goes_on(pqtap):
     program = pqtap.start("run", *TWO_RUNS, "--seconds", 1, "--set", "retries=1")
     os.kill(first := measuring_server(pqtap), signal.SIGKILL)
@@ -116,6 +117,7 @@ def test_runs_load_when_a_stopped_database_is_back(pqtap, tmp_path):
     pqtap("db", "stop", "--results", tmp_path / "shared", env=os.environ)
 
 
+@pytest.mark.heavy
 def test_a_nearly_full_disk_stops_the_campaign_and_it_resumes(pqtap, tmp_path):
     disk, program = shlex.quote(str(tmp_path / "disk")), shlex.quote(str(PROGRAM))
     script = f"""
@@ -137,6 +139,7 @@ def test_a_nearly_full_disk_stops_the_campaign_and_it_resumes(pqtap, tmp_path):
     assert pqtap.sql("select runs from latency") == [{"runs": 8}]
 
 
+@pytest.mark.heavy
 def test_resume_refuses_a_changed_stack_unless_told(pqtap):
     built = stacks.ensure("openssl-3.5").prefix
     for part in ("include", "lib"):

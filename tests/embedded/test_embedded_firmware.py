@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from pqtap_embedded import credentials, device, handshakes
+from pqtap_embedded import device, flash, handshakes
 from pqtap_embedded.bench import ROLES, Limits, prepare
 from pqtap_model import catalogue
 from pqtap_testbed import certificates
+from pqtap_testbed.credentials import Generated
 
 pytestmark = pytest.mark.heavy
 
@@ -41,8 +42,30 @@ def test_a_handshake_fits_in_192_kib_and_has_the_papers_bytes(pair, role):
     assert row["static_ram_bytes"] + row["peak_stack_bytes"] + row["peak_heap_bytes"] < 192 * 1024
 
 
+@pytest.mark.parametrize("role", ROLES)
+def test_authenticating_only_the_server_saves_a_certificate_and_a_signature(bench, role):
+    mutual, (alone,) = shake(bench, role), handshakes.measure(bench, role, 1, "server")
+    assert (alone["status"], alone["auth"]) == ("complete", "server")
+    saved = len(bench.flash["client"].certificate) + catalogue.lookup("mldsa44").output_bytes
+    assert 0 < mutual["tls_bytes"] - alone["tls_bytes"] - saved < 250
+    assert alone["flash_bytes"] < mutual["flash_bytes"]
+
+
+def test_a_client_without_a_certificate_still_checks_the_servers(bench):
+    strangers = Generated(certificates.ensure(bench.peer.stack, [bench.sig] * 2, 1))
+    (row,) = handshakes.measure(replace(bench, credentials=strangers), "client", 1, "server")
+    assert row["reason"].startswith("device: ASN")
+
+
+def test_both_kinds_of_authentication_get_their_own_rows_and_tables(pqtap):
+    options = ["--kem", "MLKEM512", "--role", "client", "--auth", "Server,mutual", "--samples", 1]
+    assert [row["auth"] for row in embedded(pqtap, *options, "--name", "m4")] == ["mutual", "server"]
+    pqtap("report")
+    assert len(list(pqtap.results.glob("report/campaigns/m4/embedded-handshakes*.tex"))) == 2
+
+
 def test_a_loop_of_known_length_is_counted_to_a_thousandth(bench):
-    job = device.Job("kem", 2**20, 2**14, 0, credentials.Credentials(), samples=0)
+    job = device.Job("kem", 2**20, 2**14, 0, flash.Flash(), samples=0)
     with device.boot(bench.firmware.primitives, job) as board:
         board.run()
     assert board.values["known_loop"] == [pytest.approx(1_000_000, rel=0.001)]
@@ -50,11 +73,11 @@ def test_a_loop_of_known_length_is_counted_to_a_thousandth(bench):
 
 @pytest.mark.parametrize("role", ROLES)
 def test_a_peer_from_another_authority_is_rejected(bench, role):
-    strangers = certificates.ensure(bench.peer, [bench.sig] * 2, 1)
+    strangers = Generated(certificates.ensure(bench.peer.stack, [bench.sig] * 2, 1))
     # The device presents a certificate that the peer trusts, so only the device can object.
-    accepted = credentials.read(bench.peer, bench.sig, strangers, role)
-    own = replace(accepted, authority=bench.credentials[role].authority)
-    row = shake(replace(bench, peer_keys=strangers, credentials={role: own}), role)
+    accepted = flash.read(bench.peer.stack, bench.sig, strangers, role)
+    own = replace(accepted, authority=bench.flash[role].authority)
+    row = shake(replace(bench, credentials=strangers, flash={role: own}), role)
     assert row["status"] == "failed"
     assert row["reason"].startswith("device: ASN")
     assert "instructions" not in row
@@ -62,10 +85,10 @@ def test_a_peer_from_another_authority_is_rejected(bench, role):
 
 @pytest.mark.parametrize("role", ROLES)
 def test_a_handshake_that_the_peer_rejects_has_failed(bench, role):
-    strangers = certificates.ensure(bench.peer, [bench.sig] * 2, 1)
-    rejected = credentials.read(bench.peer, bench.sig, strangers, role)
-    own = replace(rejected, authority=bench.credentials[role].authority)
-    row = shake(replace(bench, credentials={role: own}), role)
+    strangers = Generated(certificates.ensure(bench.peer.stack, [bench.sig] * 2, 1))
+    rejected = flash.read(bench.peer.stack, bench.sig, strangers, role)
+    own = replace(rejected, authority=bench.flash[role].authority)
+    row = shake(replace(bench, flash={role: own}), role)
     assert row["status"] == "failed"
     assert "peer: certificate verify failed" in row["reason"]
 

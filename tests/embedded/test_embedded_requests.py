@@ -4,16 +4,20 @@ import pytest
 
 from pqtap_embedded import device
 from pqtap_embedded.bench import Limits
-from pqtap_embedded.request import make_request
+from pqtap_embedded.request import make_tasks
 from pqtap_model.errors import PqtapError
 
 LIMITS = Limits(192 * 1024, 16 * 1024, 2920)
 
 
 def test_aliases_and_repeats_become_one_pair_each():
-    request = make_request(["ml-kem-768", "MLKEM768", "secp256r1"], [], ["Small"], [], LIMITS, 1)
-    assert request.pairs == [("MLKEM768", "mldsa44"), ("P-256", "mldsa44")]
-    assert (list(request.builds), list(request.roles)) == (["small"], ["client", "server"])
+    tasks = make_tasks(["ml-kem-768", "MLKEM768", "secp256r1"], [], ["Small"], [], LIMITS)
+    assert [str(task).removesuffix(", small") for task in tasks] == [
+        *(f"MLKEM768 with mldsa44 as {role}" for role in ("client", "server")),
+        *("MLKEM768 alone", "mldsa44 alone"),
+        *(f"P-256 with mldsa44 as {role}" for role in ("client", "server")),
+        "P-256 alone",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -23,6 +27,7 @@ def test_aliases_and_repeats_become_one_pair_each():
         (["--sig", "mldsa45"], "Did you mean"),
         (["--build", "tiny"], "Unknown build 'tiny'"),
         (["--role", "clinet"], "Did you mean client?"),
+        (["--auth", "client"], "Unknown auth 'client'"),
         (["--ram-kib", "16"], "Lower --stack-kib"),
         (["--tcp-window", "100"], "1460"),
     ],

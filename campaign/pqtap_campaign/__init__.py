@@ -1,0 +1,1 @@
+"""Campaigns: plans that are carried out run by run, and survive whatever interrupts them."""

@@ -1,0 +1,184 @@
+"""Handshakes on a testbed: `pqtap run`."""
+
+import logging
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from pqtap_campaign.workloads.workload import Cost, Done, Workload
+from pqtap_model.errors import PqtapError, UsageError
+from pqtap_model.factors import DEFAULTS, NATIVE
+from pqtap_model.manifest import Manifest
+from pqtap_testbed import stacks
+from pqtap_testbed.measure import Attempt, PlannedRun, find_capacity, measure, measure_once, profiling
+from pqtap_testbed.planning import schedule, timing
+from pqtap_testbed.planning.expand import MAX_RUNS
+from pqtap_testbed.planning.plan import Entry, HandshakePlan
+from pqtap_testbed.planning.schedule import Slot
+from pqtap_testbed.planning.settings import Settings
+from pqtap_testbed.spread import spread
+from pqtap_testbed.testbed import Testbed
+from pqtap_testbed.testbeds import open_testbed
+
+log = logging.getLogger(__name__)
+
+# These cost time, and cannot make a handshake impossible.
+_LEFT_OUT = ("link", "flush", "initcwnd", "page_bytes", "gap", "load", "server_cores", "hold")
+_ONE_HANDSHAKE = Settings(seconds=0, min_handshakes=1)
+
+
+class Handshakes(Workload[HandshakePlan, Testbed]):
+    """Each round runs every entry once, and once more under perf if it is profiled."""
+
+    plan_type = HandshakePlan
+
+    @property
+    def stacks(self) -> list[str]:
+        """Those of the entries."""
+        return self.plan.stacks
+
+    def pending(self, done: Done) -> list[Slot]:
+        """`precision` adds rounds as the medians call for them."""
+        return schedule.pending(self.plan, done)
+
+    def set_rounds(self, rounds: int) -> None:
+        """Of every entry."""
+        if (runs := rounds * len(self.plan.entries)) > MAX_RUNS:
+            raise UsageError(
+                f"That would be {runs:,} runs, and the limit is {MAX_RUNS:,}.", "Give fewer rounds."
+            )
+        self.plan.entries[:] = [entry.measured(rounds=rounds) for entry in self.plan.entries]
+
+    def batches(self, slots: list[Slot]) -> list[list[Slot]]:
+        """Those that take turns."""
+        return schedule.batches(self.plan, slots)
+
+    def result(self, run: Manifest) -> float | None:
+        """The run's median."""
+        return schedule.median_of(run)
+
+    def subject(self, slot: Slot) -> str:
+        """The entry."""
+        return str(self._entry(slot))
+
+    def title(self, slot: Slot) -> str:
+        """The pair of algorithms."""
+        configuration = self._entry(slot).configuration
+        return f"{configuration.kem}-{configuration.sig}".replace(":", "")
+
+    def retries(self, slot: Slot) -> int:
+        """As the entry says."""
+        return self._entry(slot).settings.retries
+
+    def cost(self, slot: Slot) -> Cost:
+        """The capture is there three times over for a moment: by direction, fetched, and merged."""
+        entry = self._entry(slot)
+        return Cost(
+            timing.expected_seconds(entry), 3 * timing.expected_bytes(entry.measured(keep_captures=True))
+        )
+
+    def open(self, scratch: Path) -> AbstractContextManager[Testbed]:
+        """A lab, or namespaces."""
+        plan = self.plan
+        return open_testbed(
+            plan.testbed_file, scratch, plan.name, plan.emulator, share_cores=plan.share_cores
+        )
+
+    def check(self, site: Testbed) -> None:
+        """The user's certificates, the links, the cores, the peers, and perf."""
+        for own, stack in self.plan.own_chains:
+            own.verify(stacks.ensure(stack))
+        entries = self.plan.entries
+        site.check([entry.configuration for entry in entries])
+        if loaded := [entry.configuration.server_cores for entry in entries if entry.is_loaded]:
+            spread(site, max(loaded))
+        profiled = {
+            entry.settings.profile_scope: entry.settings for entry in entries if entry.settings.profile
+        }
+        for settings in profiled.values():
+            for host in site.hosts.values():
+                profiling.check(host, settings)
+        for entry in self.plan.casting:
+            for side, role in entry.cast.roles.items():
+                role.peer().check(site.hosts[side].node, profiled=entry.settings.profile)
+
+    def try_out(self, site: Testbed, scratch: Path) -> None:
+        """Shake hands once with each pair, and lower `overlap` where connections would meet."""
+        plan, cpu_seconds = self.plan, self._try_each_pair(site, scratch)
+        for index, asked in enumerate(plan.entries):
+            entry = asked.model_copy(
+                update={"computes_seconds": asked.computes_seconds or cpu_seconds[_pair(asked)]}
+            )
+            overlap, note = timing.safe_overlap(entry)
+            plan.entries[index] = entry.measured(overlap=overlap)
+            if note and note not in plan.notes:
+                log.warning("%s", note)
+                plan.notes.append(note)
+
+    def manifest(self, site: Testbed, slot: Slot) -> Manifest:
+        """With the factors and the expectation."""
+        manifest = self._planned(slot).manifest(self.plan.name, site.name)
+        manifest.unsupported = self.plan.left_out if slot.entry == 0 else []
+        return manifest
+
+    def measure(self, site: Testbed, attempts: Mapping[Slot, Attempt]) -> None:
+        """Capture the handshakes, and judge them."""
+        runs = [(self._planned(slot), attempt) for slot, attempt in attempts.items()]
+        if runs[0][0].settings.capacity:  # It is alone.
+            find_capacity(site, *runs[0])
+        else:
+            measure(site, runs)
+
+    def remarks(self, done: Done) -> Iterator[str]:
+        """What the plan could not do as asked, and the intervals that stayed too wide."""
+        yield from self.plan.notes
+        for aim in () if self.pending(done) else schedule.aims(self.plan, done):
+            if not aim.is_met:
+                entry = self.plan.entries[aim.entries[0]]
+                yield f"{entry} did not reach the {aim.setting} of {100 * aim.precision:g}% within its rounds"
+        yield from (f"unsupported: {text}" for text in self.plan.unsupported)
+
+    def _entry(self, slot: Slot) -> Entry:
+        return self.plan.entries[slot.entry]
+
+    def _planned(self, slot: Slot) -> PlannedRun:
+        return PlannedRun(self._entry(slot), slot.round, slot.seed(self.plan), slot.profiled)
+
+    def _try_each_pair(self, testbed: Testbed, scratch: Path) -> dict[Entry, float]:
+        """The CPU time of each pair's handshake, on the busier side."""
+        pairs = dict.fromkeys(map(_pair, self.plan.entries))
+        log.info("Trying one handshake of each pair of algorithms (%d)", len(pairs))
+        cpu_seconds, problems = {}, {}
+        for pair in pairs:
+            planned = PlannedRun(pair)
+            try:
+                manifest = measure_once(testbed, planned, target := scratch / "trial")
+            except PqtapError as error:
+                if pair.cast.is_plain or isinstance(error, UsageError):
+                    raise PqtapError(
+                        f"Nothing was measured, because a trial of {pair} failed. {error}"
+                    ) from None
+                cpu_seconds[pair], problems[pair] = 0.0, f"{pair}: {error}"
+                continue
+            shutil.rmtree(target)
+            if not (manifest.valid or manifest.stalled_ns):  # A freeze says nothing about the pair.
+                problems[pair] = f"{pair}: {manifest.invalid_reason}"
+            cpu_seconds[pair] = max(
+                (side.cpu_ns + 1) / max(1, side.handshakes) / 10**9 for side in manifest.usage.values()
+            )
+        # That two different peers do not work together is a result.
+        if len(problems) == len(pairs) or any(pair.cast.is_plain for pair in problems):
+            lines = ["Nothing was measured, because these trials failed:", *problems.values()]
+            raise PqtapError("\n  ".join(lines))
+        for problem in problems.values():
+            log.warning("A trial failed, so these runs will be invalid: %s", problem)
+        return cpu_seconds
+
+
+def _pair(entry: Entry) -> Entry:
+    plain = {name: DEFAULTS[name] for name in _LEFT_OUT if getattr(entry.configuration, name) != NATIVE}
+    configuration = entry.configuration.model_copy(update=plain)
+    return entry.model_copy(
+        update={"configuration": configuration, "settings": _ONE_HANDSHAKE, "computes_seconds": 0}
+    )

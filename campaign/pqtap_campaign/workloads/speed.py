@@ -1,0 +1,192 @@
+"""Single operations on the server's core, timed by the calls that libssl makes: `pqtap speed`."""
+
+import logging
+import random
+import ssl
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Literal, Self
+
+from pqtap_campaign.workloads.workload import Cost, Done, Workload
+from pqtap_model import catalogue
+from pqtap_model.catalogue import Algorithm
+from pqtap_model.errors import UsageError
+from pqtap_model.manifest import Manifest
+from pqtap_testbed import certificates, stacks
+from pqtap_testbed.credentials import Generated
+from pqtap_testbed.measure import Attempt
+from pqtap_testbed.node import Host
+from pqtap_testbed.peers import Endpoint
+from pqtap_testbed.planning.plan import Plan, Request, common_fields
+from pqtap_testbed.planning.schedule import Slot
+from pqtap_testbed.testbed import Site
+from pqtap_testbed.testbeds import open_site
+
+log = logging.getLogger(__name__)
+
+COLUMNS = (
+    *("stack", "kind", "algorithm", "implementation", "operation", "round"),
+    *("operations", "elapsed_ns", "median_ns", "public_key_bytes", "output_bytes", "certificate_bytes"),
+)
+_DEFAULT_STACK = "openssl-3.5"
+_KEM_OPERATIONS = ("keygen", "encapsulate", "decapsulate")
+
+Row = dict[str, object]
+
+
+class SpeedPlan(Plan):
+    """Each operation of each algorithm is timed for `seconds`, in each of `rounds` rounds."""
+
+    kind: Literal["speed"] = "speed"
+    stack: str
+    algorithms: list[str]
+    rounds: int
+    seconds: float
+
+    @classmethod
+    def of(
+        cls,
+        request: Request,
+        kems: Sequence[str],
+        sigs: Sequence[str],
+        stack: str | None,
+        rounds: int,
+        seconds: float,
+    ) -> Self:
+        """Check what was asked for. Without names, it is all that the stack has."""
+        if not 0 < seconds <= 600:
+            raise UsageError("--seconds is the time for each operation: give more than 0 and at most 600.")
+        named = [
+            *(catalogue.lookup(kem, "kem") for kem in kems),
+            *(catalogue.lookup(sig, "sig") for sig in sigs),
+        ]
+        names = list(dict.fromkeys(algorithm.name for algorithm in named))
+        log.info("Stack: %s", stack := _stack_with(names, stack))
+        algorithms = names or _all_but_the_slowest(stack)
+        return cls(
+            **common_fields(request, "speed"),
+            stack=stack,
+            algorithms=algorithms,
+            rounds=rounds,
+            seconds=seconds,
+        )
+
+
+class Speed(Workload[SpeedPlan, Site]):
+    """A run is one round of all algorithms, in seeded order."""
+
+    plan_type = SpeedPlan
+
+    @property
+    def stacks(self) -> list[str]:
+        """The one that is timed."""
+        return [self.plan.stack]
+
+    def pending(self, done: Done) -> list[Slot]:
+        """The rounds that are missing."""
+        return [slot for number in range(self.plan.rounds) if (slot := Slot(number + 1, 0)) not in done]
+
+    def set_rounds(self, rounds: int) -> None:
+        """Of all algorithms."""
+        self.plan.rounds = rounds
+
+    def subject(self, slot: Slot) -> str:
+        """The algorithms, if they are few."""
+        names = self.plan.algorithms
+        return " ".join(names) if len(names) <= 4 else f"{len(names)} algorithms"
+
+    def title(self, slot: Slot) -> str:
+        """The same in every round."""
+        return "speed"
+
+    def cost(self, slot: Slot) -> Cost:
+        """Each algorithm has three operations."""
+        return Cost(3 * self.plan.seconds * len(self.plan.algorithms))
+
+    def open(self, scratch: Path) -> AbstractContextManager[Site]:
+        """A lab, or this machine."""
+        return open_site(self.plan.testbed_file, scratch, self.plan.name, share_cores=self.plan.share_cores)
+
+    def check(self, site: Site) -> None:
+        """The stack runs on the server."""
+        self._endpoint.check(site.server.node)
+
+    def manifest(self, site: Site, slot: Slot) -> Manifest:
+        """With the server as its one host."""
+        plan, host = self.plan, site.facts()["server"]
+        flags, offers = str(host["cpu_flags"]).split(), self._endpoint.offers
+        return Manifest(
+            kind="speed",
+            campaign=plan.name,
+            testbed=site.name,
+            factors={"stack": plan.stack},
+            settings={"rounds": plan.rounds, "seconds": plan.seconds},
+            round=slot.round,
+            seed=slot.seed(plan),
+            versions=self._endpoint.versions,
+            implementations={name: offers[name].implementation_on(flags) for name in plan.algorithms},
+            hosts={"host": host},
+        )
+
+    def measure(self, site: Site, attempts: Mapping[Slot, Attempt]) -> None:
+        """Write the table `speed`."""
+        ((slot, attempt),) = attempts.items()
+        manifest = attempt.manifest
+        names, rows = self.plan.algorithms, []
+        for name in random.Random(manifest.seed).sample(names, len(names)):
+            algorithm = catalogue.lookup(name)
+            shared = {
+                "stack": self.plan.stack,
+                "kind": algorithm.kind,
+                "algorithm": name,
+                "round": slot.round,
+            }
+            shared["implementation"] = manifest.implementations[name]
+            rows += [{**shared, **timing} for timing in self._time(site.server, algorithm, slot.round)]
+        attempt.draft.write_table("speed", COLUMNS, rows)
+
+    @property
+    def _endpoint(self) -> Endpoint:
+        return Endpoint(stacks.ensure(self.plan.stack))
+
+    def _time(self, host: Host, algorithm: Algorithm, round_: int) -> list[Row]:
+        endpoint, name = self._endpoint, algorithm.name
+        sizes, given = {}, None
+        if algorithm.kind == "sig":
+            keys = certificates.ensure(endpoint.stack, [name, name], 1)
+            sizes["certificate_bytes"] = len(ssl.PEM_cert_to_DER_cert((keys / "server.pem").read_text()))
+            if round_ > 1 and certificates.is_slow_to_make(endpoint.offers[name]):
+                given = Generated(keys)
+        *timings, last = endpoint.time_operations(host, algorithm, self.plan.seconds, given)
+        if last["event"] == "unavailable":
+            if round_ == 1:
+                log.warning("%s is not timed: %s. Time it on a stack with a provider.", name, last["reason"])
+            return [{"operation": operation} for operation in _KEM_OPERATIONS]
+        return [{**sizes, **last, **timing} for timing in timings]
+
+
+def _stack_with(names: list[str], chosen: str | None) -> str:
+    if chosen is None:
+        found = stacks.choose(stacks.Needs(names)) if names else _DEFAULT_STACK
+        if found is None:
+            raise UsageError(
+                f"No stack has all of {', '.join(names)}. Time them apart; see `pqtap algorithms`."
+            )
+        return found
+    if not stacks.is_openssl(stack := stacks.canonical(chosen)):
+        raise UsageError(
+            f"`pqtap speed` times OpenSSL's calls, which {stack} lacks.",
+            f"`pqtap run --stack {stack} --profile` shows what its operations cost.",
+        )
+    if missing := [name for name in names if name not in stacks.offers(stack)]:
+        raise UsageError(f"{stack} has no {', '.join(missing)}. Leave --stack out, and pqtap chooses one.")
+    return stack
+
+
+def _all_but_the_slowest(stack: str) -> list[str]:
+    offers = stacks.offers(stack)
+    slow = [name for name, offer in offers.items() if certificates.is_slow_to_make(offer)]
+    if slow:
+        log.info("Left out, as their keys take long to make: %s. Name them with --sig.", ", ".join(slow))
+    return [item.name for item in catalogue.algorithms() if item.name in offers and item.name not in slow]
