@@ -12,7 +12,8 @@ begin
         grant select on all tables in schema store to pqtap_reader;
         grant select on
             runs, handshakes, exclusions, algorithms, run_latency, latency, cpu, cpu_profile, cpu_share,
-            operation_share, top_symbols, flame_stacks, asymmetry, speed, embedded, embedded_primitives
+            operation_share, top_symbols, flame_stacks, asymmetry, speed, embedded, embedded_primitives, headroom,
+            unsupported, run_load, load, capacity_steps, capacity
         to pqtap_reader;
     end if;
 end $$;

@@ -41,6 +41,8 @@ class Database:
     dsn: str = field(repr=False)
     private: bool
     """It holds this results folder and nothing else."""
+    unloaded: list[str] = field(default_factory=list)
+    """What of the results folder could not be loaded when it last caught up, and why."""
 
     def query(self, sql: str, parameters: Parameters = None) -> list[dict[str, Any]]:
         """The rows of a statement, which takes `%s` or `%(name)s` for its parameters."""
@@ -92,7 +94,11 @@ def open_connection(dsn: str, *, private: bool = False) -> extensions.connection
         connection: extensions.connection = psycopg2.connect(**options)
     except psycopg2.Error as error:
         cause = str(error).strip().partition("\n")[0]
-        remedy = "Try `pqtap db stop`." if private else "Check --db or PQTAP_DB, and that the server runs."
+        remedy = (
+            "Try `pqtap db stop`, and then `pqtap db rebuild`."
+            if private
+            else "Check --db or PQTAP_DB, and that the server runs."
+        )
         raise PqtapError(f"Cannot reach the database: {cause}. {remedy}") from None
     connection.autocommit = True
     numbers = extensions.new_type(extensions.DECIMAL.values, "NUMBER", _number)
@@ -117,5 +123,13 @@ def _explained() -> Iterator[None]:
         # Classes 08, 53, 57, 58 and XX: connection, resources, shutdown, system and internal errors.
         lost = error.pgcode is None and isinstance(error, psycopg2.OperationalError | psycopg2.InterfaceError)
         if lost or (error.pgcode or "")[:2] in ("08", "53", "57", "58", "XX"):
-            raise PqtapError(f"The database failed: {cause}.") from None
+            raise PqtapError(f"The database failed: {cause}.", _remedy(error.pgcode or "")) from None
         raise RefusedError(f"{cause}. {error.diag.message_hint or ''}".strip()) from None
+
+
+def _remedy(code: str) -> str:
+    if code == "53100":
+        return "Its disk is full: make room."
+    if code[:2] in ("58", "XX"):
+        return "`pqtap db check` tells whether it is damaged, and `pqtap db rebuild` makes it anew."
+    return "Repeat the command."

@@ -1,12 +1,31 @@
 """Takes runs out of the results, and puts them back."""
 
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
+from uuid import UUID
 
+from pqtap_db import queries
 from pqtap_db.database import Database
 from pqtap_db.sync import catch_up
+from pqtap_db.takeover import take_over as take_over
 from pqtap_model import exclusions
 from pqtap_model.errors import UsageError, nearest
-from pqtap_model.exclusions import Exclusion
+from pqtap_model.exclusions import CampaignId, Exclusion
+
+_MATCHING = """
+select run, testbed, campaign_created_at, imported_from is not null as imported,
+    run in (select run from store.judged) as current
+from store.runs join store.configurations using (configuration)
+where run = coalesce(%(run)s, run)
+    and campaign = coalesce(%(campaign)s, campaign) and testbed = coalesce(%(testbed)s, testbed)
+    and started_at >= coalesce(%(since)s::timestamptz, '-infinity')
+    and started_at < coalesce(%(until)s::timestamptz, 'infinity')
+order by testbed, campaign_created_at, run
+"""
+_LISTED = """
+select exclusion, created_at, reason, run, campaign, testbed, since, until, active, runs
+from exclusions order by created_at
+"""
 
 
 def exclude(db: Database, exclusion: Exclusion) -> int:
@@ -14,23 +33,26 @@ def exclude(db: Database, exclusion: Exclusion) -> int:
     for column, wanted in (("campaign", exclusion.campaign), ("testbed", exclusion.testbed)):
         if wanted and wanted not in (known := db.column(f"select distinct {column} from runs order by 1")):
             raise UsageError(f"There is no {column} '{wanted}'. {nearest(wanted, known) if known else ''}")
-    testbeds = db.column(
-        """
-        select testbed from runs
-        where run = coalesce(%(run)s, run)
-            and campaign = coalesce(%(campaign)s, campaign) and testbed = coalesce(%(testbed)s, testbed)
-            and started_at >= coalesce(%(since)s::timestamptz, '-infinity')
-            and started_at < coalesce(%(until)s::timestamptz, 'infinity')
-        """,
-        exclusion.model_dump(mode="json"),
-    )
-    if not testbeds:
+    runs = db.query(_MATCHING, exclusion.model_dump(mode="json"))
+    if not runs:
         raise UsageError("No run began in that time. Times are local; the view `runs` has them in UTC.")
-    if (exclusion.since or exclusion.until) and len(set(testbeds)) == 1:
+    meant: dict[str, object] = {}
+    if (exclusion.since or exclusion.until) and len({run["testbed"] for run in runs}) == 1:
         # A bad night here says nothing about another testbed whose runs are loaded later.
-        exclusion = exclusion.model_copy(update={"testbed": testbeds[0]})
-    _keep(db, exclusion)
-    return len(testbeds)
+        meant["testbed"] = runs[0]["testbed"]
+    if exclusion.campaign and not exclusion.run:
+        # Nor does a bad campaign about the next of its name. An import has only its runs to go by.
+        measured = (run for run in runs if not run["imported"])
+        ids = (CampaignId(testbed=run["testbed"], created_at=run["campaign_created_at"]) for run in measured)
+        meant["campaigns"] = tuple(dict.fromkeys(ids))
+        meant["only_runs"] = tuple(UUID(run["run"]) for run in runs if run["imported"]) or None
+    _keep(db, exclusion.model_copy(update=meant))
+    return sum(run["current"] for run in runs)
+
+
+def listed(db: Database) -> AbstractContextManager[queries.Result]:
+    """The exclusions, oldest first."""
+    return queries.execute(db, _LISTED)
 
 
 def undo(db: Database, exclusion: str, reason: str | None) -> None:

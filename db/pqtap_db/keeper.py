@@ -10,7 +10,12 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
+
+# PostgreSQL can hang in a fast shutdown while it recovers from a crash. An immediate one loses nothing.
+SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGKILL)
+SECONDS_TO_STOP = 8
 
 
 def _stop_when_unused(server: subprocess.Popen[bytes], users: Path, stay: Path) -> None:
@@ -18,8 +23,10 @@ def _stop_when_unused(server: subprocess.Popen[bytes], users: Path, stay: Path) 
         # Held until the server has stopped, so that a new user waits and then starts another.
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not stay.exists():
-            server.send_signal(signal.SIGINT)
-            server.wait()
+            for way in SIGNALS:
+                server.send_signal(way)
+                with suppress(subprocess.TimeoutExpired):
+                    server.wait(SECONDS_TO_STOP)
 
 
 def _keep(server_lock: str, users: str, stay: str, *command: str) -> None:

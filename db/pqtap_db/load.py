@@ -1,31 +1,29 @@
 """Copies run folders into the database, each in one transaction."""
 
-import json
 import logging
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from uuid import NAMESPACE_URL, uuid5
 
 from psycopg2.extras import Json
 
+from pqtap_db import configurations
 from pqtap_db.database import Database, RefusedError
 from pqtap_db.tables import copy_table
 from pqtap_model import runfolder
 from pqtap_model.errors import PqtapError, UsageError
-from pqtap_model.factors import DEFAULTS, Value
-from pqtap_model.link import Link
 from pqtap_model.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
 _FROM_MANIFEST = (
     *("kind", "round", "started_at", "invalid_reason", "profiled", "overlap", "measured_ns"),
-    *("negotiation", "classical_fallback", "imported_from", "supersedes"),
+    *("negotiation", "classical_fallback", "imported_from", "supersedes", "campaign_created_at"),
 )
 # In the order of their foreign keys.
-_TABLES = (
+TABLES = (
     *("handshakes", "speed", "embedded", "embedded_primitives"),
     *("cpu_windows", "cpu_libraries", "cpu_operations", "cpu_symbols", "cpu_stacks"),
 )
@@ -35,8 +33,8 @@ select count(*) > 2 * (select reltuples from pg_class where oid = 'store.runs'::
 _POOLED = """
 select distinct campaign, testbed
 from (
-    select configuration from store.counted where round is not null
-    group by configuration, round having count(*) > 1
+    select configuration from store.counted where round is not null and replaces is null
+    group by configuration, pool, round having count(*) > 1
 ) as twice
 join store.configurations using (configuration)
 """
@@ -90,7 +88,9 @@ def load_run(db: Database, folder: Path, loaded: Loaded) -> bool:
     try:
         is_new = _load(db, folder)
     except (UsageError, OSError, ValueError) as error:
-        loaded.fail(f"{folder} was not loaded: {error}")
+        own = folder.absolute().is_relative_to(db.results / "campaigns") and folder.parent.name == "runs"
+        hint = " `pqtap resume` sets it aside, and measures it again." if own and _is_damaged(folder) else ""
+        loaded.fail(f"{folder} was not loaded: {error}{hint}")
         return False
     loaded.new += is_new
     loaded.known += not is_new
@@ -108,10 +108,13 @@ def refresh(db: Database) -> None:
 
 
 def stamp(db: Database, folder: Path) -> tuple[str, int]:
-    """How `store.folders` knows a run folder."""
-    path = folder.absolute()
-    name = path.relative_to(db.results) if path.is_relative_to(db.results) else path
-    return str(name), (path / runfolder.MANIFEST).stat().st_mtime_ns
+    """How `store.folders` knows a run folder. One without a manifest has no time."""
+    path = str(folder.absolute())
+    try:
+        modified_ns = os.stat(f"{path}/{runfolder.MANIFEST}").st_mtime_ns  # noqa: PTH116 (Path is slow)
+    except OSError:
+        modified_ns = -1
+    return path.removeprefix(f"{db.results}/"), modified_ns
 
 
 @cache  # once, though a campaign loads after every run
@@ -128,12 +131,12 @@ def _load(db: Database, folder: Path) -> bool:
     try:
         manifest = runfolder.read_manifest(folder)
     except PqtapError as error:
-        raise RefusedError(error) from None
+        raise RefusedError(str(error)) from None
     with db.transaction():
         # Whoever loads the same run at the same time waits here, and then finds it loaded.
         keys = _insert_run(db, manifest)
         if keys:
-            check_files(folder, manifest)
+            runfolder.check_files(folder, manifest)
             _insert_tables(db, folder, manifest, keys[0])
         known = db.query(
             "select run_key, manifest -> 'files' as files from store.runs where run = %s", [str(manifest.id)]
@@ -147,66 +150,37 @@ def _load(db: Database, folder: Path) -> bool:
     return bool(keys)
 
 
+def _is_damaged(folder: Path) -> bool:
+    try:
+        runfolder.check_files(folder, runfolder.read_manifest(folder))
+    except (PqtapError, OSError) as error:
+        return not isinstance(error, runfolder.NewerFormat)
+    return False
+
+
 def _table_hashes(files: dict[str, str]) -> dict[str, str]:
     return {name: sha256 for name, sha256 in files.items() if name.endswith(runfolder.TABLE_SUFFIX)}
-
-
-def check_files(folder: Path, manifest: Manifest) -> None:
-    """Refuse a folder whose files are not those that its manifest lists."""
-    for name, sha256 in manifest.files.items():
-        if Path(name).name != name:
-            raise RefusedError(f"its manifest lists {name}, which is outside it.")
-        if name == runfolder.CAPTURE and not (folder / name).exists():
-            continue  # discarded to save space
-        if runfolder.sha256(folder / name) != sha256:
-            raise RefusedError(f"{name} has changed since it was written. Restore it, or remove the folder.")
 
 
 def _insert_run(db: Database, manifest: Manifest) -> list[int]:
     stored = manifest.model_dump(mode="json")
     row = {name: stored[name] for name in _FROM_MANIFEST} | {
         "run": stored["id"],
-        "configuration": _insert_configuration(db, manifest),
+        "configuration": configurations.insert(db, manifest),
         "stamps": manifest.capture and manifest.capture.stamps,
         "emulator": manifest.emulation and manifest.emulation.emulator,
-        "manifest": Json(stored),
+        # As it was written: a default for a later field would be a value that the run never recorded.
+        "manifest": Json(manifest.model_dump(mode="json", exclude_unset=True)),
     }
     sql = f"insert into store.runs ({', '.join(row)}) values %s on conflict do nothing returning run_key"
     return db.column(sql, [tuple(row.values())])
 
 
-def _insert_configuration(db: Database, manifest: Manifest) -> str:
-    factors = _unusual_factors(manifest)
-    names = (manifest.campaign, manifest.testbed, manifest.label)
-    key = str(uuid5(NAMESPACE_URL, json.dumps([*names, factors], sort_keys=True)))
-    row = (key, *names, Json(factors), *_link_columns(factors.get("link", DEFAULTS["link"])))
-    db.query("insert into store.configurations values %s on conflict do nothing", [row])
-    return key
-
-
-def _unusual_factors(manifest: Manifest) -> dict[str, Value | None]:
-    """Leaving defaults out gives a run from before a factor existed the same key as a later one."""
-    factors = dict.fromkeys(DEFAULTS) if manifest.kind != "handshakes" else {}
-    for name, value in manifest.factors.items():
-        if name not in DEFAULTS:
-            raise RefusedError(f"its factor '{name}' is from a newer pqtap. Upgrade pqtap.")
-        factors[name] = None if value is None else type(DEFAULTS[name])(value)
-    return {name: value for name, value in factors.items() if value != DEFAULTS[name]}
-
-
-def _link_columns(text: Value | None) -> tuple[object, ...]:
-    if text is None:
-        return None, None, None, None
-    link = Link.parse(str(text))
-    bursts = link.up.gemodel_percent or link.down.gemodel_percent
-    loss = None if bursts else max(link.up.loss_percent, link.down.loss_percent)
-    return link.rtt_ns, loss, link.slowest_bps, link.loses
-
-
 def _insert_tables(db: Database, folder: Path, manifest: Manifest, key: int) -> None:
-    for table in _TABLES:
+    for table in TABLES:
         if table + runfolder.TABLE_SUFFIX in manifest.files:
             copy_table(db, table, folder / (table + runfolder.TABLE_SUFFIX), key)
     if manifest.kind == "handshakes":
         has_page = bool(manifest.factors.get("page_bytes"))
         db.query("call store.summarize(%s, %s, %s)", [key, manifest.imported_from is None, has_page])
+    db.query("call store.derive(%s)", [[key]])

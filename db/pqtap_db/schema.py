@@ -7,21 +7,22 @@ from pathlib import Path
 
 from psycopg2.extras import execute_values
 
+from pqtap_db import configurations, spelling
 from pqtap_db.database import Database, RefusedError
 from pqtap_model import catalogue
-from pqtap_model.cache import digest
 from pqtap_model.errors import PqtapError
-from pqtap_model.factors import DEFAULTS, FACTORS
+from pqtap_model.factors import DEFAULTS, FACTORS, FIRST_FACTORS
+from pqtap_model.hashing import digest
 from pqtap_model.paths import asset
 
 SOURCES = asset("db")
 
 _LOCK = 0x7071746170  # "pqtap"
 _OLDEST_SERVER = 14
-_SQL_TYPES = {str: "text", int: "integer", float: "double precision"}
 _ALGORITHM_COLUMNS = ("name", "kind", "level", "family", "standing", "hybrid", "broken")
 _RELATION = re.compile(r"((?:^--.*\n)+)create (table|view) (\S+) (?:as\n)?((?s:.*?));$", re.MULTILINE)
-_TABLE_COLUMN = re.compile(r"^    (\w+) .*  -- (.+)$", re.MULTILINE)
+_ADDITION = re.compile(r"^alter table (\S+)\n((?s:.*?))(?=\n\n|\Z)", re.MULTILINE)
+_TABLE_COLUMN = re.compile(r"^    (?:add )?(\w+) .*  -- (.+)$", re.MULTILINE)
 _VIEW_COLUMN = re.compile(r"(\w+),?  -- (.+)$", re.MULTILINE)
 
 
@@ -39,9 +40,8 @@ def upgrade(db: Database) -> None:
     views = sorted(SOURCES.glob("views/*.sql"))
     algorithms = [tuple(getattr(a, column) for column in _ALGORITHM_COLUMNS) for a in catalogue.algorithms()]
     descriptions = {name: factor.description for name, factor in FACTORS.items()}
-    wanted = digest(
-        *migrations, *views, SOURCES / "functions.sql", repr((DEFAULTS, descriptions, algorithms))
-    )
+    functions, spellings = [SOURCES / "functions.sql", SOURCES / "spelling.sql"], list(spelling.rows())
+    wanted = digest(*migrations, *views, *functions, repr((DEFAULTS, descriptions, algorithms, spellings)))
     if _installed(db) == (len(migrations), wanted):
         return
     if db.connection.server_version < _OLDEST_SERVER * 10_000:
@@ -57,14 +57,17 @@ def upgrade(db: Database) -> None:
             for number, file in enumerate(migrations[version:], version + 1):
                 db.query(file.read_text(encoding="utf-8"))
                 db.query("insert into store.migrations values (%s)", [number])
-            db.query((SOURCES / "functions.sql").read_text(encoding="utf-8"))
-            for factor in FACTORS:
-                _add_factor_column(db, factor)
+            for file in functions:
+                db.query(file.read_text(encoding="utf-8"))
+            configurations.upgrade(db)
+            if runs := db.column("select run_key from store.runs"):
+                db.query("call store.derive(%s); analyze store.runs, store.summaries", [runs])
             for view in _relations(views):
                 _replace_view(db, view)
             _comment(db, [*_relations(migrations), *_relations(views)], descriptions)
             with db.cursor() as cursor:
-                cursor.execute("delete from store.algorithms")
+                cursor.execute("delete from store.algorithms; delete from store.spellings")
+                execute_values(cursor, "insert into store.spellings values %s", spellings, page_size=1000)
                 execute_values(cursor, "insert into store.algorithms values %s", algorithms)
             db.query("update store.migrations set digest = %s where version = %s", [wanted, len(migrations)])
             db.query((SOURCES / "readers.sql").read_text(encoding="utf-8"))
@@ -96,33 +99,38 @@ def _newer() -> PqtapError:
 
 
 def _relations(files: list[Path]) -> Iterator[_Relation]:
-    for file in files:
-        for comment, kind, name, body in _RELATION.findall(file.read_text(encoding="utf-8")):
-            yield _Relation(kind, name, " ".join(line[3:] for line in comment.splitlines()), body)
+    """The tables and views that the files create, each with the columns that they add to it later."""
+    text = "\n".join(file.read_text(encoding="utf-8") for file in files)
+    additions = _ADDITION.findall(text)
+    for comment, kind, name, body in _RELATION.findall(text):
+        whole = "\n".join([body, *(added for table, added in additions if table == name)])
+        yield _Relation(kind, name, " ".join(line[3:] for line in comment.splitlines()), whole)
 
 
 def _replace_view(db: Database, view: _Relation) -> None:
     """Columns keep their places and new ones go last, so that users' own views survive."""
-    key = ", ".join(["campaign", "testbed", "label", *(f'"{name}"' for name in FACTORS), "configuration"])
-    body = view.body.replace("{key}", key)
-    with db.cursor() as cursor:
-        cursor.execute(f"select * from ({body}\n) as body where false")
-        new = [column.name for column in cursor.description or ()]
-    old = columns(db, view.name)
+    listed = _selected(db, _with_key(view.body, []))
+    # A later factor goes last, unless the view lists it to keep it before still later columns.
+    unlisted = [
+        name for name in configurations.later_factors() if name not in listed and "{key}" in view.body
+    ]
+    old, new = columns(db, view.name), [*listed, *unlisted]
     if not set(old) <= set(new):
         raise _newer()
     ordered = ", ".join(f'"{name}"' for name in dict.fromkeys([*old, *new]))
+    body = _with_key(view.body, unlisted)
     db.query(f"create or replace view {view.name} as select {ordered} from ({body}\n) as body")
 
 
-def _add_factor_column(db: Database, name: str) -> None:
-    default = DEFAULTS[name]
-    sql_type = _SQL_TYPES[type(default)]
-    db.query(
-        f'alter table store.configurations add column if not exists "{name}" {sql_type} generated always as'
-        f" ((case when factors ? %s then factors ->> %s else %s end)::{sql_type}) stored",
-        [name, name, str(default)],
-    )
+def _with_key(body: str, later_factors: list[str]) -> str:
+    key = ["campaign", "testbed", "label", *FIRST_FACTORS, "configuration", *later_factors]
+    return body.replace("{key}", ", ".join(f'"{name}"' for name in key))
+
+
+def _selected(db: Database, query: str) -> list[str]:
+    with db.cursor() as cursor:
+        cursor.execute(f"select * from ({query}\n) as body where false")
+        return [column.name for column in cursor.description or ()]
 
 
 def _comment(db: Database, relations: list[_Relation], factors: dict[str, str]) -> None:

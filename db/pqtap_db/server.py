@@ -4,12 +4,11 @@ It runs while someone holds a share of `users.lock`, or while the file `stay` ex
 hold `server.lock`. The kernel frees both locks after any crash, so no state needs repair.
 """
 
-import fcntl
+import errno
 import hashlib
 import os
 import pwd
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -19,8 +18,12 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
-from pqtap_model import conda
+from pqtap_builds import conda
+from pqtap_db import keeper
 from pqtap_model.errors import PqtapError
+from pqtap_model.hashing import digest
+from pqtap_model.locks import try_lock, unlock
+from pqtap_model.paths import cache_dir
 
 VERSION = "17.6"
 
@@ -28,6 +31,7 @@ _PORT = 5432  # Only names the socket: nothing listens on the network.
 _LONGEST_SOCKET_FOLDER = 107 - len(f"/.s.PGSQL.{_PORT}")
 _PATIENCE_S = 60
 _POLL_S = 0.01
+_LEAST_FREE_BYTES = 64 * 10**6  # An empty database takes 40 MB.
 # Reached through its working folder, the data may lie at any length of path and below any parent.
 _HERE = "/proc/self/cwd"
 _SETTINGS = {
@@ -49,11 +53,21 @@ def program(name: str) -> Path:
     return conda.install("postgresql", f"postgresql={VERSION}") / "bin" / name
 
 
+def _home(results: Path) -> Path:
+    """In the cache, if the results folder is an archive's, or its database is another user's."""
+    own = results / "postgres"
+    if os.path.isdir(own):  # noqa: PTH112 (Path's raises where access is denied)
+        usable = own.stat().st_uid == os.geteuid() and os.access(own, os.W_OK) and os.access(results, os.W_OK)
+    else:
+        usable = os.access(results, os.W_OK) or not results.is_dir()
+    return own if usable else cache_dir() / "databases" / digest(os.fsencode(results).hex())
+
+
 class Server:
     """The server of one results folder, running or not."""
 
     def __init__(self, results: Path) -> None:
-        self.folder = results.resolve() / "postgres"
+        self.folder = _home(results.resolve())
         # Another major version starts empty, and is filled from the run folders.
         self._data = self.folder / f"data-{VERSION.partition('.')[0]}"
         self._pid_file = self._data / "postmaster.pid"
@@ -65,7 +79,7 @@ class Server:
         """Use the server, and yield its URL. With `stay`, it then runs on until `stop`."""
         with self._open("users.lock") as users:
             for _ in self._patiently("stop"):  # It is locked while the server stops.
-                if _try_lock(users, fcntl.LOCK_SH):
+                if try_lock(users, shared=True):
                     break
             try:
                 self._ensure_started()
@@ -73,8 +87,8 @@ class Server:
                     self._stay.touch()
                 yield f"postgresql://pqtap@/postgres?host={quote(str(self._socket_folder()))}&port={_PORT}"
             finally:
-                fcntl.flock(users, fcntl.LOCK_UN)
-                if self._pid_file.exists() and _try_lock(users) and not self._stay.exists():
+                unlock(users)
+                if self._pid_file.exists() and try_lock(users) and not self._stay.exists():
                     self.stop()
 
     def stop(self) -> bool:
@@ -83,25 +97,37 @@ class Server:
             return False
         with self._open("server.lock") as lock:
             self._stay.unlink(missing_ok=True)
-            if _try_lock(lock):
+            if try_lock(lock):
                 return False
-            signalled = None
+            signalled, ways, due = None, list(keeper.SIGNALS), 0.0
             for _ in self._patiently("stop"):
                 pid = self._pid()
                 # Another process means that a user has already started the next server.
-                if _try_lock(lock) or (signalled and pid not in (None, signalled)):
+                if try_lock(lock) or (signalled and pid not in (None, signalled)):
                     break
                 if pid and not signalled:
                     signalled = pid
+                if pid and ways and time.monotonic() >= due:
+                    due = time.monotonic() + keeper.SECONDS_TO_STOP
                     with suppress(ProcessLookupError):
-                        os.kill(pid, signal.SIGINT)
+                        os.kill(pid, ways.pop(0))
         return True
+
+    def erase(self) -> None:
+        """Stop the server and delete its data, so that the next use fills it from the run folders."""
+        self.stop()
+        with self._open("server.lock") as lock:
+            if not try_lock(lock):
+                raise PqtapError("Another pqtap has started the database again.", "Wait for it to end.")
+            if self._data.exists():  # The next start clears away what a crash leaves of it.
+                shutil.rmtree(self.folder / "fresh", ignore_errors=True)
+                shutil.rmtree(self._data.rename(self.folder / "fresh"))
 
     def _ensure_started(self) -> None:
         started = False
         for _ in self._patiently("start"):
             with self._open("server.lock") as lock:
-                if _try_lock(lock):
+                if try_lock(lock):
                     if started:
                         raise self._failure()
                     self._start(lock)
@@ -121,10 +147,10 @@ class Server:
             self._run([*_unprivileged("initdb"), *options], fresh, lock)
             fresh.rename(self._data)
         self._data.chmod(0o700)  # A copy may have lost the mode that PostgreSQL insists on.
-        keeper = [sys.executable, "-IS", str(Path(__file__).with_name("keeper.py")), str(lock.fileno())]
+        keep = [sys.executable, "-IS", keeper.__file__, str(lock.fileno())]
         settings = [f"--{name}={value}" for name, value in _SETTINGS.items()]
         self._run(
-            [*keeper, "../users.lock", "../stay", *_unprivileged("postgres"), *settings], self._data, lock
+            [*keep, "../users.lock", "../stay", *_unprivileged("postgres"), *settings], self._data, lock
         )
 
     def _run(self, command: list[str], folder: Path, lock: IO[str]) -> None:
@@ -170,9 +196,10 @@ class Server:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             return (self.folder / name).open("a+")
         except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
             raise PqtapError(
-                f"Cannot use the database in {self.folder}: {error.strerror}. "
-                "Run pqtap as that folder's owner, or name another with --results or --db."
+                f"Cannot use the database in {self.folder}: {error.strerror}.",
+                "Make room." if full else "Name another folder with --results, or a server with --db.",
             ) from None
 
     def _patiently(self, action: str) -> Iterator[None]:
@@ -187,11 +214,12 @@ class Server:
 
     def _failure(self) -> PqtapError:
         lines = self._log.read_text(errors="replace").strip().splitlines()[-4:]
-        remedy = (
-            "As root it needs user namespaces: allow them, run pqtap as another user, or use --db."
-            if any(line.startswith("unshare:") for line in lines)
-            else f"If it is damaged, delete {self.folder}: it is rebuilt from the run folders."
-        )
+        if any(line.startswith("unshare:") for line in lines):
+            remedy = "As root it needs user namespaces: allow them, run pqtap as another user, or use --db."
+        elif (free := shutil.disk_usage(self.folder).free) < _LEAST_FREE_BYTES:
+            remedy = f"The disk of {self.folder} is full, with {free / 1e6:.0f} MB left. Make room."
+        else:
+            remedy = "If it is damaged, `pqtap db rebuild` makes it anew from the run folders."
         return PqtapError("\n".join([f"The database did not start. {remedy}", *lines]))
 
 
@@ -203,11 +231,3 @@ def _unprivileged(name: str) -> list[str]:
         refused = True
     disguise = ["unshare", "--user", "--map-user=1", "--map-group=1"] if refused else []
     return [*disguise, str(program(name))]
-
-
-def _try_lock(file: IO[str], kind: int = fcntl.LOCK_EX) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -1,8 +1,6 @@
 """Makes the database agree with its results folder."""
 
 import logging
-from collections.abc import Iterator
-from pathlib import Path
 
 from pqtap_db.database import Database
 from pqtap_db.load import Loaded, load_run, refresh, stamp
@@ -10,18 +8,10 @@ from pqtap_model import exclusions, runfolder
 
 log = logging.getLogger(__name__)
 
-_PLACES = ("campaigns/*/runs/[!.]*", "campaigns/*/redissected/[!.]*", "imported/*/[!.]*/[!.]*")
-
-
-def run_folders(results: Path) -> Iterator[Path]:
-    """The measured, imported and redissected runs of a results folder."""
-    for pattern in _PLACES:
-        yield from sorted(file.parent for file in results.glob(f"{pattern}/{runfolder.MANIFEST}"))
-
-
-def results_folder(run: Path) -> Path | None:
-    """The results folder that has the run folder `run` among its `run_folders`."""
-    return run.parents[3] if any(run.match(pattern) for pattern in _PLACES) else None
+_INSERT_EXCLUSION = """
+insert into store.exclusions select * from jsonb_populate_record(null::store.exclusions, %s)
+on conflict do nothing
+"""
 
 
 def catch_up(db: Database, loaded: Loaded | None = None) -> Loaded:
@@ -29,7 +19,9 @@ def catch_up(db: Database, loaded: Loaded | None = None) -> Loaded:
     loaded = loaded or Loaded()
     known = {(row["folder"], row["modified_ns"]) for row in db.query("select * from store.folders")}
     known_exclusions = set(db.column("select exclusion from store.exclusions"))
-    present = {stamp(db, folder): folder for folder in run_folders(db.results)}
+    present = {stamp(db, folder): folder for folder in runfolder.run_folders(db.results)}
+    for folder in runfolder.unreadable(db.results):
+        loaded.fail(f"{folder} was not loaded: it is not readable. Check its owner and mode.")
     present_exclusions = {entry.exclusion: entry for entry in exclusions.read_all(db.results)}
     missing = [folder for key, folder in present.items() if key not in known]
     missing_exclusions = [entry for key, entry in present_exclusions.items() if key not in known_exclusions]
@@ -43,23 +35,19 @@ def catch_up(db: Database, loaded: Loaded | None = None) -> Loaded:
     if gone or gone_exclusions:
         _forget(db, gone, gone_exclusions)
     for entry in missing_exclusions:
-        row = entry.model_dump(mode="json")
-        sql = f"insert into store.exclusions ({', '.join(row)}) values %s on conflict do nothing"
-        db.query(sql, [tuple(row.values())])
+        db.query(_INSERT_EXCLUSION, [entry.model_dump_json()])
     if len(missing) > 20:
         log.info("Loading %d runs into the database", len(missing))
     for folder in missing:
         load_run(db, folder, loaded)
     if loaded.new or gone or gone_exclusions or missing_exclusions:
         refresh(db)
+    db.unloaded[:] = loaded.failed
     return loaded
 
 
 def _exists(db: Database, folder: str, modified_ns: int) -> bool:
-    try:
-        return stamp(db, db.results / folder) == (folder, modified_ns)
-    except OSError:
-        return False
+    return stamp(db, db.results / folder) == (folder, modified_ns)
 
 
 def _forget(db: Database, folders: list[tuple[str, int]], exclusion_ids: list[str]) -> None:

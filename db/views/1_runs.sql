@@ -1,22 +1,40 @@
--- {key} stands for campaign, testbed, label, a column per factor, and configuration.
--- Columns are promised for ever: add new ones, but never remove, rename or retype one.
+-- {key} stands for campaign, testbed, label, the first release's factors, and configuration. Later factors go last.
+-- Columns are promised for ever: add new ones at the end, but never remove, rename or retype one.
 
--- The runs that each exclusion covers, unless it was taken back.
+-- The runs that each exclusion covers, unless it was taken back. `Exclusion.describes` decides alike.
 create view store.excluded as
-with recursive covered as (
-    select e.exclusion, coalesce(r.run, e.run) as run
+with recursive named as (
+    select e.exclusion, r.run
     from store.exclusions e
-    left join (store.runs r join store.configurations c using (configuration))
-        on e.run is null
-        and c.campaign = coalesce(e.campaign, c.campaign)
+    join (store.runs r join store.configurations c using (configuration))
+        on c.campaign = coalesce(e.campaign, c.campaign)
         and c.testbed = coalesce(e.testbed, c.testbed)
         and r.started_at >= coalesce(e.since, '-infinity')
         and r.started_at < coalesce(e.until, 'infinity')
-    where e.undoes is null and not exists (select from store.exclusions u where u.undoes = e.exclusion)
+    cross join lateral (select coalesce(r.campaign_created_at <= e.created_at, true) as existed) as campaign
+    where e.run is null and e.undoes is null and case
+        when e.campaigns is null then e.only_runs is null and (existed or e.campaign is null)
+        else r.imported_from is null and exists (
+            select from jsonb_to_recordset(e.campaigns) as meant (testbed text, created_at timestamptz)
+            where meant.testbed = c.testbed
+                and case when meant.created_at is null then existed else meant.created_at = r.campaign_created_at end
+        )
+    end
+    union
+    select exclusion, unnest(only_runs || run) from store.exclusions
+), covered as (
+    select * from named where run is not null
     union
     select covered.exclusion, r.run from covered join store.runs r on r.supersedes = covered.run
+), kept as (
+    select * from covered
+    except
+    select u.undoes, run from (select exclusion, undoes from store.exclusions) as u join covered using (exclusion)
 )
-select exclusion, c.run, e.reason from covered c join store.exclusions e using (exclusion) where c.run is not null;
+select exclusion, kept.run, e.reason
+from kept join store.exclusions e using (exclusion)
+where e.undoes is null
+    and not exists (select from store.exclusions u where u.undoes = e.exclusion and u.only_runs is null);
 
 -- The runs that no other supersedes, with the verdict on each.
 create view store.judged as
@@ -30,6 +48,17 @@ left join (
     select run, string_agg(reason, '; ' order by exclusion collate "C") as reasons from store.excluded group by run
 ) as x using (run)
 where not exists (select from store.runs newer where newer.supersedes = r.run);
+
+-- What the valid runs of each pool share, and what they negotiated.
+create view store.pool_facts as
+select
+    pool, configuration, conditions,
+    string_agg(distinct s.group_name collate "C", ':') collate "default" as group_name,
+    bool_or(s.classical_fallback) as classical_fallback
+from store.judged
+left join store.summaries s using (run_key)
+where valid
+group by pool, configuration, conditions;
 
 -- A row per run, valid or not.
 create view runs as
@@ -49,12 +78,12 @@ select
     r.emulator,
     store.ms((r.manifest #>> '{emulation,rtt_ns}')::bigint) as rtt_ms,  -- The round trip that TCP's handshake took.
     (r.manifest #>> '{emulation,fell_behind}')::boolean as fell_behind,  -- The emulator delivered packets late.
-    r.overlap,
-    store.ratio(r.measured_ns, 1e9) as measured_s,  -- From the end of the warm-up to the end of the last handshake.
+    case when not r.under_load then r.overlap end as overlap,  -- How many connections were open at once; NULL under load.
+    store.ratio(r.measured_ns, 1e9) as measured_s,  -- The time of its handshakes, without the warm-up and the turns of other runs.
     s.handshakes,  -- Complete handshakes, without warm-up.
     s.failures,
     r.negotiation,
-    r.classical_fallback,
+    case when r.imported_from is null then r.classical_fallback else s.classical_fallback end as classical_fallback,
     array(select jsonb_array_elements_text(r.manifest -> 'warnings')) as warnings,  -- What to know when reading the run.
     array(select jsonb_array_elements_text(r.manifest -> 'failed_attempts')) as failed_attempts,  -- Why earlier tries were given up.
     r.manifest -> 'versions' as versions,  -- The versions of the libraries and tools.
@@ -67,7 +96,16 @@ select
     r.manifest ->> 'pqtap_version' as pqtap_version,  -- The pqtap that wrote the run.
     r.imported_from,
     r.supersedes,
-    (select min(folder collate "C") from store.folders f where f.run_key = r.run_key) as folder
+    (select min(folder collate "C") from store.folders f where f.run_key = r.run_key) as folder,
+    nullif(r.manifest -> 'checks', '{}') as checks,  -- By name: each check's result and reason; NULL if the run recorded none.
+    case when r.manifest -> 'checks' <> '{}' then array(
+        select name from jsonb_each(r.manifest -> 'checks') as c (name, found)
+        where found ->> 'result' = 'unverified' order by name collate "C"
+    ) end as unverified,  -- The checks that lacked their evidence; NULL if the run recorded no checks.
+    s.group_name, r.conditions, r.pool,
+    (r.manifest #>> '{turns,group}')::uuid as turn_group,  -- The same in all runs that took turns with each other; NULL for a run that was alone.
+    r.manifest ->> 'replaces' as replaces,  -- The folder of the spoiled, damaged or excluded run that it stands in for.
+    r.under_load
 from store.judged r
 join store.configurations using (configuration)
 left join store.summaries s using (run_key);
@@ -83,12 +121,18 @@ select
     hello_retry, resumed, t_ch_ns, t_ch_end_ns, t_sh_ns, t_fin_ns, fin_inferred, ch_to_sh_ns, sh_to_fin_ns, total_ns,
     client_bytes, server_bytes, client_tls_bytes, server_tls_bytes, client_packets, server_packets, ch_packets,
     server_pushes, retransmissions, client_random, client_share_bytes, server_share_bytes, cipher_id, tcp_rtt_ns,
-    first_byte_ns, last_byte_ns, client_ns, client_retransmissions, server_retransmissions, failure
+    first_byte_ns, last_byte_ns, client_ns, client_retransmissions, server_retransmissions, failure,
+    t_start_ns, connect_ns, round_trips,
+    h.classical_fallback,  -- The client offered a post-quantum group, and a classical one was chosen.
+    r.pool, server_name, key_share_groups, quic_retry,
+    amplification_waits,  -- Of round_trips, those for which the server waited at QUIC's amplification limit.
+    window_waits,  -- Of round_trips, those for which a side waited at QUIC's congestion window.
+    due_ns, late_ns, since_due_ns
 from store.judged r
 join store.configurations using (configuration)
-join store.handshakes using (run_key);
+join store.handshakes h using (run_key);
 
--- What operators have taken out of the results. A NULL condition holds for every run.
+-- What operators have taken out of the results. A NULL condition narrows nothing.
 create view exclusions as
 select
     e.exclusion,
@@ -98,8 +142,9 @@ select
     e.campaign,  -- Only runs of this campaign.
     e.testbed,  -- Only runs on this testbed.
     e.since, e.until,
-    not exists (select from store.exclusions u where u.undoes = e.exclusion) as active,  -- It was not taken back.
-    (select count(*) from store.excluded x join store.judged using (run) where x.exclusion = e.exclusion) as runs  -- How many runs it keeps out.
+    not exists (select from store.exclusions u where u.undoes = e.exclusion and u.only_runs is null) as active,  -- It was not taken back.
+    (select count(*) from store.excluded x join store.judged using (run) where x.exclusion = e.exclusion) as runs,  -- How many runs it keeps out.
+    e.campaigns, e.only_runs, e.taken_from
 from store.exclusions e
 where e.undoes is null;
 
@@ -110,3 +155,13 @@ select
     kind,  -- kem (key agreement) or sig (signature).
     level, family, standing, hybrid, broken
 from store.algorithms;
+
+-- The configurations that a campaign's plan left out, because their peers cannot do them.
+create view unsupported as
+select distinct
+    c.campaign, c.testbed, u.label,
+    u.factors,  -- Those that are not at their defaults.
+    u.reason  -- What stands in the way.
+from store.runs r
+join store.configurations c using (configuration)
+cross join lateral jsonb_to_recordset(r.manifest -> 'unsupported') as u (label text, factors jsonb, reason text);

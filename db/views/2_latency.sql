@@ -1,17 +1,20 @@
 -- The summaries of the runs that count in `latency`.
 create view store.counted as
 select
-    s.*, r.run, r.configuration, r.round, r.started_at, r.stamps, r.emulator, r.negotiation, r.classical_fallback,
-    r.measured_ns, r.overlap, r.imported_from
+    s.*, r.run, r.configuration, r.round, r.started_at, r.stamps, r.emulator, r.negotiation,
+    r.measured_ns, r.overlap, r.imported_from, r.conditions, r.pool,
+    r.manifest ->> 'replaces' as replaces, (r.manifest #>> '{turns,group}')::uuid as turn_group,
+    coalesce(s.flight_round_trips, s.timed_round_trips) as trips,  -- The run's round trips; a timeout ranks as infinite.
+    r.manifest -> 'usage' as usage  -- By side: what its process reported.
 from store.judged r
 join store.summaries s using (run_key)
-where r.valid and not r.profiled;
+where r.valid and not r.profiled and not r.under_load;
 
--- The sets of runs that are pooled: those of a configuration with one timestamp source and one emulator.
+-- The sets of runs that `latency` pools.
 create view store.pools as
-select array_agg(run_key order by run_key) as run_keys from store.counted group by configuration, stamps, emulator;
+select array_agg(run_key order by run_key) as run_keys from store.counted group by pool;
 
--- A row per valid, unprofiled run, without warm-up: the replicates behind `latency`. Times, bytes and
+-- A row per valid, unprofiled run without load, and without its warm-up: the replicates behind `latency`. Times, bytes and
 -- packets are the run's medians.
 create view run_latency as
 select
@@ -23,17 +26,29 @@ select
     store.ratio(measured_ns, 1e9) as measured_s,
     case when overlap = 1 then store.ratio(handshakes * 1e9, measured_ns) end as handshakes_per_s,  -- Complete handshakes over measured time; NULL where connections overlapped.
     client_bytes, server_bytes, client_tls_bytes, server_tls_bytes, client_packets, server_packets, ch_packets,
-    server_pushes, group_name, stamps, emulator
+    server_pushes, group_name, stamps, emulator, connect_ms,
+    case when total_ms < 'Infinity' and trips < 'Infinity' then trips::integer end as round_trips,  -- The median of the handshakes' round trips; NULL where it is unknown.
+    classical_fallback, conditions, pool, turn_group, replaces,
+    store.ratio(
+        (usage #>> '{client,cpu_user_ns}')::bigint + (usage #>> '{client,cpu_system_ns}')::bigint,
+        (usage #>> '{client,handshakes}')::bigint * 1e3
+    ) as client_cpu_us,  -- The client's CPU microseconds for one handshake, warm-up included.
+    store.ratio(
+        (usage #>> '{server,cpu_user_ns}')::bigint + (usage #>> '{server,cpu_system_ns}')::bigint,
+        (usage #>> '{server,handshakes}')::bigint * 1e3
+    ) as server_cpu_us,  -- The server's CPU microseconds for one handshake, warm-up included.
+    amplification_waits, window_waits,
+    case when overlap = 1 then store.ratio(handshakes * 1e9, client_sum_ns) end as connections_per_s  -- The rate of a client that does not wait for the close, as s_time: one over the mean of client_ns. NULL where connections overlapped or failed.
 from store.counted
 join store.configurations using (configuration);
 
--- A row per configuration, over its valid, unprofiled runs, without warm-up. Times, bytes and packets are
--- the median of the runs' medians. In every percentile a timeout ranks as infinite. Runs with another
--- timestamp source or emulator get a row of their own.
+-- A row per pool, over its valid, unprofiled runs without load, and without their warm-up. Times, bytes and packets are
+-- the median of the runs' medians. In every percentile a timeout ranks as infinite. A configuration has
+-- several pools if its runs' conditions differ.
 create view latency as
 with pooled as (
     select
-        configuration, stamps, emulator,
+        pool, configuration, conditions, stamps, emulator,
         array_agg(run_key order by run_key) as run_keys,
         sum(handshakes)::bigint as handshakes,
         sum(failures)::bigint as failures,
@@ -44,6 +59,8 @@ with pooled as (
         array_agg(client_ms order by client_ms) as client,
         array_agg(first_byte_ms order by first_byte_ms) as first_byte,
         array_agg(last_byte_ms order by last_byte_ms) as last_byte,
+        array_agg(connect_ms order by connect_ms) as connect,
+        case when 2 * count(trips) >= count(*) then percentile_disc(0.5) within group (order by trips) end as trips,
         percentile_disc(0.5) within group (order by client_bytes) as client_bytes,
         percentile_disc(0.5) within group (order by server_bytes) as server_bytes,
         percentile_disc(0.5) within group (order by client_tls_bytes) as client_tls_bytes,
@@ -52,7 +69,10 @@ with pooled as (
         percentile_disc(0.5) within group (order by server_packets) as server_packets,
         percentile_disc(0.5) within group (order by ch_packets) as ch_packets,
         percentile_disc(0.5) within group (order by server_pushes) as server_pushes,
+        percentile_disc(0.5) within group (order by amplification_waits) as amplification_waits,
+        percentile_disc(0.5) within group (order by window_waits) as window_waits,
         case when every(overlap = 1 and measured_ns is not null) then sum(measured_ns) end as measured_ns,
+        case when every(overlap = 1 and client_sum_ns is not null) then sum(client_sum_ns) end as client_sum_ns,
         sum(ch_to_sh_sum_ns) as ch_to_sh_sum_ns,
         sum(total_sum_ns) as total_sum_ns,
         sum(retransmissions_sum) as retransmissions_sum,
@@ -63,7 +83,7 @@ with pooled as (
         bool_or(classical_fallback) as classical_fallback,
         bool_or(imported_from is not null) as imported
     from store.counted
-    group by configuration, stamps, emulator
+    group by pool, configuration, conditions, stamps, emulator
 )
 select
     {key},
@@ -84,9 +104,9 @@ select
     p95_ms[1] as total_p95_ms,  -- The 95th percentile over all handshakes; NULL below 59.
     p95_ms[2] as client_p95_ms,  -- The 95th percentile over all handshakes; NULL below 59.
     store.ratio(handshakes * 1e9, measured_ns) as handshakes_per_s,
-    case when link_rtt_ns > 0 and link_rate_bps is null and not link_loses and link !~ 'delay \S+ \d' then
-        floor(nullif(store.median(total), 'Infinity') * 1e6 / link_rtt_ns)::integer
-    end as round_trips,  -- Whole round-trip times in total_ms; NULL without delay, or with jitter, a rate limit or loss.
+    case when store.median(total) < 'Infinity' and trips < 'Infinity' then
+        trips::integer
+    end as round_trips,  -- How often the median handshake waited for the peer; NULL where most runs cannot tell.
     timeouts,
     store.median(first_byte) as first_byte_ms,
     store.ci_low(first_byte) as first_byte_ci_low_ms,  -- Lower end of the median's 95 % interval; NULL below six runs.
@@ -104,17 +124,26 @@ select
     store.ratio(client_retransmissions_sum, handshakes) as client_retransmissions_per_handshake,  -- By the client's TCP, per complete handshake.
     store.ratio(server_retransmissions_sum, handshakes) as server_retransmissions_per_handshake,  -- By the server's TCP, per complete handshake.
     negotiation, group_name, classical_fallback,
-    k.level as kem_level,  -- The NIST level of the group that was negotiated, or else of kem.
+    k.level as kem_level,  -- The NIST level of the group that was negotiated.
     s.level as sig_level,  -- The NIST level of sig.
     case when k.level + s.level is not null then least(k.level, s.level) end as level,  -- The lower of kem_level and sig_level.
     k.broken or s.broken as broken,  -- An attack on the key agreement or the signature is known.
     stamps, emulator,
     store.ms(link_rtt_ns) as link_rtt_ms,  -- The link's planned round-trip delay.
     link_loss_percent, link_rate_bps,
-    imported  -- It was made from captures that pqtap did not take.
+    imported,  -- It was made from captures that pqtap did not take.
+    store.median(connect) as connect_ms,
+    store.ci_low(connect) as connect_ci_low_ms,  -- Lower end of the median's 95 % interval; NULL below six runs.
+    store.ci_high(connect) as connect_ci_high_ms,  -- Upper end of the median's 95 % interval; NULL below six runs.
+    conditions, pool,
+    case when trips < 'Infinity' then amplification_waits end as amplification_waits,
+    case when trips < 'Infinity' then window_waits end as window_waits,
+    store.ratio(handshakes * 1e9, client_sum_ns) as connections_per_s
 from pooled
 join store.configurations c using (configuration)
-left join store.algorithms k on (k.name, k.kind) = (coalesce(group_name, c.kem), 'kem')
+-- Where no handshake completed, kem stands in for the group, unless the plan was to fall back from it.
+left join store.algorithms k
+    on (k.name, k.kind) = (coalesce(group_name, case when classical_fallback is not true then c.kem end), 'kem')
 left join store.algorithms s on (s.name, s.kind) = (c.sig, 'sig')
 cross join lateral (
     -- `offset 0` makes the planner evaluate this once for a row, not once for each column.

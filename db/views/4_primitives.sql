@@ -8,12 +8,13 @@ with pooled as (
         percentile_cont(0.5) within group (order by median_ns) / 1e3 as median_us,
         max(public_key_bytes) as public_key_bytes,
         max(output_bytes) as output_bytes,
-        max(certificate_bytes) as certificate_bytes
+        max(certificate_bytes) as certificate_bytes,
+        conditions, pool
     from store.speed t
     join store.judged using (run_key)
     join store.configurations using (configuration)
     where valid
-    group by campaign, testbed, label, t.stack, t.kind, algorithm, implementation, operation
+    group by pool, conditions, campaign, testbed, label, t.stack, t.kind, algorithm, implementation, operation
 )
 select
     campaign, testbed, label, stack, p.kind, algorithm, implementation,
@@ -25,7 +26,7 @@ select
     store.ci_low(rates) as operations_per_s_ci_low,  -- Lower end of the median's 95 % interval; NULL below six rounds.
     store.ci_high(rates) as operations_per_s_ci_high,  -- Upper end of the median's 95 % interval; NULL below six rounds.
     median_us,  -- The median time of one operation.
-    public_key_bytes, output_bytes, certificate_bytes
+    public_key_bytes, output_bytes, certificate_bytes, conditions, pool
 from pooled p
 left join store.algorithms a on (a.name, a.kind) = (p.algorithm, p.kind);
 
@@ -43,12 +44,13 @@ select
     max(peak_heap_bytes) as peak_heap_bytes,
     max(peak_stack_bytes) as peak_stack_bytes,
     max(static_ram_bytes) as static_ram_bytes,
-    max(flash_bytes) as flash_bytes
+    max(flash_bytes) as flash_bytes,
+    conditions, pool, e.auth
 from store.embedded e
 join store.judged using (run_key)
 join store.configurations using (configuration)
 where valid
-group by campaign, testbed, label, role, e.kem, e.sig, build, ram_limit_bytes, stack_limit_bytes, tcp_window_bytes;
+group by pool, conditions, campaign, testbed, label, role, e.kem, e.sig, build, ram_limit_bytes, stack_limit_bytes, tcp_window_bytes, e.auth;
 
 -- A row per operation that `pqtap embedded` tried on the emulated Cortex-M4, over its repeats.
 create view embedded_primitives as
@@ -63,10 +65,11 @@ select
     min(instructions) as instructions_min,
     max(instructions) as instructions_max,
     max(public_key_bytes) as public_key_bytes,
-    max(output_bytes) as output_bytes
+    max(output_bytes) as output_bytes,
+    conditions, pool
 from store.embedded_primitives p
 join store.judged using (run_key)
 join store.configurations using (configuration)
 left join store.algorithms a on (a.name, a.kind) = (p.algorithm, p.kind)
 where valid
-group by campaign, testbed, label, algorithm, p.kind, operation, build, a.level;
+group by pool, conditions, campaign, testbed, label, algorithm, p.kind, operation, build, a.level;

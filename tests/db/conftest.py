@@ -1,8 +1,10 @@
+import shutil
 from uuid import uuid4
 
 import pytest
 
 import pqtap_db
+from pqtap_db import schema
 from tests.support.cli import Pqtap
 
 
@@ -55,3 +57,11 @@ def cli(db):
     program = Pqtap(db.results)
     program.env["PQTAP_DB"] = db.dsn
     return program
+
+
+@pytest.fixture
+def sources(tmp_path, monkeypatch):
+    """The SQL files of a later release."""
+    copy = shutil.copytree(schema.SOURCES, tmp_path / "later", ignore=shutil.ignore_patterns("pqtap_db"))
+    monkeypatch.setattr(schema, "SOURCES", copy)
+    return copy

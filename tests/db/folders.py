@@ -1,9 +1,13 @@
 """Run folders with chosen contents."""
 
+from functools import partial
 from uuid import uuid4
 
 from pqtap_model import exclusions, runfolder
-from pqtap_model.manifest import Manifest, Usage
+from pqtap_model.manifest import Manifest, Unsupported, Usage
+from pqtap_model.observation import COLUMNS
+from pqtap_testbed.planning import search
+from tests.support import queues
 
 MS = 10**6
 SIDES = ("client", "server")
@@ -12,12 +16,16 @@ SIDES = ("client", "server")
 def complete(total_ms, **others):
     total = round(total_ms * MS)
     times = {"ch_to_sh_ns": total // 4, "sh_to_fin_ns": total - total // 4, "total_ns": total}
-    sizes = {"client_bytes": 700, "server_bytes": 1500}
+    sizes = {"client_bytes": 700, "server_bytes": 1500, "client_tls_bytes": 500, "server_tls_bytes": 1300}
     return {"status": "complete", "warmup": False, "client_ns": total + MS, **times, **sizes, **others}
 
 
 def failed(status, **others):
     return {"status": status, "warmup": False, **others}
+
+
+def hosts(kernel="6.8", cpu="EPYC"):
+    return {side: {"kernel": kernel, "cpu": cpu} for side in SIDES}
 
 
 def write_run(results, rows=None, tables=None, **manifest):
@@ -51,8 +59,22 @@ def write_profile(results, libraries, handshakes=100, timed=True, window=None, *
     return write_run(results, [1.0] * 3, tables, profiled=True, **manifest)
 
 
-def write_everything(results):
+def write_load(results, rate, server_ms, count=300, factors=None, **manifest):
+    made = {"count": count, "seed": manifest.get("round", 0)}
+    rows = [dict(zip(COLUMNS, one.row(), strict=True)) for one in queues.connections(rate, server_ms, **made)]
+    load = queues.step(rate, server_ms, **made)
+    return write_run(results, rows, load=load, factors={"load": rate, **(factors or {})}, **manifest)
+
+
+def write_search(results, server_ms, client_ms=0.01, factors=None, **manifest):
+    found = queues.searched(50, server_ms, client_ms, count=300, seed=manifest.get("round", 0))
+    factors = {"load": None, **(factors or {})}
+    return write_run(results, [1], load=search.best(found.steps), search=found, factors=factors, **manifest)
+
+
+def write_everything(results, **manifest):
     """Something for every view."""
+    run = partial(write_run, results, **manifest)
     usage = {
         side: Usage(handshakes=70, cpu_user_ns=7 * MS, cpu_system_ns=MS, peak_rss_bytes=9) for side in SIDES
     }
@@ -62,21 +84,22 @@ def write_everything(results):
                 failed("timeout", failure="late")
             ]
             factors = {"kem": kem, "link": "delay 10ms"}
-            write_run(results, rows, factors=factors, round=number, usage=usage, classical_fallback=base > 40)
-        write_profile(results, {side: {"libssl": 7 * number, "kernel": 13} for side in SIDES})
-    write_run(results, invalid_reason="the capture dropped packets")
+            run(rows, factors=factors, round=number, usage=usage, classical_fallback=base > 40)
+        write_profile(results, {side: {"libssl": 7 * number, "kernel": 13} for side in SIDES}, **manifest)
+    write_load(results, 100, 1, count=20, **manifest)
+    write_search(results, 1, **manifest)
+    left_out = Unsupported(label="", factors={"stack": "go"}, reason="go lacks mldsa65")
+    run(invalid_reason="the capture dropped packets", unsupported=[left_out])
     operation = {"kind": "kem", "algorithm": "X25519", "operation": "keygen"}
     timing = {**operation, "stack": "s", "round": 1, "operations": 10, "elapsed_ns": MS}
-    write_run(results, tables={"speed": [timing]}, kind="speed")
+    run(tables={"speed": [timing]}, kind="speed")
     device = {"build": "fast", "status": "complete", "instructions": 5}
     tables = {
         "embedded": [{**device, "role": "client", "kem": "X25519", "sig": "mldsa44"}],
         "embedded_primitives": [{**device, **operation}],
     }
-    write_run(results, tables=tables, kind="embedded")
-    exclusions.write(
-        results, exclusions.Exclusion(reason="a backup ran", run=run_id(write_run(results, [9])))
-    )
+    run(tables=tables, kind="embedded")
+    exclusions.write(results, exclusions.Exclusion(reason="a backup ran", run=run_id(run([9]))))
 
 
 def run_id(folder):

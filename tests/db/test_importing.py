@@ -1,17 +1,22 @@
 import csv
 import shutil
 import time
+from contextlib import contextmanager
 
 import pytest
+from msgspec import structs
 
 import pqtap_db
-from pqtap_db import importing
-from pqtap_db.importing import Labels
-from pqtap_model import runfolder, wire
-from pqtap_model.cache import digest
+import pqtap_wire as wire
+from pqtap import loading
+from pqtap_importing.inputs import Labels, find
+from pqtap_model import runfolder
 from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.factors import parse_value
+from pqtap_model.hashing import digest
 from pqtap_model.manifest import Manifest
+from pqtap_wire.columns import EXTENDED_COLUMNS
+from pqtap_wire.sightings import dissect
 from tests.db.folders import all_views
 
 
@@ -19,14 +24,12 @@ def quiet(*_):
     pass
 
 
-def load(db, *paths, read_recording=None, merge=False, **labels):
-    return importing.load_inputs(
-        db, importing.find(paths), Labels(**labels), quiet, read_recording, merge=merge
-    )
+def load(db, *paths, merge=False, **labels):
+    return loading.load_inputs(db, find(paths), Labels(**labels), quiet, merge=merge)
 
 
 def redissect(db):
-    return importing.dissect_again(db, None, quiet, None)
+    return loading.dissect_again(db, None, quiet)
 
 
 @pytest.fixture
@@ -48,19 +51,14 @@ def copy_sample(sample, tmp_path):
 @pytest.fixture
 def older_dissector(monkeypatch):
     """Installs a dissector that gives wrong values in some columns."""
-    dissect = wire.dissect
 
     def install(**wrong):
-        def mistaken(captures, out):
-            summary = dissect(captures, out)
-            rows = list(csv.DictReader(out.read_text().splitlines()))
-            with out.open("w") as file:
-                writer = csv.DictWriter(file, wire.EXTENDED_COLUMNS)
-                writer.writeheader()
-                writer.writerows(row | wrong for row in rows)
-            return summary
+        @contextmanager
+        def mistaken(*arguments, **options):
+            with dissect(*arguments, **options) as (sightings, summary):
+                yield (structs.replace(one, **wrong) for one in sightings), summary
 
-        monkeypatch.setattr(wire, "dissect", mistaken)
+        monkeypatch.setattr("pqtap_importing.convert.dissect", mistaken)
 
     return install
 
@@ -113,10 +111,10 @@ def test_bad_runs_are_reported_and_the_others_load(db, copy_sample):
     first, second = sorted(load(db, folder).failed)
     assert "run 0 was not loaded: it has no timestamper/latencies-post" in first
     assert "run 1 was not loaded: client_run001.loop is not JSON" in second
-    assert db.column("select invalid_reason from runs") == ["The wire shows hqc128, not bikel1."]
+    assert db.column("select invalid_reason from runs") == ["the wire shows the group hqc128, not bikel1"]
 
 
-def test_perf_recordings_go_through_the_reader_and_mark_the_run_as_profiled(db, copy_sample):
+def test_perf_recordings_go_through_the_reader_and_mark_the_run_as_profiled(db, copy_sample, monkeypatch):
     folder = copy_sample("level1-perf")
     for name in ("perf-client_run000.data", "perf-client.data.tar_run000.bz2", "perf-client_run001.data"):
         (folder / "client" / name).touch()
@@ -127,7 +125,8 @@ def test_perf_recordings_go_through_the_reader_and_mark_the_run_as_profiled(db, 
         window = {"side": side, "handshakes": handshakes, "cycles": 7600, "user_only": False}
         return {"cpu_windows": [window], "cpu_libraries": [{"side": side, "library": "libc", "share": 1}]}
 
-    assert load(db, folder, read_recording=read_recording).new == 3
+    monkeypatch.setattr("pqtap_importing.convert.read_recording", read_recording)
+    assert load(db, folder).new == 3
     assert db.query("table latency") == []
     assert db.column("select cycles_per_handshake from cpu_profile") == [100]
     assert "perf cannot read it" in db.column("select warnings[1] from runs where kem = 'kyber512'")[0]
@@ -157,7 +156,7 @@ def test_a_foreign_capture_has_its_labels_and_no_other_factor(cli, db, shared):
     }
 
 
-def test_groups_modes_and_older_tls_in_one_capture_are_never_pooled(db, shared, tmp_path, caplog):
+def test_groups_modes_and_older_tls_in_one_capture_are_never_pooled(db, shared, caplog):
     capture = shared / "captures" / "mercury-geneve-kyber.pcap"
     load(db, capture, factors={"kem": "X25519"})
     assert (
@@ -166,10 +165,9 @@ def test_groups_modes_and_older_tls_in_one_capture_are_never_pooled(db, shared, 
         )
         == []
     )
-    assert db.column("select count(*) from latency") == [4]
-    assert db.column("select count(*) from handshakes") == [
-        wire.dissect([capture], tmp_path / "x").handshakes
-    ]
+    assert db.column("select count(*) from latency group by transport order by transport") == [1, 4]
+    with dissect([capture]) as (_, summary):
+        assert db.column("select count(*) from handshakes") == [summary.handshakes]
     assert "not X25519, and are stored so" in caplog.text
 
 
@@ -184,12 +182,12 @@ def test_a_file_for_each_direction_can_be_merged(db, sample):
     assert db.column("select handshakes from latency") == [76]
 
 
-def test_what_is_no_capture_is_a_usage_error(db, shared, tmp_path):
+def test_what_is_no_capture_is_a_usage_error(db, tmp_path):
     (tmp_path / "text").write_text("hello, this is not a capture\n")
     (tmp_path / "empty").touch()
     (tmp_path / "folder").mkdir()
-    quic = shared / "captures" / "retina-quic-kyber.pcapng"
-    for path in (quic, *(tmp_path / name for name in ("text", "empty", "folder", "missing"))):
+    (tmp_path / "bare").write_bytes(bytes.fromhex("d4c3b2a1 02000400 00000000 00000000 ffff0000 01000000"))
+    for path in (tmp_path / name for name in ("bare", "text", "empty", "folder", "missing")):
         with pytest.raises(UsageError, match=path.name):
             load(db, path)
     assert db.query("table runs") == []
@@ -198,7 +196,7 @@ def test_what_is_no_capture_is_a_usage_error(db, shared, tmp_path):
 def test_redissected_imports_supersede_the_old_ones(
     db, new_dsn, shared, sample, older_dissector, monkeypatch
 ):
-    older_dissector(client_bytes="1", group_name="P-256")
+    older_dissector(client_bytes=1, group_name="P-256")
     load(db, sample, shared / "captures" / "illustrated-tls13.pcap")
     old = {folder: digest(folder) for folder in runfolder.find(db.results)}
     monkeypatch.undo()
@@ -212,12 +210,13 @@ def test_redissected_imports_supersede_the_old_ones(
         assert all_views(rebuilt) == all_views(db)
 
 
-def test_a_redissected_run_of_ours_keeps_what_only_the_endpoints_know(db, sample, tmp_path):
+def test_a_redissected_run_of_ours_keeps_what_only_the_endpoints_know(db, sample):
     manifest = Manifest(campaign="c", testbed="t")
     with runfolder.draft(runfolder.runs_dir(db.results, "c") / "1") as draft:
         wire.merge(list(sample.glob("timestamper/*run000*")), draft.path / runfolder.CAPTURE)
-        wire.dissect([draft.path / runfolder.CAPTURE], tmp_path / "rows")
-        seen = csv.DictReader((tmp_path / "rows").read_text().splitlines())
+        with dissect([draft.path / runfolder.CAPTURE]) as (sightings, _):
+            stored = [name for name in EXTENDED_COLUMNS if name != "transport"]
+            seen = [{name: getattr(one, name) for name in stored} for one in sightings]
         rows = [row | {"client_bytes": 1, "client_ns": 7, "warmup": False, "failure": ""} for row in seen]
         rows[0] |= {"status": "alert", "failure": "server: bad certificate"}
         rows[1] |= {"status": "timeout", "warmup": True}
@@ -231,3 +230,19 @@ def test_a_redissected_run_of_ours_keeps_what_only_the_endpoints_know(db, sample
     assert (row["runs"], row["handshakes"], row["failures"], row["timeouts"]) == (1, 74, 2, 1)
     assert (row["client_bytes"], row["client_ms"]) == (689, 7e-6)
     assert db.column("select supersedes from runs") == [str(manifest.id)]
+
+
+def test_an_import_says_which_checks_had_no_evidence(db, shared, sample):
+    load(db, shared / "captures" / "zeek-hrr.pcap", sample)
+    rows = db.query("select distinct testbed, valid, unverified from runs order by testbed")
+    assert [(row["valid"], set(row["unverified"])) for row in rows] == [
+        (True, {"drops", "continuity", "coverage", "signature"}),
+        (True, {"drops", "continuity", "coverage", "signature", "hellos", "outcome", "resumption"}),
+    ]
+
+
+def test_an_import_that_fell_back_to_a_classical_group_says_so(db, shared, sample):
+    load(db, shared / "captures" / "awkward" / "own-classical-fallback.pcap", sample)
+    fell_back = "select distinct campaign from {} where classical_fallback"
+    for view in ("handshakes", "runs", "latency"):
+        assert db.column(fell_back.format(view)) == ["own-classical-fallback"]

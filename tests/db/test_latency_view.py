@@ -112,17 +112,11 @@ def test_a_missing_factor_reads_as_its_default(db, ask):
     assert ask("select runs, mtu, gap from latency") == [{"runs": 2, "mtu": 1500, "gap": 0}]
 
 
-def test_round_trips_need_a_link_with_delay_alone(db, ask):
-    expected = {"delay 50ms": 2, "up delay 70ms": 3, "none": None, "lte-m": None, "delay 50ms loss 1%": None}
-    for link in expected:
-        write_run(db.results, [215], factors={"link": link})
-    assert {row["link"]: row["round_trips"] for row in ask("table latency")} == expected
-
-
 def test_overlapping_connections_have_no_rate(db, ask):
     write_run(db.results, [1], measured_ns=MS)
     write_run(db.results, [1], measured_ns=MS, overlap=4)
-    assert ask("table latency")[0]["handshakes_per_s"] is None
+    rates = {row["conditions"]["overlap"]: row["handshakes_per_s"] for row in ask("table latency")}
+    assert rates == {"1": 1000, "4": None}
 
 
 def test_a_planned_failure_shows_as_failures_only(db, ask):
@@ -137,3 +131,21 @@ def test_the_level_is_that_of_the_negotiated_group(db, ask):
     write_run(db.results, [complete(1, group_name="X25519")], factors=factors)
     [row] = ask("table latency")
     assert (row["kem_level"], row["sig_level"], row["level"], row["broken"]) == (1, 3, 1, False)
+
+
+def test_an_imports_fallback_comes_from_its_handshakes(db, ask):
+    seen = {"fell back": [False, True], "did not": [False, False], "cannot tell": [None]}
+    for label, flags in seen.items():
+        rows = [complete(1, classical_fallback=flag) for flag in flags]
+        write_run(db.results, rows, label=label, imported_from="x.pcap")
+    write_run(db.results, [complete(1, classical_fallback=True)], label="planned")
+    for view in ("runs", "run_latency", "latency", "asymmetry"):
+        found = {row["label"]: row["classical_fallback"] for row in ask(f"table {view}")}
+        assert found == {"fell back": True, "did not": False, "cannot tell": None, "planned": False}
+
+
+def test_a_timeout_makes_no_value_of_a_time_that_the_run_does_not_measure(db, ask):
+    write_run(db.results, [*[complete(1, client_ns=None)] * 9, failed("timeout")], factors={"page_bytes": 9})
+    assert ask("select total_ms, client_ms, first_byte_ms from latency") == [
+        {"total_ms": 1, "client_ms": None, "first_byte_ms": None}
+    ]

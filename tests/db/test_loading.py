@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 import pqtap_db
-from pqtap_model import exclusions, runfolder, wire
+from pqtap_model import exclusions, runfolder
 from pqtap_model.errors import PqtapError
+from pqtap_wire.columns import EXTENDED_COLUMNS
 from tests.db.folders import all_views, complete, failed, run_id, write_everything, write_run
 
 
@@ -46,7 +47,7 @@ def test_a_database_rebuilt_in_another_order_has_identical_views(db, new_dsn):
 
 
 def test_the_view_has_every_column_of_the_dissector(db):
-    assert set(wire.EXTENDED_COLUMNS) <= set(pqtap_db.schema.columns(db, "handshakes"))
+    assert set(EXTENDED_COLUMNS) <= set(pqtap_db.schema.columns(db, "handshakes"))
 
 
 def test_text_with_quotes_and_line_breaks_stays_as_it_is(db, ask):

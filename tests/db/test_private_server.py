@@ -135,8 +135,9 @@ def test_an_ordinary_user_has_a_database_too(pqtap):
 @pytest.mark.heavy
 def test_a_damaged_database_names_its_remedy(pqtap):
     pqtap("sql", "select 1")
+    wait_for(lambda: not processes(pqtap.results))  # A server that is still ending would write the file anew.
     next(pqtap.results.glob("postgres/*/global/pg_control")).write_text("nonsense")
-    assert "rebuilt from the run folders" in pqtap("sql", "select 1", status=1).stderr
+    assert "`pqtap db rebuild`" in pqtap("sql", "select 1", status=1).stderr
 
 
 def test_a_server_that_is_down_is_named_without_its_password(tmp_path):

@@ -1,20 +1,10 @@
-import shutil
-
 import pytest
 
 import pqtap_db
-from pqtap_db import queries, schema, server
+from pqtap_db import configurations, queries, schema, server
 from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.factors import DEFAULTS, FACTORS, Factor
 from tests.db.folders import all_views, write_everything, write_run
-
-
-@pytest.fixture
-def sources(tmp_path, monkeypatch):
-    """The SQL files of a later release."""
-    copy = shutil.copytree(schema.SOURCES, tmp_path / "later", ignore=shutil.ignore_patterns("pqtap_db"))
-    monkeypatch.setattr(schema, "SOURCES", copy)
-    return copy
 
 
 def test_every_table_view_and_column_has_a_comment(db):
@@ -54,13 +44,27 @@ def test_a_later_release_appends_columns_and_keeps_the_views_of_users(db, ask, s
     schema.upgrade(db)
     write_run(db.results, [3], factors={"ecn": "it's off"})
 
-    assert schema.columns(db, "latency") == [*before, "ecn", "lucky"]
+    assert schema.columns(db, "latency") == [*before, "lucky", "ecn"]
     assert "extra" in schema.columns(db, "store.summaries")
     assert ask("select ecn, runs from latency") == [{"ecn": "it's off", "runs": 2}]
     assert ask("select total_ms from mine") == [{"total_ms": 2}]
     monkeypatch.undo()
     with pytest.raises(PqtapError, match="newer pqtap"):
         schema.upgrade(db)
+
+
+def test_a_view_that_lists_a_later_factor_keeps_it_before_still_later_columns(
+    db, new_dsn, sources, monkeypatch
+):
+    monkeypatch.setitem(FACTORS, "ecn", Factor(str, "Congestion notification."))
+    monkeypatch.setitem(DEFAULTS, "ecn", "off")
+    schema.upgrade(db)
+    file, later = sources / "views" / "2_latency.sql", ", ".join(configurations.later_factors())
+    file.write_text(file.read_text().replace("\nfrom pooled\n", f", {later}, 7 as lucky\nfrom pooled\n"))
+    schema.upgrade(db)
+    with pqtap_db.connect(db.results, new_dsn("template0")) as fresh:
+        assert schema.columns(fresh, "latency") == schema.columns(db, "latency")
+    assert schema.columns(db, "latency")[-2:] == ["ecn", "lucky"]
 
 
 def test_a_migration_that_fails_changes_nothing(db, sources):

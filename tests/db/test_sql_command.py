@@ -52,14 +52,14 @@ def test_the_worked_queries_give_the_right_answers(db, ask):
         return [tuple(row[column] for column in columns) for row in answers.pop(name)]
 
     assert values("overview", "kem", "runs") == [("X25519", 6), ("MLKEM768", 6), ("X25519", 1)]
-    assert values("campaigns", "runs", "valid_runs") == [(23, 21)]
+    assert values("campaigns", "runs", "valid_runs") == [(25, 23)]
     assert values("invalid-runs", "invalid_reason") == [
         ("the capture dropped packets",),
         ("excluded: a backup ran",),
     ]
     assert values("failures", "status", "failure", "handshakes") == [("timeout", "late", 6)] * 2
     assert values("kem-overhead", "kem", "added_ms") == [("MLKEM768", pytest.approx(22))]
-    assert values("extra-round-trips", "round_trips") == [(25,), (2,)]
+    assert values("extra-round-trips", "kem", "round_trips") == [("MLKEM768", 2), ("X25519", None)]
     assert values("fallbacks", "kem") == [("MLKEM768",)]
     drift = [percent for (percent,) in values("drift", "slower_percent")]
     assert drift == sorted(drift)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from pqtap_db.importing.source import Recording, Source
+from pqtap_importing.source import Recording, Source
 from pqtap_model.errors import PqtapError
 from pqtap_model.factors import DEFAULTS, Value, parse_value
 

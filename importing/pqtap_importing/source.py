@@ -1,25 +1,18 @@
 """What an imported run is made from."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 from pydantic import BaseModel
 
 from pqtap_model.factors import Value
+from pqtap_wire.servers import EVERYTHING, By, Selection
 
 SOURCE = "source.json"
 """In an imported run's folder: its `Origin`."""
 
 _END_BYTES = 1 << 20
-
-Tables = Mapping[str, Sequence[Mapping[str, object]]]
-ReadRecording = Callable[[str, Path, Path | None, int], Tables]
-"""Takes a side, its perf.data, the archive of its symbols and the number of handshakes that it covers.
-
-Returns that side's rows of the `cpu_*` tables, by table; raises PqtapError if it cannot.
-"""
 
 
 class Recording(BaseModel):
@@ -42,15 +35,24 @@ class Source(BaseModel):
     """A run of the published dataset: one configuration, one handshake after another."""
     profiled: bool = False
     recordings: dict[str, Recording] = {}
+    selection: Selection = EVERYTHING
+    by: tuple[By, ...] = ()
+    """Each value of these columns gets runs of its own."""
 
     def key(self) -> UUID:
         """The same for the same captures under the same labels, wherever the files lie."""
         # Where the wire overrules a factor, another value for it would count the same handshakes twice.
-        told = [
-            item for item in sorted(self.factors.items()) if self.published or item[0] not in ("kem", "mode")
-        ]
+        shown = () if self.published else ("kem", "mode", "transport", "address_validation")
+        told = [item for item in sorted(self.factors.items()) if item[0] not in shown]
         labels = [self.campaign, self.testbed, self.label, *map(repr, told)]
+        if self.selection != EVERYTHING or self.by:
+            labels.append(repr((self.selection.servers, self.selection.names, self.by)))
         return uuid5(NAMESPACE_URL, repr([*labels, *sorted(map(_fingerprint, self.captures))]))
+
+    def label_of(self, server: str) -> str:
+        """Each choice of servers has its own label, or loading several would count handshakes twice."""
+        chosen = "" if self.selection == EVERYTHING else f"only {self.selection}"
+        return ", ".join(filter(None, [self.label, chosen, server]))
 
 
 class Origin(BaseModel):

@@ -1,22 +1,23 @@
-"""Tells what the paths of `pqtap load` are, and makes a job of each run."""
+"""Tells what the paths of `pqtap load` are, and makes an import of each run."""
 
 import logging
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from pqtap_db.importing import dataset
-from pqtap_db.importing.convert import convert
-from pqtap_db.importing.jobs import Job, link_or_copy
-from pqtap_db.importing.source import ReadRecording, Source
-from pqtap_db.load import check_files
-from pqtap_db.sync import results_folder
+from pqtap_importing import dataset
+from pqtap_importing.convert import convert
+from pqtap_importing.pool import Import, link_or_copy
+from pqtap_importing.source import Source
 from pqtap_model import runfolder
-from pqtap_model.errors import UsageError
+from pqtap_model.durable import write_atomically
+from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.factors import Value
+from pqtap_wire.servers import EVERYTHING, By, Selection
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,8 @@ class Labels:
     testbed: str | None = None
     label: str | None = None
     factors: dict[str, Value] = field(default_factory=dict)
+    selection: Selection = EVERYTHING
+    by: tuple[By, ...] = ()
 
 
 @dataclass
@@ -60,16 +63,22 @@ def find(paths: Sequence[Path]) -> Inputs:
     return inputs
 
 
-def jobs(
-    inputs: Inputs, results: Path, labels: Labels, read_recording: ReadRecording, *, merge: bool
-) -> Iterator[Job]:
-    """Each job brings one run, or one capture's runs, into the results folder."""
-    if inputs.run_folders and labels != Labels():
+def imports(inputs: Inputs, results: Path, labels: Labels, *, merge: bool) -> Iterator[Import]:
+    """Each brings one run, or one capture's runs, into the results folder."""
+    if (inputs.run_folders or inputs.experiments) and (labels.selection != EVERYTHING or labels.by):
         raise UsageError(
-            "A run folder keeps its own labels. Load it without --name, --label, --set and --measured-on."
+            "--server, --server-name and --by apply to captures only. Load the rest without them."
+        )
+    if inputs.run_folders and labels != Labels(labels.campaign):
+        raise UsageError(
+            "A run folder keeps its own labels. Load it without --label, --set and --measured-on."
+        )
+    if labels.campaign and len(names := _campaigns(inputs.run_folders)) > 1:
+        raise UsageError(
+            f"--name would pool the campaigns {', '.join(sorted(names))}.", "Name one campaign's folder."
         )
     for folder in inputs.run_folders:
-        yield Job(str(folder), partial(_adopt, folder, results))
+        yield Import(str(folder), partial(_adopt, folder, results, labels.campaign))
     for experiment in inputs.experiments:
         if not dataset.flush(experiment) and "flush" not in labels.factors:
             log.warning(
@@ -78,23 +87,23 @@ def jobs(
         several = len(inputs.experiments) > 1
         campaign = f"{labels.campaign}-{experiment.name}" if labels.campaign and several else labels.campaign
         for run in dataset.runs(experiment):
-            yield Job(str(run), partial(_import, run.source, labels, campaign, results, read_recording))
+            yield Import(str(run), partial(_import, run.source, labels, campaign, results))
     for captures in [inputs.captures] if merge and inputs.captures else [[file] for file in inputs.captures]:
         name = _CAPTURE_SUFFIX.sub("", min(captures).name)
         source = partial(Source, captures=captures, campaign=name, testbed="unknown", label="", factors={})
-        yield Job(
-            str(captures[0]), partial(_import, source, labels, labels.campaign, results, read_recording)
-        )
+        yield Import(str(captures[0]), partial(_import, source, labels, labels.campaign, results))
 
 
 def _search(root: Path, inputs: Inputs) -> None:
     runs: list[Path] = []
     experiments: list[Path] = []
     captures: list[Path] = []
-    for name, subfolders, files in os.walk(root):
+    for name, subfolders, files in os.walk(root, onerror=lambda error: runs.append(Path(error.filename))):
         folder = Path(name)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        if runfolder.MANIFEST in files:
+        if folder.match("campaigns/*") and "damaged" in subfolders:
+            subfolders.remove("damaged")
+        if runfolder.MANIFEST in files or folder.match("campaigns/*/runs/*"):  # Loading names the damaged.
             runs.append(folder)
             subfolders.clear()
         elif dataset.is_experiment(folder):
@@ -121,33 +130,57 @@ def _import(
     labels: Labels,
     campaign: str | None,
     results: Path,
-    read_recording: ReadRecording,
 ) -> list[Path]:
     source = describe()
     source.campaign = campaign or source.campaign
     source.testbed = labels.testbed or source.testbed
     source.label = labels.label or source.label
     source.factors |= labels.factors
+    source.selection, source.by = labels.selection, labels.by
     target = results / "imported" / runfolder.slug(source.campaign) / source.key().hex
     try:
-        return sorted(target.iterdir()) if target.exists() else convert(source, target, read_recording, {})
+        return sorted(target.iterdir()) if target.exists() else convert(source, target, {})
     except OSError:
         if not target.exists():
             raise
         return sorted(target.iterdir())  # Two inputs were the same capture, and the other came first.
 
 
-def _adopt(folder: Path, results: Path) -> list[Path]:
+def _campaigns(folders: Sequence[Path]) -> set[str]:
+    names = set()
+    for folder in folders:
+        with suppress(PqtapError):  # Adopting it reports that.
+            names.add(runfolder.read_manifest(folder).campaign)
+    return names
+
+
+def _adopt(folder: Path, results: Path, campaign: str | None) -> list[Path]:
     """Bring a run from elsewhere into the results folder, from which the database is rebuilt."""
-    if (home := results_folder(folder)) and home.samefile(results):
-        return [results / folder.relative_to(home)]
     manifest = runfolder.read_manifest(folder)
-    target = results / "imported" / runfolder.slug(manifest.campaign) / "runs" / manifest.id.hex
+    campaign = campaign or manifest.campaign
+    if (home := runfolder.results_folder(folder)) and home.samefile(results):
+        if campaign != manifest.campaign:
+            raise UsageError("a run of this results folder keeps its campaign's name.")
+        return [results / folder.relative_to(home)]
+    target = results / "imported" / runfolder.slug(campaign) / "runs" / manifest.id.hex
+    if earlier := next(
+        (each for each in results.glob(f"imported/*/runs/{target.name}") if each != target), None
+    ):
+        if campaign == manifest.campaign:
+            return [earlier]
+        raise UsageError(f"it is loaded under another name. Delete {earlier.parents[1]} first.")
     if not target.exists():
-        check_files(folder, manifest)
+        runfolder.check_files(folder, manifest)
         with runfolder.draft(target) as draft:
-            for name in [*manifest.files, runfolder.MANIFEST]:
+            for name in manifest.files:
                 if (folder / name).exists():
                     link_or_copy(folder / name, draft.path / name)
+            if campaign == manifest.campaign:
+                link_or_copy(folder / runfolder.MANIFEST, draft.path / runfolder.MANIFEST)
+            else:
+                renamed = manifest.model_copy(update={"campaign": campaign})
+                write_atomically(
+                    draft.path / runfolder.MANIFEST, renamed.model_dump_json(indent=1, exclude_unset=True)
+                )
             draft.path.rename(target)
     return [target]

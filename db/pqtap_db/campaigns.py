@@ -1,0 +1,106 @@
+"""What the commands ask about one campaign."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+from uuid import UUID
+
+from pqtap_db.database import Database
+from pqtap_model.errors import UsageError, nearest
+
+Row = dict[str, Any]
+View = Literal["latency", "operation_share", "load", "capacity"]
+
+_BY_OPERATION = "array_position(array['keygen', 'encapsulate', 'decapsulate', 'sign', 'verify'], operation)"
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """The runs that no view counts, although they are valid."""
+
+    excluded: Counter[str]
+    """By the exclusions' reasons."""
+    missing: int
+
+    @property
+    def count(self) -> int:
+        """Both kinds together."""
+        return self.excluded.total() + self.missing
+
+
+def refuse_taken_name(db: Database, name: str) -> None:
+    """A shared database would pool two campaigns of one name, wherever their folders are."""
+    if db.query("select 1 from runs where %s in (campaign, split_part(campaign, '@', 1)) limit 1", [name]):
+        raise UsageError(f"The database has a campaign named '{name}'.", "Choose another --name.")
+
+
+def left_out(db: Database, runs: Sequence[UUID]) -> LeftOut:
+    """Which of these runs are excluded, or were not loaded."""
+    rows = db.query(
+        "select excluded_for from store.runs left join store.judged using (run) where run = any (%s::uuid[])",
+        [[str(run) for run in runs]],
+    )
+    return LeftOut(Counter(filter(None, (row["excluded_for"] for row in rows))), len(runs) - len(rows))
+
+
+def handshake_runs(db: Database, campaign: str | None) -> set[UUID]:
+    """The runs with handshakes, of one campaign or of all."""
+    runs = db.query("select run, campaign from runs where handshakes + failures is not null")
+    if campaign and campaign not in (known := sorted({run["campaign"] for run in runs})):
+        raise UsageError(f"There is no campaign '{campaign}'. {nearest(campaign, known)}")
+    return {UUID(run["run"]) for run in runs if campaign in (None, run["campaign"])}
+
+
+def rows(db: Database, view: View, campaign: str) -> list[Row]:
+    """All of a view's columns."""
+    return db.query(f"select * from {view} where campaign = %s", [campaign])
+
+
+def overflows(db: Database, campaign: str) -> dict[str, float]:
+    """By configuration, the share of packets that a link's `limit` dropped in the worse direction."""
+    sql = """
+        select configuration, max(share) as share from (
+            select configuration, store.ratio(
+                sum((emulation -> way ->> 'overflowed')::bigint),
+                sum((emulation -> way ->> 'packets')::bigint)
+            ) as share
+            from runs, unnest(array['up', 'down']) as way
+            where campaign = %s and link <> 'none' and valid and not profiled group by configuration, way
+        ) as ways
+        where share > 0 group by configuration
+    """
+    return {row["configuration"]: row["share"] for row in db.query(sql, [campaign])}
+
+
+def speed(db: Database, campaign: str) -> list[Row]:
+    """The table of `pqtap speed`."""
+    sql = f"""
+        select algorithm, kind, level, broken, operation, rounds,
+            operations_per_s, operations_per_s_ci_low, operations_per_s_ci_high, median_us,
+            public_key_bytes, output_bytes, certificate_bytes, implementation
+        from speed where campaign = %s order by kind, level, algorithm, {_BY_OPERATION}
+    """
+    return db.query(sql, [campaign])
+
+
+def embedded(db: Database, campaign: str, order: list[str]) -> list[Row]:
+    """The handshakes of `pqtap embedded`, with the algorithms in this order."""
+    sql = """
+        select role, kem, sig, build, ram_limit_bytes, stack_limit_bytes, tcp_window_bytes, status,
+            handshakes, instructions, instructions_min, instructions_max, tls_bytes,
+            peak_heap_bytes, peak_stack_bytes, static_ram_bytes, flash_bytes, reason, auth
+        from embedded where campaign = %s
+        order by array_position(%s, kem), array_position(%s, sig), build, auth, role
+    """
+    return db.query(sql, [campaign, order, order])
+
+
+def embedded_primitives(db: Database, campaign: str) -> list[Row]:
+    """The operations of `pqtap embedded`."""
+    sql = f"""
+        select algorithm, kind, operation, build, status, samples,
+            instructions, instructions_min, instructions_max, public_key_bytes, output_bytes, reason
+        from embedded_primitives where campaign = %s order by kind, level, algorithm, build, {_BY_OPERATION}
+    """
+    return db.query(sql, [campaign])

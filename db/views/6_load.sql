@@ -1,0 +1,168 @@
+-- The valid, unprofiled runs under load, and the steps of their searches, with their summaries as columns.
+create view store.loads as
+select
+    r.run_key, r.run, r.configuration, r.round, r.started_at, r.conditions, r.pool,
+    step,  -- The position in a search, from 1; 0 for the run's own summary.
+    coalesce(r.manifest -> 'search' <> 'null', false) as searched,  -- The run is a search for the capacity.
+    l.planned_per_s,  -- The mean rate of the schedule's Poisson process.
+    l.offered_per_s,  -- The rate at which connections were due in the seeded schedule.
+    l.achieved_per_s,  -- The rate at which handshakes completed meanwhile.
+    l.connections,  -- Those that were due, without warm-up.
+    l.failures,
+    l.most_open,  -- The most connections that were open at once.
+    l.backlog_overflows,  -- How often the server's listen backlog was full.
+    l.bytes_per_connection,  -- The server's resident memory for each connection that is held open, without the kernel's; NULL below 1,000.
+    l.limited_by,  -- What could not keep up: server, client, link or tap. NULL if all did.
+    coalesce(l.median_ns / 1e6, 'Infinity') as since_due_ms,  -- Median time from the intended start to the end of the handshake. A failure ranks as infinite.
+    coalesce(l.p99_ns / 1e6, 'Infinity') as p99_ms,  -- The 99th percentile of that time.
+    l.late_p99_ns / 1e6 as late_p99_ms,  -- The 99th percentile of the client's own lateness.
+    (l.server ->> 'cpu_us')::double precision as server_cpu_us,  -- The server's CPU microseconds for one complete handshake.
+    (l.client ->> 'cpu_us')::double precision as client_cpu_us,  -- The client's CPU microseconds for one complete handshake.
+    (l.server ->> 'busy')::double precision as server_busy,  -- The share of its cores that the server used.
+    (l.client ->> 'busy')::double precision as client_busy,  -- The share of its cores that the client used.
+    (l.client ->> 'cores')::integer as client_cores  -- How many cores started the connections.
+from store.judged r
+cross join lateral (
+    select 0::bigint as step, r.manifest -> 'load' as summary
+    union all
+    select step, summary from jsonb_array_elements(r.manifest #> '{search,steps}') with ordinality as s (summary, step)
+) as steps
+cross join lateral jsonb_to_record(summary) as l (
+    planned_per_s double precision, offered_per_s double precision, achieved_per_s double precision,
+    connections bigint, failures bigint, most_open integer, backlog_overflows bigint, bytes_per_connection bigint,
+    limited_by text, median_ns double precision, p99_ns double precision, late_p99_ns double precision,
+    server jsonb, client jsonb
+)
+where r.valid and not r.profiled and r.under_load;
+
+-- A row per valid, unprofiled run with the factor `load`, without warm-up. In every percentile a failure ranks as infinite.
+create view run_load as
+select
+    run, {key}, round, started_at, offered_per_s, achieved_per_s, connections, failures, limited_by,
+    l.since_due_ms,
+    t.since_due_ms[2] as since_due_p90_ms,  -- The 90th percentile of the time from the intended start; NULL below 29 connections.
+    t.since_due_ms[3] as since_due_p95_ms,  -- The 95th; NULL below 59 connections.
+    t.since_due_ms[4] as since_due_p99_ms,  -- The 99th; NULL below 299 connections.
+    since_due_mean_ms,  -- The mean time from the intended start, over complete handshakes.
+    t.ch_to_sh_ms[1] as ch_to_sh_ms,
+    t.ch_to_sh_ms[4] as ch_to_sh_p99_ms,  -- The 99th percentile of ClientHello to ServerHello, where the server's queue shows; NULL below 299 connections.
+    late_p99_ms, server_cpu_us, client_cpu_us, server_busy, client_busy, client_cores,
+    most_open, bytes_per_connection, backlog_overflows, group_name, classical_fallback, conditions, pool
+from store.loads l
+join store.pool_facts using (pool, configuration, conditions)
+join store.configurations using (configuration)
+cross join lateral store.load_times(array[run_key]) as t
+where not searched;
+
+-- A row per pool with the factor `load`. Counts are sums, percentiles from the 90th on are over all connections, and
+-- the rest is the median over runs.
+create view load as
+with pooled as (
+    select
+        pool,
+        array_agg(run_key) as run_keys,
+        percentile_cont(0.5) within group (order by offered_per_s) as offered_per_s,
+        percentile_cont(0.5) within group (order by achieved_per_s) as achieved_per_s,
+        sum(connections)::bigint as connections,
+        sum(failures)::bigint as failures,
+        count(limited_by) as runs_behind,
+        mode() within group (order by limited_by) as limited_by,
+        array_agg(since_due_ms order by since_due_ms) as medians,
+        percentile_cont(0.5) within group (order by late_p99_ms) as late_p99_ms,
+        percentile_cont(0.5) within group (order by server_cpu_us) as server_cpu_us,
+        percentile_cont(0.5) within group (order by client_cpu_us) as client_cpu_us,
+        percentile_cont(0.5) within group (order by server_busy) as server_busy,
+        percentile_cont(0.5) within group (order by client_busy) as client_busy,
+        min(client_cores) as client_cores,
+        max(most_open) as most_open,
+        percentile_disc(0.5) within group (order by bytes_per_connection) as bytes_per_connection,
+        sum(backlog_overflows)::bigint as backlog_overflows
+    from store.loads
+    where not searched
+    group by pool
+)
+select
+    {key},
+    cardinality(run_keys) as runs,  -- How many runs this rests on.
+    offered_per_s, achieved_per_s, connections, failures,
+    runs_behind,  -- How many runs did not keep up.
+    limited_by,  -- What could not keep up in most of those: server, client or link.
+    store.median(medians) as since_due_ms,
+    store.ci_low(medians) as since_due_ci_low_ms,  -- Lower end of the median's 95 % interval; NULL below six runs.
+    store.ci_high(medians) as since_due_ci_high_ms,  -- Upper end of the median's 95 % interval; NULL below six runs.
+    t.since_due_ms[2] as since_due_p90_ms, t.since_due_ms[3] as since_due_p95_ms, t.since_due_ms[4] as since_due_p99_ms,
+    since_due_mean_ms,
+    t.ch_to_sh_ms[1] as ch_to_sh_ms,  -- Median time from ClientHello to ServerHello, over all connections.
+    t.ch_to_sh_ms[4] as ch_to_sh_p99_ms,
+    late_p99_ms, server_cpu_us, client_cpu_us, server_busy, client_busy, client_cores,
+    most_open, bytes_per_connection, backlog_overflows, group_name, classical_fallback, conditions, pool
+from pooled
+join store.pool_facts using (pool)
+join store.configurations using (configuration)
+cross join lateral store.load_times(run_keys) as t;
+
+-- A row per step of a valid search for the capacity.
+create view capacity_steps as
+select
+    run, {key}, round, step, planned_per_s, offered_per_s, achieved_per_s, connections, failures, limited_by,
+    since_due_ms,
+    case when connections >= 299 then p99_ms end as since_due_p99_ms,
+    late_p99_ms, server_cpu_us, client_cpu_us, server_busy, client_busy, client_cores,
+    most_open, bytes_per_connection, backlog_overflows, group_name, classical_fallback, conditions, pool
+from store.loads
+join store.pool_facts using (pool, configuration, conditions)
+join store.configurations using (configuration)
+where step > 0;
+
+-- A row per pool of searches for the capacity: medians over its valid runs, each at its best step.
+create view capacity as
+with searches as (
+    select
+        l.pool, l.since_due_ms, l.server_cpu_us, l.server_busy, l.client_busy, l.client_cores,
+        case when l.connections >= 299 then l.p99_ms end as p99_ms,
+        coalesce((r.manifest #>> '{search,sustained_per_s}')::double precision, 0) as sustained,
+        r.manifest #>> '{search,limited_by}' as limited_by,
+        (r.manifest #>> '{settings,max_p99}')::double precision as max_p99_ms
+    from store.loads l join store.runs r using (run_key)
+    where searched and step = 0
+), pooled as (
+    select
+        pool,
+        max(max_p99_ms) as max_p99_ms,
+        count(*) as runs,
+        count(*) filter (where limited_by = 'server') as server_runs,
+        mode() within group (order by limited_by) filter (where limited_by <> 'server') as other_limit,
+        array_agg(sustained order by sustained) filter (where limited_by = 'server') as capacities,
+        percentile_cont(0.5) within group (order by sustained) as sustained_per_s,
+        array_agg(1e6 / nullif(server_cpu_us, 0) order by 1e6 / nullif(server_cpu_us, 0)) as estimates,
+        percentile_cont(0.5) within group (order by server_cpu_us) as server_cpu_us,
+        percentile_cont(0.5) within group (order by server_busy) as server_busy,
+        percentile_cont(0.5) within group (order by client_busy) as client_busy,
+        min(client_cores) as client_cores,
+        percentile_disc(0.5) within group (order by since_due_ms) as since_due_ms,
+        percentile_disc(0.5) within group (order by p99_ms) as p99_ms
+    from searches
+    group by pool
+)
+select
+    {key},
+    runs,  -- How many searches this rests on.
+    max_p99_ms,  -- The bound on the 99th percentile, if the search had one.
+    case when is_the_servers then 'server' else other_limit end as limited_by,  -- server if that was the limit in more than half of the runs; else client, link or tap.
+    server_runs,  -- In how many runs the server was the limit.
+    store.median(own) as capacity_per_s,  -- The highest rate at which the server kept up, over those runs; NULL unless it was the limit.
+    store.ci_low(own) as capacity_ci_low_per_s,  -- Lower end of the median's 95 % interval; NULL below six such runs.
+    store.ci_high(own) as capacity_ci_high_per_s,  -- Upper end of the median's 95 % interval; NULL below six such runs.
+    store.median(own) / server_cores as capacity_per_core,  -- capacity_per_s over server_cores.
+    sustained_per_s,  -- The highest rate that was kept up, whatever the limit: the capacity is at least this. 0 if none was.
+    store.median(estimates) * server_cores as estimated_per_s,  -- An estimate, not a measurement: server_cores over the server's CPU time for a handshake. It ignores max_p99_ms.
+    store.ci_low(estimates) * server_cores as estimated_ci_low_per_s,  -- Lower end of the median's 95 % interval; NULL below six runs.
+    store.ci_high(estimates) * server_cores as estimated_ci_high_per_s,  -- Upper end of the median's 95 % interval; NULL below six runs.
+    server_cpu_us, server_busy, client_busy, client_cores, since_due_ms,
+    p99_ms as since_due_p99_ms,
+    group_name, classical_fallback, conditions, pool
+from pooled
+cross join lateral (select 2 * server_runs > runs as is_the_servers) as verdict
+cross join lateral (select case when is_the_servers then capacities end as own) as measured
+join store.pool_facts using (pool)
+join store.configurations using (configuration);

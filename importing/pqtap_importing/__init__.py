@@ -1,0 +1,1 @@
+"""Brings run folders from elsewhere, foreign captures and the published dataset into a results folder."""

@@ -1,0 +1,57 @@
+import math
+
+import pytest
+
+from tests.db.folders import MS, complete, failed, write_load, write_run, write_search
+from tests.support.queues import step
+
+
+def test_runs_under_load_are_in_no_view_of_single_handshakes(db, ask):
+    write_load(db.results, 100, 1)
+    write_search(db.results, 1)
+    for view in ("latency", "run_latency", "cpu", "asymmetry", "headroom"):
+        assert ask(f"table {view}") == [], view
+    assert [row["load"] for row in ask("table load")] == [100]
+    assert [row["load"] for row in ask("table capacity")] == [None]
+
+
+def test_percentiles_are_over_all_runs_and_any_failure_ranks_as_infinite(db, ask):
+    def write(count, failures):
+        rows = [complete(1, since_due_ns=(n + 1) * MS) for n in range(count)]
+        rows += [failed("no_server_hello")] * failures + [complete(1, since_due_ns=10**12, warmup=True)]
+        write_run(db.results, rows, load=step(10, 1, count=9), factors={"load": 10})
+
+    write(200, 0)
+    (row,) = ask("table load")
+    assert (row["since_due_p90_ms"], row["since_due_p95_ms"], row["since_due_p99_ms"]) == (180, 190, None)
+    assert row["since_due_mean_ms"] == 100.5
+    write(196, 4)
+    assert ask("table load")[0]["since_due_p99_ms"] == 200
+    write(0, 1)
+    assert ask("table load")[0]["since_due_p99_ms"] == math.inf
+
+
+def test_the_views_percentile_is_the_one_that_a_search_goes_by(db, ask):
+    write_load(db.results, 900, 1, count=500)
+    (row,) = ask("table run_load")
+    assert row["since_due_p99_ms"] == pytest.approx(step(900, 1, count=500).p99_ns / MS)
+
+
+def test_a_capacity_has_an_interval_and_is_divided_by_the_cores(db, ask):
+    for number in range(1, 7):
+        write_search(db.results, 4, round=number, factors={"server_cores": 2})
+    (row,) = ask("table capacity")
+    assert (row["limited_by"], row["server_runs"]) == ("server", 6)
+    assert 210 < row["capacity_ci_low_per_s"] <= row["capacity_per_s"] <= row["capacity_ci_high_per_s"] < 252
+    assert row["capacity_per_core"] == row["capacity_per_s"] / 2
+    assert row["estimated_per_s"] == pytest.approx(500)
+
+
+def test_the_clients_limit_is_never_given_as_the_capacity(db, ask):
+    write_search(db.results, 1, client_ms=4, round=1)
+    write_search(db.results, 1, client_ms=4, round=2)
+    write_search(db.results, 1, round=3)
+    (row,) = ask("table capacity")
+    assert (row["limited_by"], row["capacity_per_s"], row["capacity_per_core"]) == ("client", None, None)
+    assert 200 < row["sustained_per_s"] < 260
+    assert row["estimated_per_s"] == pytest.approx(1000)
