@@ -52,9 +52,12 @@ class Size:
 
 
 @contextmanager
-def styled() -> Iterator[None]:
+def styled(points: float = FONT_POINTS) -> Iterator[None]:
     """Draw and save in here, whatever the user's own Matplotlib settings are."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    with matplotlib.style.context(["default", _STYLE, {"font.size": points}]), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "constrained_layout not applied"
+        )  # reported as labels that overprint
         warnings.filterwarnings("ignore", "Glyph .* missing")  # in a label; the SVG and the CSV keep the text
         yield
 
@@ -85,11 +88,15 @@ def row_panels(
     *,
     shared: bool = True,
     room: float = 1.6,
+    lines: float = 1,
 ) -> tuple[Figure, list[Axes]]:
-    """Titled panels, one below the other, whose rows are labelled. `room` is what the marks need."""
+    """Titled panels, one below the other, whose rows are labelled. `room` is what the marks need.
+
+    A row is at least as high as `lines` of text.
+    """
     width = size.fitting(widest([label for _, labels in panels for label in labels]) + room)
     wrapped = [[wrap(label, min(width - room, width * 0.6)) for label in labels] for _, labels in panels]
-    pitch = LINE_INCHES * max(label.count("\n") + 1 for labels in wrapped for label in labels)
+    pitch = LINE_INCHES * max(lines, *(label.count("\n") + 1 for labels in wrapped for label in labels))
     titles = [wrap(title, max(room, width * 0.4) - 0.4) for title, _ in panels]
     heights = [(len(labels) + 0.2) * pitch for labels in wrapped]
     around = sum(0.16 * len(title.splitlines()) + (0.08 if shared else 0.22) for title in titles) + 0.38
@@ -123,12 +130,15 @@ def widest(labels: Sequence[str]) -> float:
     return max((_width(line) for label in labels for line in label.splitlines()), default=0.0)
 
 
-def wrap(label: str, inches: float) -> str:
-    """The text in as few lines as fit the width."""
-    text, characters = label, len(label)
-    while (width := widest([text])) > inches and characters > 8:
-        characters = max(min(characters - 1, round(characters * inches / width) + 2), 8)
-        text = textwrap.fill(label, characters, break_on_hyphens=False)
+def wrap(label: str, inches: float, *, whole_words: bool = False) -> str:
+    """The text in as few lines as fit the width, broken after a comma if that is as good."""
+    text, characters, least = label, len(label), 4 if whole_words else 8
+    while (width := widest([text])) > inches and characters > least:
+        characters = max(min(characters - 1, round(characters * inches / width) + 2), least)
+        text = textwrap.fill(label, characters, break_on_hyphens=False, break_long_words=not whole_words)
+    if text.count("\n") == 1:
+        halves = (f"{label[: comma.start()]},\n{label[comma.end() :]}" for comma in re.finditer(", ", label))
+        return next((each for each in halves if widest([each]) <= inches), text)
     return text
 
 

@@ -1,186 +1,223 @@
-"""Two campaigns, or two values of a factor, configuration by configuration."""
+"""Two campaigns, or two values of some factors, configuration by configuration."""
 
 import logging
-import math
-import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 
 from pqtap_db import Database
-from pqtap_eval.data import KEY, Dataset, Row, campaign_names, is_lossy, times_sql
-from pqtap_eval.slices import DIMENSIONS, PAIR, group
-from pqtap_eval.stats import Estimate, combine, median, ratio
-from pqtap_eval.wording import counted
-from pqtap_model.errors import UsageError, nearest
-from pqtap_model.factors import factor_name, parse_value
-from pqtap_model.units import DURATION, PERCENT
+from pqtap_eval import methods, pools
+from pqtap_eval.contrasts import contrast
+from pqtap_eval.data import KEY, LAST, Dataset, Row, campaign_names, is_lossy
+from pqtap_eval.measures import Measure, limit_columns, measure_named
+from pqtap_eval.sides import Side, check_sides, match, parse_side, rows_of, spell_side
+from pqtap_eval.slices import PAIR, spelling
+from pqtap_eval.stats import Estimate
+from pqtap_eval.verdicts import Margin, despite_failures
+from pqtap_eval.wording import MINUS, more_or_less
+from pqtap_model.errors import UsageError
 
-MEASURES = ("total", "ch_to_sh", "sh_to_fin", "client", "first_byte", "last_byte")
-_BLOCKS = 10
+PERCENT = limit_columns("percent")
+FAILING = ("failing", "A failing")
+_AMOUNTS = {"slower": "larger", "faster": "smaller"}
+_MOST_NOTES = 5
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Margin:
-    """How far B may be from A and still count as equivalent."""
-
-    amount: float
-    unit: str
-
-    @classmethod
-    def parse(cls, text: str) -> "Margin":
-        """Read a percentage of A, or a duration."""
-        try:
-            if text.strip().endswith("%"):
-                return cls(float(PERCENT.parse(text)), "%")
-            return cls(float(DURATION.parse(text)) / 1e6, "ms")
-        except UsageError:
-            raise UsageError(f"'{text}' is not a margin. Give one such as 2% or 0.05ms.") from None
-
-    def verdict(self, difference: Estimate, quotient: Estimate) -> str:
-        """What the intervals prove of B."""
-        if difference.low is None or difference.high is None:
-            return "undecided"
-        limits = [difference.low, difference.high]
-        if self.unit == "%":
-            limits = [math.inf if x is None else 100 * (x - 1) for x in (quotient.low, quotient.high)]
-        if max(map(abs, limits)) <= self.amount:
-            return "equivalent"
-        return "slower" if difference.low > 0 else "faster" if difference.high < 0 else "undecided"
 
 
 def compare(
     db: Database, a: str, b: str, *, campaigns: Sequence[str] = (), measure: str = "total", margin: str = "2%"
 ) -> list[Row]:
-    """B against A. Each is a campaign or `factor=value`; `campaigns` limits where factors are compared."""
-    if (measure := measure.lower().removesuffix("_ms")) not in MEASURES:
-        raise UsageError(f"There is no measure '{measure}'. {nearest(measure, MEASURES)}")
-    allowed = Margin.parse(margin)
-    (name, first), (other, second) = (_side(db, text) for text in (a, b))
-    if name != other or first == second:
-        raise UsageError(
-            "Give two campaigns, or two values of one factor, such as flush=push flush=buffered."
-        )
-    data = Dataset.of(db, [str(first), str(second)] if name == "campaign" else campaigns)
-    measured = [row for row in data.view("latency") if row[f"{measure}_ms"] is not None]
-    sides = [[row for row in measured if row[name] == value] for value in (first, second)]
-    for text, rows in zip((a, b), sides, strict=True):
-        if not rows:
-            raise UsageError(f"No valid run of {text} has {measure}_ms. See: pqtap sql 'select * from runs'")
-    results = [
-        _result(data, one, two, name, measure, allowed) for one, two in _match(sides[0], sides[1], name)
-    ]
+    """B against A. Each is a campaign, or `factor=value,...` within `campaigns`."""
+    chosen = cost_named(measure)
+    allowed = Margin.parse(margin, chosen.unit)
+    known = campaign_names(db)
+    first, second = ({"campaign": text} if text in known else parse_side(text) for text in (a, b))
+    check_sides(first, second)
+    named = [str(side["campaign"]) for side in (first, second) if "campaign" in side]
+    data = Dataset.of(db, named or campaigns)
+    matches = matched(measured(data, data.view("latency"), chosen), first, second, chosen)
+    results = [result(data, one, two, first.keys(), chosen, allowed) for one, two in matches]
     if others := list(dict.fromkeys(row["also_differs"] for row in results if row["also_differs"])):
         log.warning("A and B also differ in this: %s.", "; ".join(others))
-    if measure != "client" and any(map(is_lossy, [*sides[0], *sides[1]])):
+    for side, compared in zip("AB", zip(*matches, strict=True), strict=True):
+        _warn(data, side, list({row["pool"]: row for row in compared}.values()))
+    if chosen.timed and chosen.name != "client" and any(is_lossy(row) for pair in matches for row in pair):
         log.warning(
             "The tap misses what is lost before it. For the whole cost of loss, use --measure client."
         )
+    if chosen.timed and chosen.name not in ("client", "connect") and any(map(_crosses_transports, matches)):
+        log.warning("This leaves out TCP's own round trip, which QUIC saves. Use --measure connect.")
     return results
 
 
-def for_people(results: list[Row]) -> list[Row]:
+def _crosses_transports(pair: tuple[Row, Row]) -> bool:
+    return bool({row["transport"] for row in pair} == {"tcp", "quic"})
+
+
+def cost_named(text: str) -> Measure:
+    """A measure of which more is worse, and which each run has."""
+    if not (measure := measure_named(text)).of_runs or measure.name == "rate":
+        raise UsageError(f"{text} cannot be compared.", "Choose a median time, bytes, packets or CPU time.")
+    return measure
+
+
+def measured(data: Dataset, rows: Sequence[Row], measure: Measure) -> list[Row]:
+    """Those with the measure. A row in which all handshakes failed has none, yet is a result."""
+    return [
+        row
+        for row in rows
+        if measure.of(data, row).value is not None or (row["failures"] and not row["handshakes"])
+    ]
+
+
+def matched(rows: Sequence[Row], a: Side, b: Side, measure: Measure) -> list[tuple[Row, Row]]:
+    """The rows of A, each with its like of B."""
+    for side in (a, b):
+        if not rows_of(rows, side):
+            raise UsageError(
+                f"No valid run of {spell_side(side)} has {measure.column}. See: pqtap sql invalid-runs"
+            )
+    return match(rows_of(rows, a), rows_of(rows, b), list(a))
+
+
+def result_columns(measure: Measure) -> tuple[str, ...]:
+    """A, B, and the difference with its limits. Their names end in the unit."""
+    suffix = "_" + measure.unit.replace(" ", "_")
+    return f"a{suffix}", f"b{suffix}", *limit_columns("difference", suffix)
+
+
+def for_people(results: list[Row], measure: str = "total") -> list[Row]:
     """The same in few columns, for a terminal."""
     names = [
         name
         for name in KEY
         if len({row[name] for row in results}) > 1 or (name in PAIR and results[0][name] is not None)
     ]
+    unit = cost_named(measure).unit
+    a, b, difference, low, high = result_columns(cost_named(measure))
+    kinds = {bool(row["paired_rounds"]) for row in results}
+    how = "median of paired " if kinds == {True} else ""
     return [
         {name: row[name] for name in names}
-        | {"A ms": row["a_ms"], "B ms": row["b_ms"], "B - A ms": row["difference_ms"]}
-        | {"95% interval": _limits(row["difference_ci_low_ms"], row["difference_ci_high_ms"])}
-        | {"B / A": row["ratio"], "its interval": _limits(row["ratio_ci_low"], row["ratio_ci_high"])}
+        | {f"A median {unit}": row[a], f"B median {unit}": row[b], f"{how}B - A": row[difference]}
+        | {"95% interval": _limits(row[low], row[high], 3 if unit == "ms" else 0)}
+        | {f"{how}B / A": row["ratio"], "B costs": _cost(row)}
         | {"B is": row["verdict"] + (f" within {row['margin']}" if row["verdict"] == "equivalent" else "")}
         | {"interval": row["interval"]}
+        | ({"paired rounds": row["paired_rounds"]} if len(kinds) > 1 else {})
         | ({"broken": row["broken"]} if any(row["broken"] for row in results) else {})
+        | {heading: cell(row) for heading, cell in _REMARKS.items() if any(map(cell, results))}
         for row in results
     ]
 
 
-def _limits(low: float | None, high: float | None) -> str:
-    return "" if low is None or high is None else f"{low:.3f} to {high:.3f}"
+def _cost(row: Row) -> str:
+    if row["verdict"] in FAILING or row["percent"] is None:
+        return ""
+    return more_or_less(Estimate(*(row[name] for name in PERCENT))).replace(MINUS, "-")
 
 
-def _result(data: Dataset, one: Row, two: Row, compared: str, measure: str, margin: Margin) -> Row:
-    method, difference, quotient = _estimate(data, one, two, measure)
-    apart = [name for name in (*KEY, "stamps") if name != compared and one[name] != two[name]]
-    if {one["emulator"], two["emulator"]} == {"netem", "relay"}:
-        apart.append("emulator")
+def _failed(row: Row, side: str) -> str:
+    failures = row[f"failures_{side}"]
+    return f"{failures} of {failures + row[f'handshakes_{side}']}" if failures else ""
+
+
+def _negotiated(row: Row, side: str) -> str:
+    used = row[f"group_name_{side}"] or ""
+    if row[f"classical_fallback_{side}"]:
+        return f"{used} (fell back)".strip()
+    return "" if used == row[f"kem_{side}"] else used
+
+
+_REMARKS: dict[str, Callable[[Row], object]] = {
+    f"{side.upper()} {heading}": partial(cell, side=side)
+    for heading, cell in {
+        "failed": _failed,
+        "negotiated": _negotiated,
+        "under": lambda row, side: row[f"conditions_{side}"],
+    }.items()
+    for side in "ab"
+}
+
+
+def _limits(low: float | None, high: float | None, decimals: int) -> str:
+    return "" if low is None or high is None else f"{low:.{decimals}f} to {high:.{decimals}f}"
+
+
+def result(
+    data: Dataset, one: Row, two: Row, compared: Collection[str], measure: Measure, margin: Margin
+) -> Row:
+    """One line of a comparison."""
+    found = contrast(data, one, two, measure, within_run=True)
+    shared = {name: one[name] if one[name] == two[name] else None for name in KEY}
+    verdict = despite_failures(margin.verdict(found.difference, found.ratio), one, two, measure)
+    facts = {"a": _facts(data, one), "b": _facts(data, two)}
+    a, b, *difference = result_columns(measure)
     return (
-        {name: one[name] if one[name] == two[name] else None for name in KEY}
-        | {"a_ms": one[f"{measure}_ms"], "b_ms": two[f"{measure}_ms"]}
-        | difference.columns("difference")
-        | {"ratio": quotient.value, "ratio_ci_low": quotient.low, "ratio_ci_high": quotient.high}
-        | {"verdict": margin.verdict(difference, quotient), "margin": f"{margin.amount:g}{margin.unit}"}
-        | {"interval": "none" if difference.low is None else method}
+        {name: value for name, value in shared.items() if name not in LAST}
+        | {a: measure.of(data, one).value, b: measure.of(data, two).value}
+        | found.difference.under(difference)
+        | found.ratio.under(limit_columns("ratio"))
+        | {"verdict": verdict if measure.unit == "ms" else _AMOUNTS.get(verdict, verdict)}
+        | {"margin": f"{margin.amount:g}{margin.unit}", "interval": found.interval}
         | {"runs_a": one["runs"], "runs_b": two["runs"], "broken": one["broken"] or two["broken"]}
-        | {"also_differs": "; ".join(f"{name} {one[name]!r} against {two[name]!r}" for name in apart) or None}
+        | {"also_differs": "; ".join(_differences(one, two, compared)) or None}
+        | {f"{name}_{side}": facts[side][name] for name in facts["a"] for side in facts}
+        | found.percent.under(PERCENT)
+        | {"paired_rounds": found.rounds}
+        | {name: shared[name] for name in LAST}
     )
 
 
-def _side(db: Database, text: str) -> tuple[str, object]:
-    name, equals, value = text.partition("=")
-    if not equals or text in campaign_names(db):
-        return "campaign", text
-    if (name := name.strip().lower()) in ("campaign", "testbed", "label"):
-        return name, value
-    return factor_name(name), parse_value(factor_name(name), value)
+def _differences(one: Row, two: Row, compared: Collection[str]) -> Iterator[str]:
+    values = {name: (one[name], two[name]) for name in KEY if name not in compared}
+    values |= {
+        name: (pools.condition(one, name), pools.condition(two, name)) for name in pools.differing([one, two])
+    }
+    if one["link"] != two["link"] and "none" in values.get("emulator", ()):
+        del values["emulator"]  # The bare link has none.
+    if one["kem"] == two["kem"]:
+        values["group_name"] = one["kem_used"], two["kem_used"]
+    return (f"{name} {a!r} against {b!r}" for name, (a, b) in values.items() if a != b)
 
 
-def _match(ones: list[Row], twos: list[Row], compared: str) -> list[tuple[Row, Row]]:
-    """The rows that are alike: within campaigns, if some have both sides."""
-    if both := {row["campaign"] for row in ones} & {row["campaign"] for row in twos}:
-        ones, twos = ([row for row in rows if row["campaign"] in both] for rows in (ones, twos))
-    ignored = {compared, "emulated_by"} if compared == "link" else {compared}
-    # What is constant on each side is either equal, or can only be stated as a further difference.
-    varying = [
-        name for name in DIMENSIONS if any(len({row[name] for row in rows}) > 1 for rows in (ones, twos))
+def _facts(data: Dataset, row: Row) -> Row:
+    """What a reader must know of one side."""
+    runs = _runs(data, row)
+    siblings = data.lookup("latency", "configuration", row["configuration"])
+    return {
+        **{name: row[name] for name in ("handshakes", "failures", "kem", "group_name", "classical_fallback")},
+        "invalid_runs": sum(each["runs"] for each in _invalid_runs(data, row)),
+        "warnings": "; ".join(methods.notes(data, runs, "Warning")) or None,
+        "unverified": "; ".join(methods.notes(data, runs, "Unverified")) or None,
+        "conditions": pools.spelled(row, pools.differing(siblings)) or None,
+        "pool": row["pool"],
+    }
+
+
+def _warn(data: Dataset, side: str, rows: list[Row]) -> None:
+    runs = [run for row in rows for run in _runs(data, row)]
+    invalid = [run for row in rows for run in _invalid_runs(data, row)]
+    others = (spelling(row, "kem") for row in rows if row["kem_name"] != row["kem"])
+    notes = {
+        "negotiated": list(dict.fromkeys(others)),
+        "has warnings": methods.notes(data, runs, "Warning"),
+        "is unverified": methods.notes(data, runs, "Unverified"),
+        "leaves out invalid runs": methods.notes(data, invalid, "Invalid"),
+    }
+    for what, texts in notes.items():
+        if texts:
+            more = f"; and {len(texts) - _MOST_NOTES} more" if len(texts) > _MOST_NOTES else ""
+            log.warning("%s %s: %s%s", side, what, "; ".join(texts[:_MOST_NOTES]), more)
+
+
+def _runs(data: Dataset, row: Row) -> list[Row]:
+    return [
+        run for run in data.lookup("run_groups", "pool", row["pool"]) if run["valid"] and not run["profiled"]
     ]
-    keys = [name for name in varying if name not in ignored]
-    lefts, rights = (group(rows, lambda row: tuple(row[name] for name in keys)) for rows in (ones, twos))
-    matches = [(one, two) for key, same in lefts.items() for one in same for two in rights.get(key, [])]
-    if not matches:
-        raise UsageError("A and B have no configuration in common. Compare two campaigns, or use --campaign.")
-    if unmatched := len(lefts.keys() ^ rights.keys()):
-        log.warning("Left out: %s that only one side has.", counted(unmatched, "configuration"))
-    return matches
 
 
-def _estimate(data: Dataset, one: Row, two: Row, measure: str) -> tuple[str, Estimate, Estimate]:
-    if (one["campaign"], one["testbed"]) == (two["campaign"], two["testbed"]):
-        firsts, seconds = (_by_round(data.runs_of(row), measure) for row in (one, two))
-        rounds = [(value, seconds[index]) for index, value in firsts.items() if index in seconds]
-        difference = median([b - a for a, b in rounds])
-        if difference.low is not None:
-            return "paired", difference, median([b / a if a else math.nan for a, b in rounds])
-    a, b = (
-        _within_run(data, row, measure) if row["runs"] == 1 else Estimate.of(row, measure)
-        for row in (one, two)
-    )
-    return "within-run" if 1 in (one["runs"], two["runs"]) else "unpaired", combine([b], [a]), ratio(b, a)
-
-
-def _by_round(runs: list[Row], measure: str) -> dict[int, float]:
-    rounds = group(
-        (run for run in runs if run["round"] and run[f"{measure}_ms"] is not None), lambda run: run["round"]
-    )
-    return {index: statistics.median(run[f"{measure}_ms"] for run in same) for index, same in rounds.items()}
-
-
-def _within_run(data: Dataset, row: Row, measure: str) -> Estimate:
-    """Neighbouring handshakes are alike, so the interval is that of the medians of consecutive blocks."""
-    times = times_sql(measure)
-    values = (
-        data.handshakes(f"array_agg({times} order by handshake) as ms", row, f"{times} is not null")[0]["ms"]
-        or []
-    )
-    count = min(_BLOCKS, len(values))
-    blocks = (
-        values[index * len(values) // count : (index + 1) * len(values) // count] for index in range(count)
-    )
-    spread, value = median([statistics.median(block) for block in blocks]), row[f"{measure}_ms"]
-    if spread.low is None or spread.high is None:
-        return Estimate(value)
-    return Estimate(value, min(spread.low, value), max(spread.high, value))
+def _invalid_runs(data: Dataset, row: Row) -> list[Row]:
+    """By configuration, since a run that broke off may not have recorded its conditions."""
+    runs = data.lookup("run_groups", "configuration", row["configuration"])
+    return [run for run in runs if not (run["valid"] or run["excluded"] or run["profiled"])]

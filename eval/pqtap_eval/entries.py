@@ -1,13 +1,16 @@
 """An item of a report with its files."""
 
 import base64
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from pqtap_eval import tables
-from pqtap_eval.canvas import Size, render, styled
+from pqtap_eval.canvas import render, styled
+from pqtap_eval.curves import LOG_NOTE
 from pqtap_eval.exhibit import Flame, Item, Plot, Sheet, Table
+from pqtap_eval.look import Look, drawn
 from pqtap_eval.templating import fill
+from pqtap_model.errors import UsageError
 from pqtap_model.runfolder import slug
 
 _ROWS_ON_A_PAGE = 60
@@ -19,12 +22,42 @@ class Entry:
 
     item: Item
     name: str
-    size: Size
+    look: Look
+    alone: bool = True
+    """No other item of its kind has the author's caption."""
+    faults: list[str] = field(default_factory=list)
+    """What is wrong with a figure, once its `files` are made."""
+
+    @property
+    def measured(self) -> str:
+        """pqtap's own caption."""
+        return self.item.caption.replace(LOG_NOTE, "") if self.look.y.log is False else self.item.caption
+
+    @property
+    def caption(self) -> str:
+        """The author's, if there is one. Several items that share it also say what tells them apart."""
+        if self.look.caption is None:
+            return self.measured
+        return self.look.caption if self.alone else f"{self.look.caption} {self.item.part.conditions()}"
+
+    @property
+    def macros(self) -> dict[str, dict[str, str]]:
+        """By key: its own, and those of its rows."""
+        found = {
+            self.key: dict(self.item.macros)
+            | ({"caption": self.caption} if self.kind in ("plot", "table") else {})
+        }
+        for (name, row), values in self.item.row_macros.items():
+            found.setdefault("/".join([self._key(name), *row]), {}).update(values)
+        return found
 
     @property
     def key(self) -> str:
         """Its campaign and its name, in characters that are safe in a path, a link and LaTeX."""
-        return f"{slug(self.item.part.campaign)}/{slug('-'.join([self.name, *self.item.part.name]))}"
+        return self._key(self.item.part.name)
+
+    def _key(self, words: tuple[str, ...]) -> str:
+        return f"{slug(self.item.part.campaign)}/{slug('-'.join([self.name, *words]))}"
 
     @property
     def path(self) -> str:
@@ -56,12 +89,17 @@ class Entry:
         """The contents of its files, by their endings."""
         rows = self.item.part.rows
         match self.item:
-            case Plot(part=part, draw=draw, fields=fields):
-                with styled():
-                    pictures = render(draw(part, self.size), ("pdf", "svg"))
+            case Plot(fields=fields):
+                with styled(self.look.font_size):
+                    try:
+                        figure, self.faults[:] = drawn(self.item, self.look)
+                    except UsageError as error:
+                        raise UsageError(f"Cannot draw {self.key}. {error}") from None
+                    pictures = render(figure, ("pdf", "svg"))
+                figure.clear()  # or its memory waits for the garbage collector
                 return pictures | {"csv": tables.data_csv(rows, fields).encode()}
             case Table(columns=columns):
-                latex = fill("table.tex", grid=self.grid, caption=self.item.caption, long=self.is_long)
+                latex = fill("table.tex", grid=self.grid, caption=self.caption, long=self.is_long)
                 fields = [name for column in columns for name in column.fields]
                 return {"tex": latex.encode(), "csv": tables.data_csv(rows, fields).encode()}
             case Sheet(fields=fields):

@@ -7,9 +7,14 @@ from matplotlib.figure import Figure
 
 from pqtap_eval.canvas import Size
 from pqtap_eval.data import Dataset, Row
+from pqtap_eval.request import Request
 from pqtap_eval.slices import BROKEN, Slice, algorithm
 from pqtap_eval.stats import LEAST_RUNS, Estimate, interval_columns
 from pqtap_eval.wording import MISSING, counted, interval, number
+from pqtap_model import catalogue
+from pqtap_model.manifest import GENERIC_CURVE_CODE
+
+Words = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,15 @@ def text_column(heading: str, name: str, group: str = "") -> Column:
     return Column(heading, lambda row: str(row.get(name) or MISSING), [name], group, numeric=False)
 
 
+def estimate_columns(heading: str, fields: Sequence[str], group: str = "") -> list[Column]:
+    """A value, and its interval."""
+    limits = Column("95 % interval", lambda row: interval(Estimate(*map(row.get, fields))), fields[1:], group)
+    return [value_column(heading, fields[0], group), limits]
+
+
 def interval_column(measure: str, group: str = "") -> Column:
     """The interval of a time."""
-    fields = interval_columns(measure)[1:]
-    return Column("95 % interval", lambda row: interval(Estimate.of(row, measure)), fields, group)
+    return estimate_columns("", interval_columns(measure), group)[1]
 
 
 def algorithm_column(kind: str) -> Column:
@@ -70,7 +80,18 @@ class Item:
     """What it shows, in a sentence."""
     topic: str = field(default="", kw_only=True)
     """Of an exhibit's findings on one topic, the page shows that which rests on most rows."""
+    basis: Slice | None = field(default=None, kw_only=True)
+    """What the finding covers, if that is not `part`."""
     macros: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    row_macros: Mapping[tuple[Words, Words], Mapping[str, str]] = field(default_factory=dict, kw_only=True)
+    """Those of single rows, by what tells their slice from others, and the row from the slice's others."""
+
+    @property
+    def covers(self) -> str:
+        """The rows on which the finding rests."""
+        part = self.basis or self.part
+        configurations = len({row["configuration"] for row in part.rows})
+        return f"Covers {counted(configurations, 'configuration')}. {part.conditions()}"
 
     @property
     def caption(self) -> str:
@@ -85,8 +106,15 @@ class Item:
             ]
         if failures := sum(row.get("failures") or 0 for row in rows):
             sentences += [f"{counted(failures, 'handshake')} failed; a timeout ranks as infinite."]
-        if any(row["broken"] for row in rows):
+        if any(row["broken_names"] for row in rows):
             sentences += [f"{BROKEN} marks a broken scheme."]
+        if slow := dict.fromkeys(name for row in rows for name in row.get("slow_curves", ())):
+            names = (self.part.names.of(catalogue.lookup(name).kind, name) for name in slow)
+            sentences += [
+                f"{', '.join(names)} ran on OpenSSL's {GENERIC_CURVE_CODE}, not on what distributions ship."
+            ]
+        if any(row.get("extra_bytes") for row in rows):
+            sentences += ["Extra bytes are a model of size, not of computing."]
         return " ".join(sentences)
 
 
@@ -96,6 +124,8 @@ class Plot(Item):
 
     fields: Sequence[str]
     draw: Callable[[Slice, Size], Figure]
+    turned: bool = False
+    """What a report file calls `x` runs down, and `y` across."""
 
 
 @dataclass(frozen=True)
@@ -122,13 +152,26 @@ class Flame(Item):
 
 
 @dataclass(frozen=True)
-class Exhibit:
-    """A kind of figure or table."""
-
+class _About:
     title: str
     source: str
     """The paper that it follows, if any."""
     needs: str
     supply: str
     """The command that measures what it needs."""
+
+
+@dataclass(frozen=True)
+class Exhibit(_About):
+    """A kind of figure or table."""
+
     make: Callable[[Dataset], Iterable[Item]]
+
+
+@dataclass(frozen=True)
+class General(_About):
+    """One that a report file can direct, with these `keys` of a request."""
+
+    make: Callable[[Dataset, Request], Iterable[Item]]
+    keys: Sequence[str]
+    by_default: bool = True

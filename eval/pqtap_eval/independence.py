@@ -5,40 +5,39 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 
 from pqtap_eval.canvas import INK, Size, row_panels
-from pqtap_eval.data import Row, is_finite
+from pqtap_eval.data import Dataset, Row, is_finite
 from pqtap_eval.marks import dots, series_key, series_style
-from pqtap_eval.slices import BASELINE, Slice, algorithm, by_pair, group
-from pqtap_eval.stats import Estimate, combine
+from pqtap_eval.pairing import total_difference
+from pqtap_eval.slices import BASELINE, Slice, algorithm, by_pair, group, is_baseline
+from pqtap_eval.stats import Estimate
 
-FORMULA = "The expected latency is M(kem, rsa:2048) + M(X25519, sig) - M(X25519, rsa:2048), of medians M."
+FORMULA = "The expected latency is M(kem, RSA-2048) + M(X25519, sig) - M(X25519, RSA-2048), of medians M."
+BY_ROUND = "Each value is the median over rounds of what that round's runs give."
 MOST_ROWS = 40
 
 
-def with_expectation(part: Slice) -> list[Row]:
-    """The rows whose partners were measured, with `expected` and `deviation` (expected less measured)."""
-    totals = {
-        key: Estimate.of(row, "total")
-        for key, row in by_pair(part.rows).items()
-        if is_finite(row["total_ms"])
-    }
+def with_partners(part: Slice) -> list[Row]:
+    """The rows whose `partners` were measured: the three terms of the formula, in its order."""
+    finite = by_pair(row for row in part.rows if is_finite(row["total_ms"]))
     base_kem, base_sig = BASELINE["kem"], BASELINE["sig"]
     rows = []
-    for (kem, sig), row in by_pair(part.rows).items():
-        needed = [(kem, sig), (kem, base_sig), (base_kem, sig), (base_kem, base_sig)]
-        if all(key in totals for key in needed):
-            own, by_kem, by_sig, base = (totals[key] for key in needed)
-            if is_combination(row):
-                expected = combine([by_kem, by_sig], [base])
-                deviation = combine([by_kem, by_sig], [base, own])
-            else:
-                expected, deviation = own, Estimate(0.0)
-            rows.append(row | expected.columns("expected") | deviation.columns("deviation"))
+    for (kem, sig), row in finite.items():
+        needed = [(kem, base_sig), (base_kem, sig), (base_kem, base_sig)]
+        if all(key in finite for key in needed):
+            rows.append(row | {"partners": [finite[key] for key in needed]})
     return rows
+
+
+def with_deviation(data: Dataset, row: Row) -> Row:
+    """A row with partners, with `expected` and `deviation` (expected less measured), round by round."""
+    *parts, base = row["partners"]
+    expected, deviation = (total_difference(data, parts, less) for less in ([base], [base, row]))
+    return row | expected.columns("expected") | deviation.columns("deviation")
 
 
 def is_combination(row: Row) -> bool:
     """Whether neither algorithm is the baseline's; otherwise the row is its own expectation."""
-    return all(row[kind] != name for kind, name in BASELINE.items())
+    return not any(is_baseline(row, kind) for kind in BASELINE)
 
 
 def is_in_figure(row: Row) -> bool:

@@ -18,6 +18,7 @@ from pqtap_eval.wording import number
 
 GENERATIONS = {"classical": COLOURS[1], "hybrid": COLOURS[2], "post-quantum": COLOURS[0]}
 MOST_SERIES = 7
+_MOST_MARKERS = 12
 _MARKERS = "osD^vPX"
 _LINE_COLOURS = (*COLOURS[:6], INK)  # yellow is too pale for a line
 
@@ -64,10 +65,61 @@ def dots(axes: Axes, estimates: Sequence[Estimate], shift: float = 0, **style: A
     axes.plot(values, places, linestyle="none", **style)
 
 
-def margin_notes(axes: Axes, notes: Sequence[str]) -> None:
+def bars(
+    axes: Axes,
+    cells: Sequence[Estimate | None],
+    shift: float,
+    thickness: float,
+    series: int,
+    origin: float,
+    *,
+    upright: bool,
+) -> None:
+    """A bar with its interval in each place that was measured."""
+    points = [(place + shift, cell) for place, cell in enumerate(cells) if cell]
+    places = [place for place, _ in points]
+    known = {place: cell.value for place, cell in points if cell.value is not None}
+    lengths = {place: value - origin for place, value in known.items() if math.isfinite(value)}
+    draw = axes.bar if upright else axes.barh
+    draw(list(lengths), list(lengths.values()), thickness, origin, color=COLOURS[series])
+    low, high = drawable(cell.low for _, cell in points), drawable(cell.high for _, cell in points)
+    (axes.vlines if upright else axes.hlines)(places, low, high, color=INK, linewidth=0.8)
+    _beyond(axes, points, COLOURS[series], upright=upright)
+
+
+def line(axes: Axes, points: Sequence[tuple[float, Estimate]], series: int) -> None:
+    """A line, with its intervals as a band."""
+    style = series_style(series)
+    places = [place for place, _ in points]
+    every = max(1, len(points) // _MOST_MARKERS)
+    axes.plot(places, drawable(cell.value for _, cell in points), markevery=every, **style)
+    low, high = drawable(cell.low for _, cell in points), drawable(cell.high for _, cell in points)
+    axes.fill_between(places, low, high, color=style["color"], alpha=0.18, linewidth=0)
+    _beyond(axes, points, style["color"], upright=True, edge=0.97 - 0.03 * series)
+
+
+def _beyond(
+    axes: Axes, points: Sequence[tuple[float, Estimate]], colour: str, *, upright: bool, edge: float = 0.97
+) -> None:
+    """At the edge: an arrowhead for a timeout, hollow if only the interval has one; a cross for no value."""
+    head = "^" if upright else ">"
+    kinds: list[tuple[str, str, list[float]]] = [
+        (head, colour, [place for place, cell in points if cell.value == math.inf]),
+        (head, "none", [place for place, cell in points if cell.value != math.inf and cell.high == math.inf]),
+        ("x", colour, [place for place, cell in points if cell.value is None]),
+    ]
+    transform = axes.get_xaxis_transform() if upright else axes.get_yaxis_transform()
+    for marker, face, places in kinds:
+        if places:
+            ends = [edge] * len(places)
+            style = {"marker": marker, "color": colour, "markerfacecolor": face, "transform": transform}
+            axes.plot(*((places, ends) if upright else (ends, places)), ls="none", clip_on=False, **style)  # type: ignore[arg-type]
+
+
+def margin_notes(axes: Axes, notes: Sequence[str], shift: float = 0) -> None:
     """A text to the right of each row, where it can cover nothing."""
     for row, note in enumerate(notes):
-        axes.text(1.02, row, note, transform=axes.get_yaxis_transform(), va="center_baseline")
+        axes.text(1.02, row + shift, note, transform=axes.get_yaxis_transform(), va="center_baseline")
 
 
 def heatmap(axes: Axes, cells: Sequence[Sequence[float | None]], norm: Normalize) -> None:
@@ -83,6 +135,11 @@ def heatmap(axes: Axes, cells: Sequence[Sequence[float | None]], norm: Normalize
     axes.grid(visible=False)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
+
+
+def from_zero(axes: Axes) -> None:
+    """A y axis from zero, with room above lines that are nearly level."""
+    axes.set_ylim(0, max(axes.get_ylim()[1], 1.06 * axes.dataLim.y1))
 
 
 def log_scale(axes: Axes, which: str) -> None:
@@ -104,7 +161,7 @@ class _FewRoundNumbers(Locator):
             ticks = [step * 10.0**power for power in powers[::stride] for step in steps]
             if len(ticks := [tick for tick in ticks if low <= tick <= high]) <= most:
                 break
-        if len(ticks) < 2 or high / low < 4:
+        if len(ticks) < (3 if high / low < 10 else 2) or high / low < 4:
             return [
                 tick
                 for tick in MaxNLocator(4, steps=ROUND_STEPS).tick_values(low, high)
@@ -113,6 +170,9 @@ class _FewRoundNumbers(Locator):
         return ticks
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
+        assert isinstance(self.axis, Axis)
+        if v0 <= 0:  # as where bars begin
+            v0 = self.axis.get_minpos() / 2
         if not 0 < v0 <= v1 < math.inf:  # nothing is drawn yet, or only timeouts
             return 1, 10
         return (v0 / 1.1, v1 * 1.1) if v1 / v0 < 1.05 else (v0, v1)

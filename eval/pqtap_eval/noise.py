@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from pqtap_db import Database
 from pqtap_eval.data import Dataset, is_finite
 from pqtap_eval.slices import Slice, group, split
+from pqtap_eval.sources import CONTROLS
 from pqtap_eval.stats import LEAST_RUNS, Estimate, median
 from pqtap_eval.wording import counted, number, with_interval
-
-LABELS = ("control-a", "control-b")
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,9 @@ class NoiseFloor:
                 f"{number(self.floor_ms)} ms, {number(100 * self.floor_ms / self.total_ms)} % of the median"
             )
         drift = "" if self.drift.value is None else f" It drifts by {with_interval(self.drift, '%')}."
+        place = " with ".join(filter(None, (self.runs.rows[0][name] for name in ("testbed", "variant"))))
         return (
-            f"The noise floor on {self.runs.rows[0]['testbed']} is {floor}: over "
+            f"The noise floor on {place} is {floor}: over "
             f"{counted(self.rounds, 'round')}, the control differs from itself by "
             f"{with_interval(self.difference, 'ms')}.{drift}"
         )
@@ -52,13 +52,13 @@ def noise_floor(db: Database, campaign: str) -> list[NoiseFloor]:
 
 def floors(data: Dataset) -> list[NoiseFloor]:
     """The noise floors that a dataset has."""
-    runs = [run for run in data.view("run_latency") if run["label"] in LABELS and run["round"]]
+    runs = [run for run in data.view("control_runs") if run["round"] and not run["replaces"]]
     found = []
     for part in split([run for run in runs if is_finite(run["total_ms"])], ["label"]):
         rounds = {
-            index: [statistics.median(run["total_ms"] for run in sides[label]) for label in LABELS]
+            index: [statistics.median(run["total_ms"] for run in sides[label]) for label in CONTROLS]
             for index, both in group(part.rows, lambda run: int(run["round"])).items()
-            if len(sides := group(both, lambda run: str(run["label"]))) == len(LABELS)
+            if len(sides := group(both, lambda run: str(run["label"]))) == len(CONTROLS)
         }
         if rounds:
             levels = {index: statistics.mean(both) for index, both in rounds.items()}

@@ -23,7 +23,7 @@ def shares(data: Dataset, view: str, column: str) -> Iterator[tuple[Slice, list[
         if len(parts) > len(COLOURS):
             parts[len(COLOURS) - 1 :] = [_REST]
         rows = []
-        for cells in group(whole.rows, lambda row: row["configuration"]).values():
+        for cells in group(whole.rows, lambda row: row["pool"]).values():
             merged = cells[0] | {f"{cell['side']}_{part}_share": 0.0 for cell in cells for part in parts}
             for cell in cells:
                 side, recording = cell["side"], recordings[_recording(cell)]
@@ -41,7 +41,7 @@ def visibility(row: Row) -> str:
 
 
 def _recording(row: Row) -> tuple[object, ...]:
-    return row["configuration"], row["side"], row["scope"], row["user_only"]
+    return row["pool"], row["side"], row["scope"], row["user_only"]
 
 
 _OF_RUNS = ("runs", "handshakes_per_s", "client_packets", "server_packets")

@@ -8,13 +8,14 @@ from pqtap_eval.data import Dataset
 from pqtap_eval.exhibit import Item
 from pqtap_eval.exhibits import phases
 from pqtap_eval.slices import ANY_FACTOR, Slice
+from pqtap_eval.sweeps import results
 
 MOST_BARS = 150
 
 
 def overview(db: Database, campaign: str, out: Path) -> Path | None:
     """Draw a campaign's latencies as overview.svg and overview.png in the folder `out`; return the PNG."""
-    rows = [row for row in Dataset(db, (campaign,)).view("latency") if row["total_ms"] is not None]
+    rows = [row for row in results(Dataset(db, (campaign,))) if row["total_ms"] is not None]
     if not rows:
         return None
     note = f"The first {MOST_BARS} of {len(rows)} configurations." if len(rows) > MOST_BARS else ""

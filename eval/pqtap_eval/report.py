@@ -1,21 +1,24 @@
 """A report: every exhibit that the data supports, as files for a paper and as one page."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pqtap_db import Database
-from pqtap_eval import account, tables
+from pqtap_eval import effects, methods, tables
 from pqtap_eval.data import Dataset
 from pqtap_eval.entries import Entry
-from pqtap_eval.exhibit import Exhibit
+from pqtap_eval.exhibit import Exhibit, General, Plot
+from pqtap_eval.names import Names
 from pqtap_eval.registry import EXHIBITS
 from pqtap_eval.settings import Settings, Show
-from pqtap_eval.slices import PAIR, split
+from pqtap_eval.slices import PAIR, algorithm, key_words, split
 from pqtap_eval.stats import interval_columns
 from pqtap_eval.templating import fill
 from pqtap_eval.wording import number
+from pqtap_model.durable import write_atomically
 from pqtap_model.errors import UsageError
 from pqtap_model.runfolder import slug
 
@@ -24,10 +27,14 @@ CONTENTS = ".pqtap-report"
 """Lists the report's files, so that the next report replaces those and no others."""
 
 _MOST_FLAMES_IN_PAGE = 24
+_MOST_EFFECTS_SHOWN = 8
+_AXIS_KEYS = {"xlabel", "ylabel", "xlim", "ylim", "xlog", "ylog"}
 _HEADLINE = (
     *(*interval_columns("total"), "ch_to_sh_ms", "sh_to_fin_ms", "client_ms"),
-    *("handshakes_per_s", "client_bytes", "server_bytes", "round_trips"),
+    *("handshakes_per_s", "client_bytes", "server_bytes", "round_trips", "connect_ms"),
 )
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,7 @@ class Section:
     """An exhibit with all that it made of the data."""
 
     name: str
-    exhibit: Exhibit
+    exhibit: Exhibit | General
     entries: list[Entry]
 
 
@@ -49,7 +56,9 @@ def write_report(
     """Write a report on the campaigns (else the settings', else all) into the folder `out`."""
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file. Name a folder for the report with --out.")
-    data = Dataset.of(db, campaigns or settings.campaigns).narrowed(settings.where, settings.order)
+    data = Dataset.of(db, campaigns or settings.campaigns, Names(settings.names)).narrowed(
+        settings.where, settings.order
+    )
     sections = plan(data, settings)
     drawn = [section for section in sections if section.entries]
     files: dict[str, bytes] = {}
@@ -61,18 +70,31 @@ def write_report(
             for end, content in entry.files.items()
         }
     _replace(out, files | _documents(data, settings, sections))
+    for entry in (entry for section in drawn for entry in section.entries if entry.faults):
+        more = f", and {len(entry.faults) - 1} more" * (len(entry.faults) > 1)
+        log.warning(
+            "%s.pdf is not fit to print: %s%s. Change its width, height, font_size, limits or [names].",
+            *(entry.path, entry.faults[0], more),
+        )
+    if unused := data.names.unused:
+        log.warning("Nothing in the report is named by these keys of [names]: %s.", ", ".join(unused))
     return sections
 
 
 def plan(data: Dataset, settings: Settings) -> list[Section]:
     """What a report will hold. Nothing is drawn yet but flame graphs."""
-    if not any(map(data.view, ("runs", "speed", "embedded", "embedded_primitives"))):
+    if not any(map(data.view, ("run_groups", "speed", "embedded", "embedded_primitives"))):
         raise UsageError("No run passes the report file's `where`. Widen it, or name other campaigns.")
     sections = []
-    for show in settings.show or [Show(name=name) for name in EXHIBITS]:
+    usual = (name for name, each in EXHIBITS.items() if not isinstance(each, General) or each.by_default)
+    for show in settings.show or [Show(name=name) for name in usual]:
         exhibit, name = EXHIBITS[show.name], show.file or show.name
-        items = exhibit.make(data.narrowed(show.where, show.order))
-        entries = [Entry(item, name, settings.size(show)) for item in items]
+        chosen = data.narrowed(show.where, show.order)
+        items = list(exhibit.make(chosen, show) if isinstance(exhibit, General) else exhibit.make(chosen))
+        kinds = Counter(map(type, items))
+        entries = [Entry(item, name, settings.look(show), kinds[type(item)] == 1) for item in items]
+        if items and Plot not in kinds and (keys := sorted(show.model_fields_set & _AXIS_KEYS)):
+            raise UsageError(f"{name} is no figure, and has no axes.", f"Remove {' and '.join(keys)}.")
         entries.sort(key=lambda entry: data.campaigns.index(entry.item.part.campaign))
         sections.append(Section(name, exhibit, entries))
     paths = Counter(entry.path for section in sections for entry in section.entries)
@@ -82,15 +104,17 @@ def plan(data: Dataset, settings: Settings) -> list[Section]:
 
 
 def _documents(data: Dataset, settings: Settings, sections: list[Section]) -> dict[str, bytes]:
-    problems = account.problems(data)
+    problems = methods.problems(data)
     values = {
         "title": settings.title,
         "campaigns": data.campaigns,
-        "totals": account.totals(data),
+        "totals": methods.totals(data),
+        "effects": effects.largest(data),
+        "most_effects": _MOST_EFFECTS_SHOWN,
         "findings": list(_findings(sections)),
         "problems": problems and tables.grid(problems),
         "sections": sections,
-        "methods": account.methods(data),
+        "methods": methods.facts(data),
         "missing": [section.exhibit for section in sections if not section.entries],
         "macros": _macros(data, sections),
         "most_flames": _MOST_FLAMES_IN_PAGE,
@@ -103,16 +127,19 @@ def _findings(sections: list[Section]) -> Iterator[tuple[Section, Entry]]:
         telling = [entry for entry in section.entries if entry.item.finding]
         for topic in dict.fromkeys(entry.item.topic for entry in telling):
             on_topic = (entry for entry in telling if entry.item.topic == topic)
-            yield section, max(on_topic, key=lambda entry: len(entry.item.part.rows))
+            yield section, max(on_topic, key=lambda entry: len((entry.item.basis or entry.item.part).rows))
 
 
 def _macros(data: Dataset, sections: list[Section]) -> dict[str, dict[str, str]]:
-    macros = {entry.key: dict(entry.item.macros) for section in sections for entry in section.entries}
+    macros: dict[str, dict[str, str]] = {}
+    for entry in (entry for section in sections for entry in section.entries):
+        for key, values in entry.macros.items():
+            macros.setdefault(key, {}).update(values)
     for part in split([row for row in data.view("latency") if row["kem"] and row["sig"]], PAIR):
         for row in part.rows:
-            names = (":".join(map(slug, row[kind].split(":"))) for kind in PAIR)
-            key = "/".join([slug(part.campaign), *names, *map(slug, part.name)])
+            key = "/".join([slug(part.campaign), *key_words(row, PAIR), *map(slug, part.name)])
             macros[key] = {name: number(row[name]) for name in _HEADLINE if row[name] is not None}
+            macros[key]["group"] = algorithm(row, "kem")
     return macros
 
 
@@ -127,7 +154,7 @@ def _replace(out: Path, files: dict[str, bytes]) -> None:
     contents.write_text("".join(f"{name}\n" for name in sorted(ours | files.keys())), encoding="utf-8")
     for name, content in files.items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (out / name).write_bytes(content)
+        write_atomically(out / name, content, sync=False)  # A full disk must leave no cut figure.
     for stale in (out / name for name in ours - files.keys()):
         stale.unlink(missing_ok=True)
         if stale.parent.is_dir() and not any(stale.parent.iterdir()):

@@ -4,21 +4,32 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    model_validator,
+)
 
-from pqtap_eval.canvas import Size
+from pqtap_eval.canvas import FONT_POINTS, Size
 from pqtap_eval.data import ORDERS
+from pqtap_eval.exhibit import General
+from pqtap_eval.look import Look, Scale
+from pqtap_eval.names import check_key
 from pqtap_eval.registry import EXHIBITS
+from pqtap_eval.request import Request
 from pqtap_model import catalogue
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.factors import FACTORS, parse_value
+from pqtap_model.problems import explain
+from pqtap_model.tomlfile import listed
 
 _PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}
 _OTHER_FILTERS = {"campaign": str, "testbed": str, "label": str, "kem_level": int, "sig_level": int}
-
-
-def _listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _inches(value: object) -> float:
@@ -39,7 +50,7 @@ def _filter(table: Mapping[str, object]) -> dict[str, list[object]]:
     return {
         name: [
             parse_value(name, value) if name in FACTORS else _OTHER_FILTERS[name](str(value))
-            for value in _listed(values)
+            for value in listed(values)
         ]
         for name, values in table.items()
     }
@@ -59,22 +70,64 @@ def _exhibit(name: str) -> str:
     return spelled
 
 
+def _text(value: object) -> str:
+    if isinstance(value, dict | list):
+        raise UsageError(f"{value} is not text.", 'A key with a dot needs quotes: "openssl-3.5" = "OpenSSL".')
+    return " ".join(str(value).split())
+
+
+def _names(table: dict[str, str]) -> dict[str, str]:
+    for key, text in table.items():
+        check_key(key)
+        if not text:
+            raise UsageError(f"[names] has no text for '{key}'. Give it one, or remove it.")
+    return table
+
+
+def _rising(limits: tuple[float, float]) -> tuple[float, float]:
+    if limits[0] >= limits[1]:
+        raise UsageError(f"The limits {list(limits)} do not rise. Give the lower first, such as [0, 50].")
+    return limits
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Limits = Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(_rising)]
+Points = Annotated[
+    float, BeforeValidator(lambda size: str(size).lower().removesuffix("pt").strip()), Field(ge=4, le=24)
+]
 Inches = Annotated[float, BeforeValidator(_inches)]
 Where = Annotated[dict[str, Any], AfterValidator(_filter)]
 Order = Annotated[str | list[str], AfterValidator(_order)]
 
 
-class Show(BaseModel):
+class Show(Request):
     """One `[[show]]` table."""
-
-    model_config = ConfigDict(extra="forbid")
 
     name: Annotated[str, AfterValidator(_exhibit)]
     file: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,60}$")] | None = None
-    where: Where = {}
+    where: Where = Field(default_factory=dict)
     order: Order | None = None
     width: Annotated[float | Literal["column", "text"], BeforeValidator(_width)] | None = None
     height: Inches | None = None
+    font_size: Points | None = None
+    caption: Text | None = None
+    xlabel: Text | None = None
+    ylabel: Text | None = None
+    xlim: Limits | None = None
+    ylim: Limits | None = None
+    xlog: bool | None = None
+    ylog: bool | None = None
+
+    @model_validator(mode="after")
+    def _applies(self) -> "Show":
+        exhibit = EXHIBITS[self.name]
+        taken = exhibit.keys if isinstance(exhibit, General) else ()
+        for key in sorted(self.model_fields_set.intersection(Request.model_fields).difference(taken)):
+            others = [
+                name for name, each in EXHIBITS.items() if isinstance(each, General) and key in each.keys
+            ]
+            raise UsageError(f"{self.name} takes no `{key}`.", f"That is for {' and '.join(others)}.")
+        return self
 
 
 class Settings(BaseModel):
@@ -83,12 +136,14 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     title: str = "Post-quantum TLS 1.3 handshakes"
-    campaigns: Annotated[list[str], BeforeValidator(_listed)] = []
+    campaigns: Annotated[list[str], BeforeValidator(listed)] = []
     where: Where = {}
     order: Order = "level"
     column_width: Inches = Size.column
     text_width: Inches = Size.text
-    show: Annotated[list[Show], BeforeValidator(_listed)] = []
+    font_size: Points = FONT_POINTS
+    names: Annotated[dict[str, Text], AfterValidator(_names)] = {}
+    show: Annotated[list[Show], BeforeValidator(listed)] = []
 
     @classmethod
     def parse(cls, table: Mapping[str, object], source: str) -> "Settings":
@@ -98,15 +153,7 @@ class Settings(BaseModel):
         except UsageError as error:
             raise UsageError(f"{source}: {error}") from None
         except ValidationError as error:
-            first = error.errors()[0]
-            keys = [key for key in first["loc"] if isinstance(key, str)]
-            known = (Show if len(keys) > 1 else cls).model_fields
-            cause = (
-                f"Unknown key. {nearest(keys[-1], known)}"
-                if first["type"] == "extra_forbidden"
-                else f"{first['msg']}."
-            )
-            raise UsageError(f"{source}: {'.'.join(keys[:2])}: {cause}") from None
+            raise UsageError(f"{source}: {explain(error, cls)[0]}") from None
         names = [show.file or show.name for show in settings.show]
         if twice := [name for name in names if names.count(name) > 1]:
             raise UsageError(
@@ -114,8 +161,14 @@ class Settings(BaseModel):
             )
         return settings
 
-    def size(self, show: Show) -> Size:
-        """The size of an exhibit's figures."""
+    def look(self, show: Show) -> Look:
+        """How an exhibit's items are to appear."""
         named = {"column": self.column_width, "text": self.text_width}
         width = named[show.width] if isinstance(show.width, str) else show.width
-        return Size(self.column_width, self.text_width, width, show.height)
+        return Look(
+            Size(self.column_width, self.text_width, width, show.height),
+            show.font_size or self.font_size,
+            Scale("x", show.xlabel, show.xlim, show.xlog),
+            Scale("y", show.ylabel, show.ylim, show.ylog),
+            show.caption,
+        )

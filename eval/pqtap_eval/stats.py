@@ -11,6 +11,10 @@ from pqtap_model.intervals import median_interval
 LEAST_RUNS = 6
 """The fewest values whose median has a 95 % interval."""
 RATE = ("handshakes_in_10_s", "handshakes_in_10_s_ci_low", "handshakes_in_10_s_ci_high")
+AS_S_TIME = (
+    "A rate counts the client's time from connect to done, as s_time does; in a run with a failure, "
+    "or without the client's times, it counts the close too."
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,19 @@ class Estimate:
 
     def columns(self, measure: str) -> Row:
         """The reverse of `of`."""
-        return dict(zip(interval_columns(measure), (self.value, self.low, self.high), strict=True))
+        return self.under(interval_columns(measure))
+
+    def under(self, columns: Sequence[str]) -> Row:
+        """Its value and its limits under these three names."""
+        return dict(zip(columns, (self.value, self.low, self.high), strict=True))
+
+    def negated(self) -> "Estimate":
+        """With the other sign."""
+        return Estimate(*(None if x is None else -x for x in (self.value, self.high, self.low)))
+
+    def as_percent(self) -> "Estimate":
+        """A ratio as the percentage by which it exceeds 1."""
+        return Estimate(*(None if x is None else 100 * (x - 1) for x in (self.value, self.low, self.high)))
 
 
 def interval_columns(measure: str) -> tuple[str, str, str]:
@@ -38,8 +54,12 @@ def interval_columns(measure: str) -> tuple[str, str, str]:
 
 def with_rate(row: Row, runs: Sequence[Row]) -> Row:
     """A row with the columns RATE: the median of its runs' handshakes in 10 s."""
-    rate = median([10 * run["handshakes_per_s"] for run in runs if run["handshakes_per_s"] is not None])
-    return row | dict(zip(RATE, (rate.value, rate.low, rate.high), strict=True))
+    return row | median([10 * rate for rate in connection_rates(runs)]).under(RATE)
+
+
+def connection_rates(runs: Sequence[Row]) -> list[float]:
+    """Each run's handshakes a second, as AS_S_TIME says."""
+    return [run["connection_rate"] for run in runs if run["connection_rate"] is not None]
 
 
 def median(values: Sequence[float]) -> Estimate:
@@ -55,7 +75,7 @@ def combine(plus: Sequence[Estimate], minus: Sequence[Estimate]) -> Estimate:
     The distances to the terms' own limits add in squares (Zou and Donner's method of variance estimates
     recovery), which keeps a skewed interval skewed.
     """
-    terms = [*plus, *(Estimate(*map(_negated, (term.value, term.high, term.low))) for term in minus)]
+    terms = [*plus, *(term.negated() for term in minus)]
     values = [term.value for term in terms if term.value is not None]
     if len(values) < len(terms):
         return Estimate(None)
@@ -75,10 +95,6 @@ def ratio(top: Estimate, bottom: Estimate) -> Estimate:
 
     result = combine([logarithm(top)], [logarithm(bottom)])
     return Estimate(*(None if x is None else math.exp(x) for x in (result.value, result.low, result.high)))
-
-
-def _negated(value: float | None) -> float | None:
-    return None if value is None else -value
 
 
 def _known(value: float) -> float | None:

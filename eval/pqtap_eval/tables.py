@@ -1,19 +1,17 @@
 """Rows as CSV, and a table's cells for the LaTeX and HTML templates."""
 
-import csv
 import io
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pqtap_eval.data import KEY, Row
+from pqtap_eval.data import KEY, LAST, Row
 from pqtap_eval.exhibit import Bar, Column, Table
 from pqtap_eval.wording import MISSING
-from pqtap_model.runfolder import csv_cell
-from pqtap_model.spreadsheet import as_text
+from pqtap_model.spreadsheet import write_csv
 
 _ORIGIN = ("configuration", "stamps", "emulator", "scope", "user_only", "broken")
+_APPENDED = ("group_name", "classical_fallback", "variant", "pool", *LAST)
 
 
 @dataclass(frozen=True)
@@ -39,22 +37,15 @@ def grid(table: Table) -> Grid:
 
 def data_csv(rows: Sequence[Row], fields: Sequence[str]) -> str:
     """The fields, after what names each row and before where it comes from."""
-    names, origin = ([name for name in part if any(name in row for row in rows)] for part in (KEY, _ORIGIN))
+    first = [name for name in KEY if name not in LAST]
+    names, origin = (
+        [name for name in part if any(name in row for row in rows)] for part in (first, _ORIGIN + _APPENDED)
+    )
     return plain_csv(rows, list(dict.fromkeys([*names, *fields, *origin])))
 
 
 def plain_csv(rows: Sequence[Row], fields: Sequence[str]) -> str:
     """Exactly these fields, at full precision."""
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_cell, fields))
-    writer.writerows([_cell(row.get(name)) for name in fields] for row in rows)
+    write_csv(fields, ([row.get(name) for name in fields] for row in rows), text)
     return text.getvalue()
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return as_text(value)
-    if isinstance(value, float) and math.isinf(value):
-        return "Infinity" if value > 0 else "-Infinity"
-    return csv_cell(value)

@@ -6,6 +6,7 @@ import unicodedata
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pqtap_eval.canvas import COLOURS
+from pqtap_eval.names import ARROW
 from pqtap_eval.wording import MINUS, MISSING, TIMES
 
 _LATEX = {
@@ -17,7 +18,18 @@ _LATEX = {
     "†": r"$^\dagger$",
     "∞": r"$\infty$",
     "µ": r"$\mu$",
+    ARROW: r"$\to$",
     MINUS: "$-$",
+    "\N{EM DASH}": "---",
+    "\u2018": "`",
+    "\u2019": "'",
+    "\u201c": "``",
+    "\u201d": "''",
+    "±": r"$\pm$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+    "≈": r"$\approx$",
+    "\N{NO-BREAK SPACE}": "~",
     MISSING: "--",
     TIMES: r"$\times$",
 }

@@ -4,10 +4,12 @@ import itertools
 import random
 from datetime import UTC, datetime, timedelta
 
+from pqtap_eval.slices import BASELINE
 from pqtap_model import catalogue
 from pqtap_model.link import Link
-from pqtap_model.manifest import Capture, Emulation, Usage
-from tests.db.folders import complete, failed, write_run
+from pqtap_model.manifest import Capture, Emulation, Headroom, Usage
+from pqtap_testbed.planning.request import make_plan
+from tests.db.folders import complete, failed, write_load, write_run, write_search
 
 HOSTILE = "<i>50%_o'x"
 TWO = [("X25519", "rsa:2048"), ("kyber512", "rsa:2048")]
@@ -20,6 +22,40 @@ OPERATIONS = [
     "certificate parsing",
     "network stack",
 ]
+SIGS = {"ecdsa_p256": "ECDSA P-256", "rsa:2048": "RSA-2048", "mldsa44": "ML-DSA-44", "mldsa65": "ML-DSA-65"}
+CHAINS = {"sig/sig": "no intermediate", "sig/sig/sig": "with intermediate"}
+LINKS = {
+    "none": "direct link",
+    "delay 10ms": "20 ms RTT",
+    "up delay 25ms rate 5mbit down delay 25ms rate 20mbit": "50 ms RTT, 5 Mbit/s up, 20 Mbit/s down",
+}
+DRIFT = (0.95, 1.05, 1, 0.98, 1, 1.02)
+
+
+def authors_ms(sig, chain, link):
+    """ML-DSA-65 with an intermediate takes a second round trip."""
+    trips = 1 + ((sig, chain) == ("mldsa65", "sig/sig/sig"))
+    return (list(SIGS).index(sig) + 1) / 2 + trips * Link.parse(link).rtt_ns / 1e6
+
+
+def author(results):
+    """Four signatures, two chains and three links, in six rounds whose drift all share."""
+    for sig, chain, link, (index, drift) in itertools.product(SIGS, CHAINS, LINKS, enumerate(DRIFT, 1)):
+        size = 1000 * (list(SIGS).index(sig) + 1) * chain.count("/")
+        ms = authors_ms(sig, chain, link) * drift
+        usage = {
+            side: Usage(handshakes=2, cpu_user_ns=ns, cpu_system_ns=ns, peak_rss_bytes=1)
+            for side, ns in {"client": 500_000, "server": 125 * size}.items()
+        }
+        write_run(
+            results,
+            [complete(ms, server_bytes=size)],
+            campaign="author",
+            factors={"kem": "X25519MLKEM768", "sig": sig, "chain": chain, "link": link},
+            round=index,
+            measured_ns=round(ms * 1e6),
+            usage=usage,
+        )
 
 
 def cost(name, kind):
@@ -36,12 +72,14 @@ def measure(results, campaign, kem, sig, *, rounds=6, count=8, manifest=None, **
     certificate = signature.public_key_bytes + 2 * signature.output_bytes
     sizes = {
         "client_bytes": 650 + key.public_key_bytes + mutual * certificate,
-        "server_bytes": 600 + key.output_bytes + certificate,
+        "server_bytes": 600 + key.output_bytes + certificate + factors.get("extra_bytes", 0),
     }
     trips = (sizes["server_bytes"] // (1448 * factors.get("initcwnd", 10)) + 1).bit_length()
+    step = (2**trips - 1) * 1448 * factors.get("initcwnd", 10)
     work = (cost(kem, "kem") + cost(sig, "sig") * (1 + mutual)) * (
         1.1 if factors.get("flush") == "buffered" else 1
     )
+    is_quic = factors.get("transport") == "quic"
     travel = trips * link.rtt_ns / 1e6
 
     def handshake(level):
@@ -55,7 +93,16 @@ def measure(results, campaign, kem, sig, *, rounds=6, count=8, manifest=None, **
         counts = {"server_packets": sizes["server_bytes"] // 1448 + 1, "client_packets": 2, "ch_packets": 1}
         tls = {f"{side}_tls_bytes": sizes[f"{side}_bytes"] - 200 for side in ("client", "server")}
         return complete(
-            total, client_ns=round((total + 0.1 + waited) * 1e6), **sizes, **page, **counts, **tls
+            total,
+            client_ns=round((total + 0.1 + waited) * 1e6),
+            round_trips=trips,
+            connect_ns=round(total * 1e6 + link.rtt_ns * (not is_quic)),
+            amplification_waits=int(sizes["server_bytes"] > 7200) if is_quic else None,
+            window_waits=trips - 1 if is_quic else None,
+            **sizes,
+            **page,
+            **counts,
+            **tls,
         )
 
     for index in range(1, rounds + 1):
@@ -71,6 +118,7 @@ def measure(results, campaign, kem, sig, *, rounds=6, count=8, manifest=None, **
             measured_ns=round(count * (travel + level + 0.2) * 1e6 * (1 + float(link.up.loss_percent))),
             capture=Capture(backend="kernel", stamps="software", packets=1, dropped=0),
             emulation=Emulation(emulator="relay" if link.emulated else "none"),
+            headroom=Headroom(bytes=step - sizes["server_bytes"], windows=trips),
             usage={
                 side: Usage(handshakes=1, cpu_user_ns=round(ms * 1e6), cpu_system_ns=10**5, peak_rss_bytes=1)
                 for side, ms in spent.items()
@@ -155,6 +203,24 @@ def negotiations(results, campaign):
     write_run(results, [failed("alert", **sizes)], campaign=campaign, factors=refused, negotiation="failure")
 
 
+def rehearse(results, campaign, experiments, profiled):
+    """A run for each configuration that built-in experiments plan, of a few of their algorithms."""
+    planned = make_plan(experiments, {}).entries  # together, which gives each its label
+    for label in dict.fromkeys(entry.settings.label for entry in planned):
+        own = [entry for entry in planned if entry.settings.label == label]
+        names = {kind: list(dict.fromkeys(getattr(e.configuration, kind) for e in own)) for kind in BASELINE}
+        few = {kind: {usual, *names[kind][:4], names[kind][-1]} for kind, usual in BASELINE.items()}
+        for entry in own:
+            factors = entry.configuration.model_dump(exclude_defaults=True, exclude={"kem", "sig"})
+            kem, sig = entry.configuration.kem, entry.configuration.sig
+            if kem in few["kem"] and sig in few["sig"]:
+                manifest = {"label": entry.settings.label, "overlap": entry.settings.overlap}
+                manifest |= {"negotiation": "regular", "settings": {"interleave": entry.settings.interleave}}
+                measure(results, campaign, kem, sig, rounds=1, count=1, manifest=manifest, **factors)
+                if profiled or entry.settings.profile:
+                    profile(results, campaign, kem, sig)
+
+
 def everything(results, pairs, kems, sigs, rounds):
     """`pairs` in every kind of experiment, and the matrix of `kems` and `sigs`, pushed and buffered."""
     for kem, sig in pairs:
@@ -172,6 +238,21 @@ def everything(results, pairs, kems, sigs, rounds):
     for kem, sig in itertools.product(kems, sigs):
         measure(results, "matrix", kem, sig, rounds=rounds)
         measure(results, "matrix-nopush", kem, sig, rounds=rounds, flush="buffered")
+    for extra, window in itertools.product((0, 8000, 16_000, 50_000), (10, 20)):
+        measure(
+            results, "sizes", *pairs[0], rounds=rounds, link="delay 10ms", extra_bytes=extra, initcwnd=window
+        )
+    for client, server in itertools.product(("stack", "rustls"), ("stack", "nginx")):
+        measure(results, "peers", *pairs[0], rounds=rounds, client_peer=client, server_peer=server)
+    for pair, transport in itertools.product(pairs[:4], ("tcp", "quic")):
+        measure(results, "transports", *pair, rounds=rounds, link="delay 10ms", transport=transport)
+    for (kem, sig), index in itertools.product(pairs[:3], range(1, rounds + 1)):
+        same = {"factors": {"kem": kem, "sig": sig}, "round": index}
+        write_search(results, cost(sig, "sig"), cost(kem, "kem"), campaign="searches", **same)
+        for rate in (50, 100, 200):
+            write_load(results, rate, cost(sig, "sig"), campaign="loads", **same)
+    for kem, sig in (("MLKEM512", "ed25519"), ("MLKEM768", "mldsa65")):
+        measure(results, "levels", kem, sig, rounds=rounds)
     for label in ("control-a", "control-b"):
         measure(results, "control", *pairs[0], manifest={"label": label, "warnings": [f"Busy: {HOSTILE}"]})
     write_run(results, [1], campaign="control", invalid_reason="The capture dropped 3 packets.")

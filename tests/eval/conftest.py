@@ -1,7 +1,8 @@
 import pytest
 
 import pqtap_db
-from tests.eval.campaigns import TWO, everything
+from tests.db.folders import complete, write_run
+from tests.eval.campaigns import TWO, author, everything
 
 
 @pytest.fixture(scope="package")
@@ -18,3 +19,21 @@ def scratch(tmp_path_factory):
     """A database to which tests add campaigns of their own names, in `scratch.results`."""
     with pqtap_db.connect(tmp_path_factory.mktemp("scratch")) as db:
         yield db
+
+
+@pytest.fixture(scope="package")
+def authored(scratch):
+    """The same with the campaign `author`."""
+    author(scratch.results)
+    pqtap_db.catch_up(scratch)
+    return scratch
+
+
+@pytest.fixture(scope="package")
+def swept(scratch):
+    """The same with the campaign `sweep`, of 31 MTUs."""
+    for mtu in range(600, 1501, 30):
+        for times, kem in enumerate(("X25519", "MLKEM768"), 1):
+            handshake = complete(times, server_bytes=times * mtu)
+            write_run(scratch.results, [handshake], campaign="sweep", factors={"kem": kem, "mtu": mtu})
+    return scratch

@@ -1,15 +1,19 @@
 import math
 import random
+import re
 import statistics
 
 import pytest
 
 import pqtap_db
 from pqtap_eval import noise_floor
-from pqtap_eval.compare import compare
+from pqtap_eval.compare import compare, for_people
 from pqtap_eval.stats import Estimate, combine, median, ratio
+from pqtap_eval.wording import more_or_less
 from pqtap_model.errors import UsageError
-from tests.db.folders import failed, write_run
+from pqtap_model.manifest import Check
+from tests.db.folders import failed, hosts, write_run
+from tests.eval.reading import entries, svg_texts
 
 DRIFTING = [10, 12, 14, 16, 18, 20]
 
@@ -84,6 +88,72 @@ def test_timeouts_on_both_sides_decide_nothing(scratch):
     assert (row["a_ms"], row["difference_ms"], row["verdict"]) == (math.inf, None, "undecided")
 
 
+def six(db, campaign, handshakes, first=1, **manifest):
+    for index in range(first, first + 6):
+        write_run(db.results, handshakes, campaign=campaign, round=index, **manifest)
+    pqtap_db.catch_up(db)
+
+
+@pytest.mark.parametrize(
+    ("name", "handshakes", "verdicts"),
+    [
+        ("fast survivors", [1] + [failed("alert")] * 20, ("failing", "A failing")),
+        ("equal survivors", [10] + [failed("alert")] * 20, ("failing", "A failing")),
+        ("only alerts", [failed("alert")] * 3, ("failing", "A failing")),
+        ("only timeouts", [failed("timeout")] * 3, ("failing", "A failing")),
+        ("fast, but often late", [1, 1, failed("timeout")], ("undecided", "undecided")),
+        ("slow and often late", [20, 20, failed("timeout")], ("slower", "faster")),
+        ("cut short once", [1] * 200 + [failed("truncated")], ("faster", "slower")),
+    ],
+)
+def test_survivors_give_no_verdict(scratch, name, handshakes, verdicts):
+    six(scratch, name, [10] * 21, label="works")
+    six(scratch, name, handshakes, label="other")
+    (there,) = compare(scratch, "label=works", "label=other", campaigns=[name])
+    (back,) = compare(scratch, "label=other", "label=works", campaigns=[name])
+    assert (there["verdict"], back["verdict"]) == verdicts
+    failures = 6 * sum(isinstance(handshake, dict) for handshake in handshakes)
+    assert for_people([there])[0]["B failed"] == f"{failures} of {6 * len(handshakes)}"
+
+
+def test_another_library_kernel_or_cpu_is_stated(scratch):
+    six(scratch, "before", [1], versions={"openssl": "3.5.1"}, hosts=hosts("6.1", "Xeon"))
+    six(scratch, "after", [1], versions={"openssl": "3.5.9"}, hosts=hosts("6.8", "EPYC"))
+    (row,) = compare(scratch, "before", "after")
+    assert row["also_differs"] == (
+        "cpu 'Xeon' against 'EPYC'; kernel '6.1' against '6.8'; openssl version '3.5.1' against '3.5.9'"
+    )
+
+
+def test_each_pool_meets_its_like_and_says_what_tells_it_apart(scratch):
+    for flush, ms in (("push", 1), ("buffered", 2)):
+        six(scratch, "rebooted", [ms], factors={"flush": flush}, hosts=hosts("6.1"))
+        six(scratch, "rebooted", [10 * ms], first=7, factors={"flush": flush}, hosts=hosts("6.8"))
+    rows = compare(scratch, "flush=push", "flush=buffered", campaigns=["rebooted"])
+    assert [(row["difference_ms"], row["interval"], row["also_differs"]) for row in rows] == [
+        (1, "paired", None),
+        (10, "paired", None),
+    ]
+    assert [row["B under"] for row in for_people(rows)] == ["kernel 6.1", "kernel 6.8"]
+
+    six(scratch, "since", [10], hosts=hosts("6.8"))
+    rows = compare(scratch, "rebooted", "since")
+    assert [row["also_differs"] for row in rows] == ["kernel '6.1' against '6.8'", None]
+
+
+def test_warnings_unverified_checks_and_invalid_runs_are_shown(scratch, caplog):
+    checks = {"drops": Check(result="unverified", reason="No counter.")}
+    six(scratch, "unchecked-a", [1])
+    six(scratch, "doubtful-b", [1], warnings=["The host was busy."], checks=checks)
+    six(scratch, "doubtful-b", [1], first=7, invalid_reason="Most handshakes failed.")
+    (row,) = compare(scratch, "unchecked-a", "doubtful-b")
+    assert (row["warnings_a"], row["warnings_b"]) == (None, "The host was busy.")
+    assert (row["unverified_a"], row["unverified_b"]) == ("No checks were recorded.", "drops: No counter.")
+    assert (row["invalid_runs_a"], row["invalid_runs_b"]) == (0, 6)
+    for text in ("The host was busy.", "drops: No counter.", "Most handshakes failed."):
+        assert text in caplog.text
+
+
 @pytest.mark.parametrize(
     ("a", "b", "options", "message"),
     [
@@ -99,6 +169,99 @@ def test_timeouts_on_both_sides_decide_nothing(scratch):
 def test_a_bad_comparison_is_refused_with_the_remedy(close, a, b, options, message):
     with pytest.raises(UsageError, match=message):
         compare(close, a, b, **options)
+
+
+def test_a_side_can_name_several_factors_and_the_cost_is_a_percentage(authored):
+    a, b = "sig=ecdsa_p256,chain=sig/sig,link=delay 10ms", "sig=mldsa65, chain=sig/sig/sig link=delay 10ms"
+    (row,) = compare(authored, a, b, campaigns=["author"])
+    percents = [row[name] for name in ("percent", "percent_ci_low", "percent_ci_high")]
+    assert percents == pytest.approx([100 * (42 / 20.5 - 1)] * 3)
+    assert (row["paired_rounds"], row["also_differs"]) == (6, None)
+
+
+@pytest.mark.parametrize(
+    ("measure", "unit", "a", "b", "verdict"),
+    [
+        ("bytes", "bytes", 1700, 4700, "larger"),
+        ("client_bytes", "bytes", 700, 700, "equivalent"),
+        ("server_cpu", "ms", 0.125, 0.5, "slower"),
+        ("cpu", "ms", 0.625, 1, "slower"),
+    ],
+)
+def test_bytes_and_cpu_time_are_compared(authored, measure, unit, a, b, verdict):
+    sides = (f"sig={sig},chain=sig/sig,link=none" for sig in ("ecdsa_p256", "mldsa65"))
+    (row,) = compare(authored, *sides, campaigns=["author"], measure=measure)
+    assert (row[f"a_{unit}"], row[f"b_{unit}"], row[f"difference_{unit}"]) == (a, b, b - a)
+    assert (row["percent"], row["verdict"]) == (pytest.approx(100 * (b / a - 1)), verdict)
+
+
+def test_the_table_says_why_a_difference_is_not_that_of_the_medians(scratch):
+    rounds(scratch, "crossed", [1, 1, 1, 2, 3, 3, 3])
+    rounds(scratch, "crossed", [1.1, 1.1, 1.1, 1.5, 3.1, 3.1, 3.1], flush="buffered")
+    (row,) = for_people(compare(scratch, "flush=push", "flush=buffered", campaigns=["crossed"]))
+    assert (row["A median ms"], row["B median ms"]) == (2, 1.5)
+    assert row["median of paired B - A"] == pytest.approx(0.1)
+    assert row["B costs"] == "3.3 % (-25.0 to 10.0) more"
+
+
+def test_the_factor_in_the_way_is_named_with_sides_that_work(scratch):
+    for kem, sigs in {"X25519": ("rsa:2048", "ed25519"), "MLKEM768": ("mldsa44",)}.items():
+        for sig in sigs:
+            rounds(scratch, "apart", [1], kem=kem, sig=sig)
+    with pytest.raises(UsageError, match="they also differ in sig") as refusal:
+        compare(scratch, "kem=X25519", "kem=MLKEM768", campaigns=["apart"])
+    a, b = re.findall(r"'(.*?)'", str(refusal.value))
+    assert len(compare(scratch, f"kem=X25519,{a}", f"kem=MLKEM768,{b}", campaigns=["apart"])) == 1
+
+
+def test_a_method_that_is_off_is_not_unknown(scratch):
+    six(scratch, "awake", [1])
+    six(scratch, "awake", [1], first=7, settings={"keep_awake": True})
+    six(scratch, "in turns", [1], settings={"interleave": True})
+    assert [(row["conditions_a"], row["also_differs"]) for row in compare(scratch, "awake", "in turns")] == [
+        ("keep_awake false", "method 'sequential' against 'turns'"),
+        ("keep_awake true", "keep_awake 'true' against 'false'; method 'sequential' against 'turns'"),
+    ]
+
+
+def test_a_comparison_feeds_a_forest_plot_a_table_and_macros(authored):
+    sides = {"a": "chain=sig/sig", "b": "chain=sig/sig/sig"}
+    figure, table = entries(authored, "compare", "author", where={"link": "delay 10ms"}, **sides)
+    assert {"ML-DSA-65", "90.9 (90.9 to 90.9)"} <= set(svg_texts(figure.files["svg"]))
+    assert figure.faults == []
+    assert table.grid.lines[-1] == [
+        *("ML-DSA-65", "22.0", "42.0", "20.0", "[19.0, 21.0]", "90.9", "[90.9, 90.9]", "slower")
+    ]
+    macros = figure.macros["author/compare/mldsa65"]
+    assert (macros["percent"], macros["cost"]) == ("90.9", "90.9 % (90.9 to 90.9) more")
+    assert macros["interval"] == "paired"
+
+
+def test_a_side_that_the_report_leaves_out_is_named(authored):
+    with pytest.raises(UsageError, match=r"no valid run of sig=mldsa65.*`where`"):
+        entries(authored, "compare", "author", a="sig=mldsa44", b="sig=mldsa65", where={"sig": "mldsa44"})
+
+
+def test_a_failing_side_has_no_percentage_in_a_report(scratch):
+    six(scratch, "half dead", [10])
+    six(scratch, "half dead", [1, failed("alert")], factors={"kem": "MLKEM768"})
+    figure, _ = entries(scratch, "compare", "half dead")
+    macros = figure.macros[figure.key]
+    assert macros["verdict"] == "failing"
+    assert not macros.keys() & {"percent", "cost", "difference_ms"}
+
+
+@pytest.mark.parametrize(
+    ("percent", "text"),
+    [
+        (Estimate(3.14, 2.66, 3.51), "3.1 % (2.7 to 3.5) more"),
+        (Estimate(-3.14, -3.51, -2.66), "3.1 % (2.7 to 3.5) less"),
+        (Estimate(0.512, 0.501, 0.533), "0.51 % (0.50 to 0.53) more"),
+        (Estimate(12.34), "12.3 % (no interval) more"),
+    ],
+)
+def test_a_percentage_is_rounded_as_its_interval_allows(percent, text):
+    assert more_or_less(percent) == text
 
 
 def test_the_command_prints_rows(close, pqtap):

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from pqtap_eval.canvas import Size
 from pqtap_eval.exhibit import Plot
 from pqtap_eval.registry import EXHIBITS
 from pqtap_model.manifest import Capture
-from pqtap_model.paths import asset
-from tests.db.folders import complete, failed, write_run
-from tests.eval.campaigns import HOSTILE, measure
-from tests.eval.layout import faults
-from tests.eval.reading import entries, parse_csv, rows
+from tests.db.folders import complete, failed, hosts, write_run
+from tests.eval.campaigns import HOSTILE, measure, rehearse
+from tests.eval.reading import entries, faults, parse_csv, rows
+
+SUPPLIED_BY_EXPERIMENTS = [
+    name for name, exhibit in EXHIBITS.items() if re.fullmatch(r"pqtap run [a-z0-9 -]+", exhibit.supply)
+]
 
 
 def simple(db, campaign, totals, **manifest):
@@ -32,7 +33,8 @@ def test_an_exhibit_is_made_where_the_data_supports_it_and_marks_broken_schemes(
         assert entry.item.part.rows
         if entry.grid:
             text = " ".join(str(cell) for line in entry.grid.lines for cell in line)
-            assert text.count("sikep434") == text.count("sikep434†")
+            assert text.count("SIKEp434") == text.count("SIKEp434†")
+            assert "sikep434" not in text
 
 
 def test_the_figure_in_the_architecture_page_works(scratch, monkeypatch):
@@ -43,16 +45,29 @@ def test_the_figure_in_the_architecture_page_works(scratch, monkeypatch):
         simple(scratch, "mtus", {"X25519": 1, "MLKEM768": 3000 / mtu}, factors={"mtu": mtu})
     (entry,) = entries(scratch, "mtu", "mtus")
     assert len(parse_csv(entry.files["csv"])) == 6
-    assert b">MLKEM768<" in entry.files["svg"]
-    assert faults(entry.item, Size()) == []
+    assert b">ML-KEM-768<" in entry.files["svg"]
+    assert faults(entry) == []
 
 
-def test_the_experiments_that_would_supply_an_exhibit_exist():
-    built_in = {path.stem for path in asset("testbed/pqtap_testbed/experiments").glob("*.toml")}
-    for exhibit in EXHIBITS.values():
-        _, command, *words = shlex.split(exhibit.supply)
-        if command == "run" and "FILE" not in exhibit.supply:
-            assert {word for word in words if not word.startswith("--")} <= built_in
+@pytest.mark.parametrize("name", SUPPLIED_BY_EXPERIMENTS)
+@pytest.mark.heavy
+def test_the_experiments_that_an_exhibit_names_supply_it(scratch, name):
+    _, _, *words = shlex.split(EXHIBITS[name].supply)
+    experiments = [word for word in words if word != "--profile"]
+    campaign = f"supply of {name}"
+    rehearse(scratch.results, campaign, experiments, profiled="--profile" in words)
+    first, *_ = entries(scratch, name, campaign)
+    assert all(first.files.values())
+    assert first.faults == []
+
+
+def test_an_experiment_with_a_control_supplies_its_figure(scratch, tmp_path):
+    (file := tmp_path / "night.toml").write_text('kem = "MLKEM768"\ncontrol = true')
+    rehearse(scratch.results, "supply of control", [str(file)], profiled=False)
+    assert {row["label"] for row in rows(scratch, "control", "supply of control")} == {
+        "control-a",
+        "control-b",
+    }
 
 
 @pytest.mark.parametrize(
@@ -64,6 +79,9 @@ def test_the_experiments_that_would_supply_an_exhibit_exist():
         {"factors": {"mtu": 9000}},
         {"factors": {"mtu": None}},
         {"capture": Capture(backend="moongen", stamps="hardware", packets=1, dropped=0)},
+        {"versions": {"openssl": "3.5.1"}},
+        {"hosts": hosts()},
+        {"overlap": 4},
     ],
     ids=str,
 )
@@ -94,15 +112,51 @@ def test_the_gain_takes_the_pushed_runs_that_are_most_alike_on_the_same_testbed(
     assert {row["pushed_total_ms"] for row in rows(scratch, "push-gain", "gain-buffered", *others)} == {3}
 
 
-def test_the_expected_gain_is_the_difference_of_the_expectations(stocked):
-    expected = {
-        campaign: {
-            (row["kem"], row["sig"]): row["expected_ms"] for row in rows(stocked, "deviation", campaign)
-        }
-        for campaign in ("matrix", "matrix-nopush")
-    }
-    gains = {(r["kem"], r["sig"]): r["expected_gain_ms"] for r in rows(stocked, "push-gain", *expected)}
-    assert gains == {pair: ms - expected["matrix"][pair] for pair, ms in expected["matrix-nopush"].items()}
+def test_the_expected_gain_is_the_difference_of_the_expectations(scratch):
+    for flush, sigs in {
+        "push": {"rsa:2048": (1, 3), "mldsa44": (5, 6)},  # expects 3 + 5 - 1 = 7
+        "buffered": {"rsa:2048": (2, 7), "mldsa44": (13, 30)},  # expects 7 + 13 - 2 = 18
+    }.items():
+        for sig, (classical, new) in sigs.items():
+            factors = {"sig": sig, "flush": flush}
+            simple(scratch, "expected", {"X25519": classical, "MLKEM512": new}, factors=factors)
+    (row,) = rows(scratch, "push-gain", "expected")
+    assert (row["kem"], row["sig"], row["gain_ms"], row["expected_gain_ms"]) == (
+        "MLKEM512",
+        "mldsa44",
+        24,
+        11,
+    )
+
+
+def test_the_gain_is_not_taken_from_runs_under_another_kernel(scratch):
+    totals = {"X25519": 5, "P-256": 8}
+    simple(scratch, "new-kernel", totals, factors={"flush": "buffered"}, hosts=hosts("6.8"))
+    simple(scratch, "old-kernel", totals, hosts=hosts("6.1"))
+    simple(scratch, "same-kernel", totals, hosts=hosts("6.8"))
+    assert not entries(scratch, "push-gain", "new-kernel", "old-kernel")
+    assert entries(scratch, "push-gain", "new-kernel", "same-kernel")
+
+
+def test_the_pools_of_one_configuration_say_what_tells_them_apart(scratch):
+    for kernel in ("6.1", "6.8"):
+        for kem in ("X25519", "MLKEM768"):
+            measure(scratch.results, "kernels", kem, "rsa:2048", rounds=1, manifest={"hosts": hosts(kernel)})
+    (table,) = entries(scratch, "configurations", "kernels", where={"kem": "X25519"})
+    assert [line[0] for line in table.grid.lines] == ["kernel 6.1", "kernel 6.8"]
+    figures = entries(scratch, "asymmetry", "kernels")
+    assert [figure.key for figure in figures] == [f"kernels/asymmetry-kernel-{k}" for k in ("6.1", "6.8")]
+    assert "kernel 6.8" in figures[1].item.caption
+
+
+def test_conditions_that_follow_from_the_factors_split_no_figure(scratch):
+    for stack, version in (("openssl-3.5", "3.5.9"), ("oqs-0.13", "3.4.0")):
+        for kem, overlap in (("X25519", 10), ("MLKEM768", 3)):
+            conditions = {"versions": {"openssl": version}, "overlap": overlap}
+            simple(scratch, "explained", {kem: 1}, factors={"stack": stack}, **conditions)
+    tables = entries(scratch, "algorithms", "explained")
+    assert [(len(table.item.part.rows), "version" in table.key) for table in tables] == [(2, False)] * 2
+    assert "up to 10 connections at once" in tables[0].item.caption
 
 
 def test_timeouts_are_infinite_and_can_be_drawn(scratch):
@@ -128,15 +182,25 @@ def test_timeouts_are_infinite_and_can_be_drawn(scratch):
     spread = rows(scratch, "distributions", "timeouts", where=worst)[0]
     assert (spread["measure"], spread["p25_ms"], spread["p50_ms"]) == ("client", 6, math.inf)
     for entry in (entry for name in EXHIBITS for entry in entries(scratch, name, "timeouts", where=worst)):
-        assert not isinstance(entry.item, Plot) or not faults(entry.item, Size())
+        assert not isinstance(entry.item, Plot) or not faults(entry)
 
 
 def test_the_smallest_window_is_one_from_which_on_all_take_one_round_trip(scratch):
-    for kem, trips in {"X25519": (1, 1, 1, 1), "MLKEM768": (1, 2, 1, 1), "MLKEM1024": (3, 2, 2, 2)}.items():
+    counts = {
+        "X25519": (1, 1, 1, 1),
+        "MLKEM512": (1, 1, None, 1),
+        "MLKEM768": (1, 2, 1, 1),
+        "MLKEM1024": (3, 2, 2, 2),
+    }
+    for kem, trips in counts.items():
         for window, count in zip((2, 4, 10, 30), trips, strict=True):
-            simple(scratch, "cwnd", {kem: 20 * count + 1}, factors={"link": "delay 10ms", "initcwnd": window})
-    smallest = {row["kem"]: row["smallest_initcwnd"] for row in rows(scratch, "windows", "cwnd")}
-    assert smallest == {"X25519": 2, "MLKEM768": 10, "MLKEM1024": None}
+            handshake = complete(99, round_trips=count)
+            simple(scratch, "cwnd", {kem: handshake}, factors={"link": "lte-m", "initcwnd": window})
+    (figure,) = entries(scratch, "windows", "cwnd")
+    smallest = {row["kem"]: row["smallest_initcwnd"] for row in figure.item.part.rows}
+    assert smallest == {"X25519": 2, "MLKEM512": 30, "MLKEM768": 10, "MLKEM1024": None}
+    assert "no count for 1 configuration." in figure.item.caption
+    assert faults(figure) == []
 
 
 def test_the_pareto_front_has_no_beaten_classical_or_broken_pair(scratch):
@@ -165,14 +229,15 @@ def test_a_sweep_of_loss_keeps_other_links_apart(scratch):
 def test_lossy_links_also_show_the_clients_time(stocked):
     (table,) = entries(stocked, "links", "links")
     headings = [(column.group, column.heading) for column in table.grid.columns]
-    assert ("delay 3ms loss 3%", "Client") in headings
-    assert ("delay 3ms", "Client") not in headings
+    assert ("6 ms RTT, 3% loss", "Client") in headings
+    assert ("6 ms RTT", "Wire") in headings
+    assert ("6 ms RTT", "Client") not in headings
 
 
 def test_the_negotiation_table_shows_fallbacks_and_the_bytes_of_failures(stocked):
     (table,) = entries(stocked, "negotiation", "negotiation")
     assert [line[:6] for line in table.grid.lines] == [
-        ["retry", "x25519_kyber768, X25519", "X25519MLKEM768, X25519", "X25519 (fallback)", "2,082", "936"],
+        ["retry", "X25519/Kyber768, X25519", "X25519MLKEM768, X25519", "X25519 (fallback)", "2,082", "936"],
         ["failure", "X25519", "X25519MLKEM768", "none", "1,583", "7"],
     ]
 

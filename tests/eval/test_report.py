@@ -4,16 +4,18 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
+from pqtap_db import catch_up
 from pqtap_eval import overview
 from pqtap_eval.report import write_report
 from pqtap_eval.settings import Settings
 from pqtap_eval.templating import latex_text
 from pqtap_eval.wording import number
 from pqtap_model.errors import UsageError
+from pqtap_model.manifest import Check
 from pqtap_model.runfolder import slug
 from tests.db.folders import write_run
 from tests.eval.campaigns import HOSTILE
-from tests.eval.reading import entries, parse_csv, tree
+from tests.eval.reading import entries, parse_csv, svg_texts, tree
 
 
 def settings(*shows, **others):
@@ -22,10 +24,7 @@ def settings(*shows, **others):
     )
 
 
-def svg_texts(content):
-    return [element.text for element in ElementTree.fromstring(content).findall(".//{*}text")]
-
-
+@pytest.mark.heavy
 def test_a_real_campaign_gives_the_same_report_after_the_database_is_rebuilt(pqtap, tmp_path):
     pqtap("run", "--kem", "X25519,X25519MLKEM768", "--rounds", 2, "--seconds", 0.1, "--name", HOSTILE)
     chosen = tmp_path / "r.toml"
@@ -34,6 +33,7 @@ def test_a_real_campaign_gives_the_same_report_after_the_database_is_rebuilt(pqt
     assert page == str(pqtap.results / "report/index.html")
     first = tree(pqtap.results / "report")
 
+    pqtap("db", "stop")  # A server that is still ending would change the folder meanwhile.
     shutil.rmtree(pqtap.results / "postgres")
     elsewhere = {**pqtap.env, "TZ": "Asia/Tokyo", "PYTHONHASHSEED": "7", "MATPLOTLIBRC": str(tmp_path / "rc")}
     (tmp_path / "rc").write_text("font.size: 20\nlines.linewidth: 9\nsavefig.bbox: tight\n")
@@ -112,6 +112,23 @@ def test_the_page_accounts_for_invalid_runs_and_warnings(stocked, tmp_path):
     assert "got a classical one" in page
 
 
+def test_the_page_shows_unverified_checks_and_runs_that_recorded_none(scratch, tmp_path):
+    checks = {
+        "passed": {"group": Check(result="pass")},
+        "unsure": {"drops": Check(result="unverified", reason="The capture has no counter.")},
+        "unchecked": {},
+    }
+    pages = {}
+    for campaign, recorded in checks.items():
+        write_run(scratch.results, [1], campaign=campaign, checks=recorded)
+        catch_up(scratch)
+        write_report(scratch, [campaign], tmp_path, settings("configurations"))
+        pages[campaign] = (tmp_path / "index.html").read_text()
+    assert [name for name, page in pages.items() if "no check was unverified" in page] == ["passed"]
+    assert "drops: The capture has no counter." in pages["unsure"]
+    assert "No checks were recorded." in pages["unchecked"]
+
+
 def test_a_new_report_replaces_the_old_one_and_nothing_else(stocked, tmp_path):
     (tmp_path / "paper.tex").write_text("mine")
     write_report(stocked, ["matrix", "mutual"], tmp_path, settings("algorithms"))
@@ -140,9 +157,9 @@ def test_asking_for_what_cannot_be_drawn_fails_with_the_experiment(stocked, pqta
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ({"titel": "x"}, "titel: Unknown key. Did you mean title"),
+        ({"titel": "x"}, "there is no key titel. Did you mean title"),
         ({"show": [{"name": "phase"}]}, "Did you mean phases"),
-        ({"show": [{"name": "phases", "widht": "3in"}]}, "show.widht: Unknown key. Did you mean width"),
+        ({"show": [{"name": "phases", "widht": "3in"}]}, "there is no key show.widht. Did you mean width"),
         ({"show": [{"name": "phases", "width": 3}]}, "such as 85mm"),
         ({"show": [{"name": "phases", "file": "../x"}]}, "show.file"),
         ({"show": [{"name": "phases"}, {"name": "phases"}]}, "shown twice"),

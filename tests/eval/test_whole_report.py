@@ -2,7 +2,6 @@
 
 import csv
 import shutil
-import subprocess
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -14,11 +13,11 @@ from pqtap_eval.registry import EXHIBITS
 from pqtap_eval.report import plan, write_report
 from pqtap_eval.settings import Settings
 from pqtap_model.paths import asset
-from pqtap_model.runfolder import csv_cell, find, slug
+from pqtap_model.runfolder import find, slug
+from pqtap_model.spreadsheet import spell
 from tests.db.folders import write_run
 from tests.eval.campaigns import HOSTILE, everything
-from tests.eval.layout import faults
-from tests.eval.reading import entries, parse_csv, tree
+from tests.eval.reading import entries, faults, parse_csv, pdflatex, tree, typeset
 
 pytestmark = pytest.mark.heavy
 
@@ -32,17 +31,6 @@ def report(stocked, tmp_path_factory):
     return out
 
 
-def pdflatex(folder, name):
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", name]
-    return subprocess.run(command, cwd=folder, capture_output=True, errors="replace", check=False)
-
-
-def typeset(folder, name):
-    result = pdflatex(folder, f"{name}.tex")
-    assert result.returncode == 0, result.stdout[-2000:]
-    return subprocess.check_output(["pdftotext", f"{name}.pdf", "-"], cwd=folder, text=True)
-
-
 def test_loading_the_runs_in_another_order_changes_no_byte(stocked, report, pqtap, tmp_path):
     with pqtap_db.connect(pqtap.results) as db:
         pqtap_db.load_runs(db, reversed(list(find(stocked.results / "campaigns"))))
@@ -53,35 +41,47 @@ def test_loading_the_runs_in_another_order_changes_no_byte(stocked, report, pqta
 
 def test_each_figures_csv_equals_the_views(stocked, report):
     views = {"control": "run_latency", "asymmetry": "asymmetry", "operations": "operation_share"}
+    views |= {"capacity": "capacity", "load": "load", "primitive-rates": "speed"}
     checked = set()
     for figure in report.rglob("*.pdf"):
         name = max((name for name in EXHIBITS if figure.stem.startswith(name)), key=len)
+        view = "capacity_steps" if figure.stem == "load-steps" else views.get(name, "latency")
         for row in parse_csv(figure.with_suffix(".csv").read_bytes()):
-            key = "run" if "run" in row else "configuration"
-            stored = stocked.query(f"select * from {views.get(name, 'latency')} where {key} = %s", [row[key]])
+            key = "run" if "run" in row else "pool"
+            stored = stocked.query(f"select * from {view} where {key} = %s", [row[key]])
+            if view == "speed":
+                stored = [each for each in stored if each["algorithm"] == row[figure.stem[-3:]]]
+            if view == "capacity_steps":
+                stored = [each for each in stored if each["offered_per_s"] == float(row["offered_per_s"])]
             values = derived(stocked, stored) | stored[0]
             for column in row.keys() & values.keys():
                 if type(values[column]) in (int, float):
                     assert float(row[column]) == pytest.approx(values[column], rel=1e-12), (figure, column)
                     checked |= {name} if column not in KEY else set()
                 else:
-                    assert row[column] == (csv_cell(values[column]) or ""), (figure, column)
+                    assert row[column] == spell(values[column]), (figure, column)
     assert checked >= {name for name in EXHIBITS if entries(stocked, name)[0].kind == "plot"}
 
 
 def derived(db, stored):
     """The columns that figures compute, by SQL instead."""
     first = stored[0]
+    if "operations_per_s" in first:
+        return {f"{row['operation']}_per_s": row["operations_per_s"] for row in stored}
+    if "capacity_per_core" in first:
+        return {"per_core_per_s": first["capacity_per_core"] or first["estimated_per_s"]}
+    if "offered_per_s" in first:
+        return {}
     if "operation" in first:
         return {f"{row['side']}_{row['operation']}_share": row["share"] for row in stored}
     sql = """
         select
-            (select 10 * percentile_cont(0.5) within group (order by handshakes_per_s) from run_latency
+            (select 10 * percentile_cont(0.5) within group (order by connections_per_s) from run_latency
                 where configuration = %(configuration)s) as handshakes_in_10_s,
             (select percentile_disc(0.75) within group (order by total_ns)::float8 / 1e6 from handshakes
                 where configuration = %(configuration)s and valid and not profiled) as p75_ms,
-            %(client_bytes)s + %(server_bytes)s as total_bytes"""
-    return db.query(sql, first)[0]
+            %(client_bytes)s::bigint + %(server_bytes)s::bigint as total_bytes"""
+    return db.query(sql, first)[0] | {"b_ms": first.get("total_ms")}
 
 
 def test_the_page_works_offline_in_chromium(report, tmp_path):
@@ -173,9 +173,7 @@ def layout_faults(db):
         plots = sorted(
             (e for e in section.entries if isinstance(e.item, Plot)), key=lambda e: len(e.item.part.rows)
         )
-        found |= {
-            key: faults(e.item, e.size) for key, e in {e.key: e for e in plots[:1] + plots[-1:]}.items()
-        }
+        found |= {key: faults(e) for key, e in {e.key: e for e in plots[:1] + plots[-1:]}.items()}
     assert len(found) > 20
     return {key: problems for key, problems in found.items() if problems}
 
@@ -186,7 +184,8 @@ def test_no_label_overlaps_or_is_cut_off_with_2_configurations(stocked):
 
 def test_no_label_overlaps_or_is_cut_off_with_47_configurations(tmp_path):
     with asset("eval/pqtap_eval/published/sosnowski-2023.csv").open() as lines:
-        pairs = [(row["kem"], row["sig"]) for row in csv.DictReader(line for line in lines if line[0] != "#")]
+        published = csv.DictReader(line for line in lines if line[0] != "#")
+        pairs = [(row["kem"], row["sig"]) for row in published if row["link"] == "none"]
     pairs.append(("sikep434", "rsa:2048"))
     assert len(pairs) == 47
     kems, sigs = [kem for kem, _ in pairs[:9]], ["rsa:2048", "dilithium2", "sphincsharaka128fsimple"]

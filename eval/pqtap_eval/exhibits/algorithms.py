@@ -5,20 +5,22 @@ from collections.abc import Iterator
 from pqtap_eval.data import Dataset, Row, is_finite
 from pqtap_eval.exhibit import Bar, Column, Exhibit, Table, algorithm_column, interval_column, value_column
 from pqtap_eval.exhibits.phases import PHASES, cautions
-from pqtap_eval.slices import BASELINE, NOUNS, PAIR, Slice, algorithm, pairs
+from pqtap_eval.pairing import total_difference
+from pqtap_eval.slices import NOUNS, PAIR, Slice, algorithm, is_baseline, pairs
 from pqtap_eval.stats import Estimate
+from pqtap_eval.sweeps import featured
 from pqtap_eval.wording import number, with_interval
 
 
 def make(data: Dataset) -> Iterator[Table]:
     """Up to two tables for each slice."""
-    for whole in pairs(data.view("latency")):
+    for whole in pairs(featured(data)):
         for kind in PAIR:
             if part := whole.sweep(kind):
-                yield _table(part.keeping(part.rows, kind), kind)
+                yield _table(data, part.keeping(part.rows, kind), kind)
 
 
-def _table(part: Slice, kind: str) -> Table:
+def _table(data: Dataset, part: Slice, kind: str) -> Table:
     def phases(row: Row) -> list[float]:
         return [row[phase] if is_finite(row[phase]) else 0 for phase in PHASES]
 
@@ -43,22 +45,24 @@ def _table(part: Slice, kind: str) -> Table:
     finding = (
         f"Beside {partner}, the medians of {len(part.rows)} {NOUNS[kind]}s range from {macros['fastest']} at "
         f"{with_interval(Estimate.of(fastest, 'total'), 'ms')} to {macros['slowest']} at "
-        f"{with_interval(Estimate.of(slowest, 'total'), 'ms')}.{_against_baseline(part, kind)}"
+        f"{with_interval(Estimate.of(slowest, 'total'), 'ms')}.{_against_baseline(data, part, kind)}"
     )
     summary = f"Handshake latency and bytes for each {NOUNS[kind]}. {cautions(part)}"
     return Table(part, summary, columns, list(PHASES.values()), finding=finding, macros=macros, topic=kind)
 
 
-def _against_baseline(part: Slice, kind: str) -> str:
-    base = next((row for row in part.rows if row[kind] == BASELINE[kind]), None)
-    new = [row for row in part.rows if row[f"{kind}_standing"] != "classical"]
-    if not base or not new or any(row["total_ci_low_ms"] is None for row in [base, *new]):
+def _against_baseline(data: Dataset, part: Slice, kind: str) -> str:
+    if not (base := next((row for row in part.rows if is_baseline(row, kind)), None)):
         return ""
-    faster = sum(row["total_ci_high_ms"] < base["total_ci_low_ms"] for row in new)
-    slower = sum(row["total_ci_low_ms"] > base["total_ci_high_ms"] for row in new)
+    new = [row for row in part.rows if row[f"{kind}_standing"] not in ("classical", None)]
+    overheads = [total_difference(data, [row], [base]) for row in new]
+    limits = [(each.low, each.high) for each in overheads if each.low is not None and each.high is not None]
+    if not limits or len(limits) < len(new):
+        return ""
+    faster, slower = sum(high < 0 for _, high in limits), sum(low > 0 for low, _ in limits)
     return (
-        f" Post-quantum and hybrid ones against {BASELINE[kind]}: {faster} faster, {slower} slower, "
-        f"{len(new) - faster - slower} with overlapping intervals."
+        f" Post-quantum and hybrid ones against {algorithm(base, kind)}: {faster} faster, {slower} slower, "
+        f"{len(new) - faster - slower} undecided."
     )
 
 

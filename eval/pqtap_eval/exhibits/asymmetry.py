@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from matplotlib.figure import Figure
 
 from pqtap_eval.canvas import INK, Size, row_panels
-from pqtap_eval.data import Dataset
+from pqtap_eval.data import Dataset, Row
 from pqtap_eval.exhibit import Exhibit, Plot
 from pqtap_eval.marks import drawable, log_scale, series_key, series_style
-from pqtap_eval.slices import Slice, pair, pairs
+from pqtap_eval.slices import ANY_FACTOR, Slice, pairs, split, words
+from pqtap_eval.sweeps import featured, results
 from pqtap_eval.wording import number
 
 _RATIOS = {"cpu_ratio": "CPU time", "bytes_ratio": "bytes"}
@@ -16,22 +17,30 @@ _FIELDS = ("server_cpu_us", "client_cpu_us", "cpu_source", "server_bytes", "clie
 
 
 def make(data: Dataset) -> Iterator[Plot]:
-    """A figure for each slice."""
-    for whole in pairs(data.view("asymmetry"), "bytes_ratio"):
-        most = {
-            name: max(known, key=lambda row: row[name])
-            for name in _RATIOS
-            if (known := [row for row in whole.rows if row[name] is not None])
-        }
+    """A figure for each slice. The finding covers the whole campaign."""
+    campaigns = split(
+        [row for row in results(data, "asymmetry") if row["bytes_ratio"] is not None], ANY_FACTOR
+    )
+    bases = {row["pool"]: part for part in campaigns for row in part.rows}
+    for whole in pairs(featured(data, "asymmetry"), "bytes_ratio"):
+        basis = bases[whole.rows[0]["pool"]]
         leverage = (
-            f"{number(row[name])} times the client's {_RATIOS[name]} ({pair(row)})"
-            for name, row in most.items()
+            f"{number(row[name])} times the client's {_RATIOS[name]} ({words(row, basis.differing)})"
+            for name, row in _largest(basis).items()
         )
         finding = f"The server spends up to {' and '.join(leverage)}."
-        macros = {f"largest_{name}": number(row[name]) for name, row in most.items()}
-        for part in whole.digest():
+        macros = {f"largest_{name}": number(row[name]) for name, row in _largest(whole).items()}
+        for part in whole.condensed():
             summary = "An attacker's leverage: the server's cost of one handshake over the client's."
-            yield Plot(part, summary, _FIELDS, _draw, finding=finding, macros=macros)
+            yield Plot(part, summary, _FIELDS, _draw, finding=finding, basis=basis, macros=macros)
+
+
+def _largest(part: Slice) -> dict[str, Row]:
+    return {
+        name: max(known, key=lambda row: row[name])
+        for name in _RATIOS
+        if (known := [row for row in part.rows if row[name] is not None])
+    }
 
 
 def _draw(part: Slice, size: Size) -> Figure:

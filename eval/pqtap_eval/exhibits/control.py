@@ -9,8 +9,9 @@ from pqtap_eval.canvas import Size, new_figure
 from pqtap_eval.data import Dataset
 from pqtap_eval.exhibit import Exhibit, Plot
 from pqtap_eval.marks import series_key, series_style
-from pqtap_eval.noise import LABELS, floors
+from pqtap_eval.noise import floors
 from pqtap_eval.slices import Slice
+from pqtap_eval.sources import CONTROLS
 from pqtap_eval.wording import number
 
 
@@ -25,9 +26,9 @@ def make(data: Dataset) -> Iterator[Plot]:
 
 
 def _draw(part: Slice, size: Size) -> Figure:
-    figure = new_figure(size, size.width or size.column, 1.7, series_key(LABELS, "-"))
+    figure = new_figure(size, size.width or size.column, 1.7, series_key(CONTROLS, "-"))
     axes = figure.subplots()
-    for index, label in enumerate(LABELS):
+    for index, label in enumerate(CONTROLS):
         runs = sorted((run["round"], run["total_ms"]) for run in part.rows if run["label"] == label)
         axes.plot(*zip(*runs, strict=True), **series_style(index))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pqtap_eval.curves import Curve, Sweep, link_sweeps
 from pqtap_eval.data import Dataset, is_lossy
 from pqtap_eval.exhibit import Exhibit, Plot
-from pqtap_eval.stats import RATE, interval_columns
+from pqtap_eval.stats import AS_S_TIME, RATE, interval_columns
 
 _SWEEP = Sweep(
     "link_rtt_ms",
-    "Round trip (ms)",
+    "RTT (ms)",
     [Curve("Handshakes in 10 s", RATE), Curve("Median latency (ms)", interval_columns("total"), log=False)],
 )
 
@@ -19,7 +19,7 @@ def make(data: Dataset) -> Iterator[Plot]:
     for part in link_sweeps(data, delay_ns=0):
         if not (is_lossy(part.rows[0]) or part.rows[0]["page_bytes"]):
             yield from _SWEEP.plots(
-                part, "The effect of delay: medians of runs, with 95 % intervals as bands."
+                part, f"The effect of delay: medians of runs, with 95 % intervals as bands. {AS_S_TIME}"
             )
 
 

@@ -45,7 +45,7 @@ def primitives(data: Dataset) -> Iterator[Table]:
 
 
 def handshakes(data: Dataset) -> Iterator[Table]:
-    """A table for each set of limits."""
+    """A table for each set of limits, and each kind of authentication."""
     for whole in split(data.view("embedded"), PAIR, list(_LIMITS)):
         lines = group(whole.rows, lambda row: (row["kem"], row["sig"], row["build"])).values()
         rows = [_merged(line, "role", [*_MEMORY, "tls_bytes"]) for line in lines]
@@ -60,9 +60,8 @@ def handshakes(data: Dataset) -> Iterator[Table]:
         ]
         limits = ", ".join(f"{noun} {number(rows[0][name])}" for name, noun in _LIMITS.items())
         part = replace(whole, rows=rows, note=f"Limits in bytes: {limits}.")
-        summary = (
-            f"Mutually authenticated handshakes; memory and bytes are the larger of both roles'. {_NO_TIME}"
-        )
+        kind = "Mutually authenticated" if rows[0]["auth"] == "mutual" else "Server-authenticated"
+        summary = f"{kind} handshakes; memory and bytes are the larger of both roles'. {_NO_TIME}"
         yield Table(part, summary, columns)
 
 

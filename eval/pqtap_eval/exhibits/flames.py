@@ -13,7 +13,7 @@ from pqtap_model.paths import wire_binary
 
 _STACKS = """
     select frames, share, cpu_us_per_handshake from flame_stacks
-    where configuration = %(configuration)s and side = %(side)s
+    where configuration = %(configuration)s and pool = %(pool)s and side = %(side)s
         and (scope, user_only) is not distinct from (%(scope)s, %(user_only)s)"""
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from pqtap_eval.data import Dataset, Row, is_lossy
-from pqtap_eval.exhibit import Column, Exhibit, Table, label_column, value_column
+from pqtap_eval.exhibit import Column, Exhibit, Table, label_column
+from pqtap_eval.pivots import cell_columns, pivoted
 from pqtap_eval.slices import ANY_FACTOR, group, split
 from pqtap_eval.stats import interval_columns
+from pqtap_eval.sweeps import results
 from pqtap_model.link import NAMED_LINKS
 
 _MOST_LINKS = len(NAMED_LINKS) + 2
@@ -17,22 +19,12 @@ _SUMMARY = (
 
 def make(data: Dataset) -> Iterator[Table]:
     """A table for each campaign with a few links; longer sweeps have figures."""
-    for whole in split([row for row in data.view("latency") if row["link"]], ANY_FACTOR):
+    for whole in split([row for row in results(data) if row["link"]], ANY_FACTOR):
         links = group(sorted(whole.rows, key=_place), lambda row: str(row["link"]))
         if 1 < len(links) <= _MOST_LINKS:
-            lines = group(whole.rows, lambda row: tuple(row[name] for name in ANY_FACTOR if name != "link"))
-            part = whole.keeping(map(_merged, lines.values()))
-            columns = [column for link, cells in links.items() for column in _columns(link, cells)]
+            part = pivoted(whole, ["link"], [*interval_columns("total"), *interval_columns("client")])
+            columns = [column for cells in links.values() for column in _columns(cells)]
             yield Table(part, _SUMMARY, [label_column(part), *columns])
-
-
-def _merged(cells: list[Row]) -> Row:
-    row = {
-        name: value for name, value in cells[0].items() if name not in ("link", "configuration", "emulator")
-    }
-    row |= {"failures": sum(cell["failures"] for cell in cells), "runs": min(cell["runs"] for cell in cells)}
-    fields = (*interval_columns("total"), *interval_columns("client"))
-    return row | {f"{cell['link']} {name}": cell[name] for cell in cells for name in fields}
 
 
 def _place(row: Row) -> tuple[float, ...]:
@@ -40,11 +32,10 @@ def _place(row: Row) -> tuple[float, ...]:
     return named, row["link_rtt_ms"], row["link_loss_percent"] or 0
 
 
-def _columns(link: str, rows: list[Row]) -> Iterator[Column]:
+def _columns(rows: list[Row]) -> Iterator[Column]:
     both = is_lossy(rows[0]) and any(row["client_ms"] is not None for row in rows)
     for measure, heading in ({"total": "Wire", "client": "Client"} if both else {"total": "Wire"}).items():
-        fields = [f"{link} {name}" for name in interval_columns(measure)]
-        yield Column(heading, value_column(heading, fields[0]).cell, fields, link)
+        yield from cell_columns(rows[0], ["link"], heading, interval_columns(measure))
 
 
 EXHIBIT = Exhibit(

@@ -6,35 +6,41 @@ from decimal import Decimal
 from pqtap_eval.curves import Curve, Sweep, link_sweeps
 from pqtap_eval.data import Dataset
 from pqtap_eval.exhibit import Exhibit, Plot
-from pqtap_eval.stats import RATE, interval_columns
+from pqtap_eval.slices import Slice, spell
+from pqtap_eval.stats import AS_S_TIME, RATE, interval_columns
 
 _RATE = [Curve("Handshakes in 10 s", RATE)]
-_LATENCY = [
+LATENCY = [
     Curve("Median (ms)", interval_columns("client")),
     Curve("95th percentile (ms)", ["client_p95_ms"]),
 ]
+CLIENT_TIME = (
+    "The client's time from connect to done, against loss in each direction. Bands are 95 % intervals; "
+    "a 95th percentile needs 59 handshakes."
+)
 
 
 def rate(data: Dataset) -> Iterator[Plot]:
     """Where connections did not overlap."""
-    return _plots(
-        data, _RATE, "The runs' median rate against loss in each direction, with 95 % intervals as bands."
-    )
+    summary = "The runs' median rate against loss in each direction, with 95 % intervals as bands."
+    return plots(sweeps(data), _RATE, f"{summary} {AS_S_TIME}")
 
 
 def latency(data: Dataset) -> Iterator[Plot]:
     """By the client's clock, since the tap misses what is lost before it."""
-    summary = (
-        "The client's time from connect to done, against loss in each direction. Bands are 95 % intervals; "
-        "a 95th percentile needs 59 handshakes."
-    )
-    return _plots(data, _LATENCY, summary)
+    return plots(sweeps(data), LATENCY, CLIENT_TIME)
 
 
-def _plots(data: Dataset, curves: list[Curve], summary: str) -> Iterator[Plot]:
-    for part in link_sweeps(data, loss_percent=Decimal(0), delay_ns=0):
+def sweeps(data: Dataset) -> list[Slice]:
+    """Slices whose links differ only in loss and delay."""
+    return link_sweeps(data, loss_percent=Decimal(0), delay_ns=0)
+
+
+def plots(parts: list[Slice], curves: list[Curve], summary: str) -> Iterator[Plot]:
+    """Curves against loss, with a row of panels for each RTT."""
+    for part in parts:
         rows = (
-            row | {"panel": f"Round trip {row['link_rtt_ms']:g} ms"}
+            row | {"panel": spell(row, "link_rtt_ms")}
             for row in sorted(part.rows, key=lambda row: row["link_rtt_ms"])
             if row["link_loss_percent"] is not None
         )

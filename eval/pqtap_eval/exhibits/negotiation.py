@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from pqtap_eval.data import Dataset, Row
 from pqtap_eval.exhibit import Column, Exhibit, Table, interval_column, text_column, value_column
-from pqtap_eval.slices import algorithm, split
+from pqtap_eval.slices import split
+from pqtap_eval.sweeps import SWEEPS, featured
 
 _LISTS = ("client_groups", "server_groups")
 _OUTCOMES = ("regular", "retry", "failure")
@@ -13,7 +14,7 @@ _BYTES = ("client_tls_bytes", "server_tls_bytes")
 
 def make(data: Dataset) -> Iterator[Table]:
     """A table for each slice in which a side lists its own groups, or a retry is planned."""
-    known = [row for row in data.view("latency") if row["negotiation"] in _OUTCOMES]
+    known = [row for row in featured(data, varying=SWEEPS) if row["negotiation"] in _OUTCOMES]
     for part in split(known, ["label", "kem", "mode", *_LISTS]):
         if all(
             row["negotiation"] == "regular" and {row[name] for name in _LISTS} == {"kem"} for row in part.rows
@@ -32,7 +33,7 @@ def make(data: Dataset) -> Iterator[Table]:
             value_column("Median", "total_ms", "Latency (ms)"),
             interval_column("total", "Latency (ms)"),
         ]
-        fallbacks = sum(row["classical_fallback"] for row in rows)
+        fallbacks = sum(bool(row["classical_fallback"]) for row in rows)
         finding = (
             f"In {fallbacks} of {len(rows)} negotiations, a side that prefers a post-quantum group silently "
             "gets a classical one."
@@ -51,14 +52,14 @@ def _with_bytes(data: Dataset, row: Row) -> Row:
 
 def _groups(heading: str, column: str) -> Column:
     def cell(row: Row) -> str:
-        names = algorithm(row, column).split(":")
-        return ", ".join(algorithm(row, "kem") if name == "kem" else name for name in names)
+        names = (row["kem"] if name == "kem" else name for name in (row[column] or "unknown").split(":"))
+        return ", ".join(row["names"].of("kem", name) for name in names)
 
     return Column(heading, cell, [], "Groups", numeric=False)
 
 
 def _outcome(row: Row) -> str:
-    group = algorithm(row, "group_name") if row["group_name"] else "none"
+    group = row["names"].of("kem", row["group_name"]) if row["group_name"] else "none"
     return f"{group} (fallback)" if row["classical_fallback"] else group
 
 

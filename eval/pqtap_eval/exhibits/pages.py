@@ -7,6 +7,7 @@ from pqtap_eval.data import Dataset
 from pqtap_eval.exhibit import Exhibit, Plot
 from pqtap_eval.slices import PAIR, spell, split
 from pqtap_eval.stats import interval_columns
+from pqtap_eval.sweeps import SWEEPS, featured
 
 _CURVES = [
     Curve("Median (ms)", interval_columns("last_byte")),
@@ -19,7 +20,7 @@ def make(data: Dataset) -> Iterator[Plot]:
     """Figures with a row of panels for each link."""
     rows = [
         row | {"page_kb": row["page_bytes"] / 1000, "panel": spell(row, "link")}
-        for row in data.view("latency")
+        for row in featured(data, varying=SWEEPS)
         if row["page_bytes"] and row["link"]
     ]
     for part in split(rows, [*PAIR, "link", "page_bytes"]):

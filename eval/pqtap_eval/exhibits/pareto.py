@@ -12,7 +12,9 @@ from pqtap_eval.exhibit import Exhibit, Plot
 from pqtap_eval.marks import drawable, log_scale, series_key, series_style
 from pqtap_eval.slices import BROKEN, Slice, pairs
 from pqtap_eval.stats import interval_columns
+from pqtap_eval.sweeps import featured
 
+_MOST_NAMED = 14
 _GREY = "#999999"
 _OTHERS: dict[str, dict[str, Any]] = {
     "Other pairs": {"marker": "o", "markerfacecolor": "none"},
@@ -20,23 +22,30 @@ _OTHERS: dict[str, dict[str, Any]] = {
     f"Broken{BROKEN}": {"marker": "x"},
 }
 _SUMMARY = (
-    "Median latency, with its 95 % interval, against the IP bytes of both sides. The line is the Pareto "
-    "front of the medians, among the pairs with a post-quantum algorithm and no broken one."
+    "Median latency, with its 95 % interval, against the IP bytes of both sides. Among the pairs with a "
+    "post-quantum algorithm and no broken one, the Pareto front of the medians is {}."
 )
 
 
 def make(data: Dataset) -> Iterator[Plot]:
     """A figure for each slice."""
-    finite = [row for row in data.view("latency") if is_finite(row["total_ms"]) and row["server_bytes"]]
+    finite = [row for row in featured(data) if is_finite(row["total_ms"]) and row["server_bytes"]]
     for part in pairs(finite):
         rows: list[Row] = [row | {"total_bytes": total_bytes(row), "on_front": False} for row in part.rows]
         best = float("inf")
         for row in sorted(rows, key=lambda row: (row["total_bytes"], row["total_ms"])):
-            if _group(row) == "Other pairs" and row["total_ms"] < best:
+            if _is_candidate(row) and row["total_ms"] < best:
                 row["on_front"], best = True, row["total_ms"]
+        front = [part.label(row) for row in rows if row["on_front"]]
+        summary = _SUMMARY.format("the line" if len(front) > 1 else f"{front[0]} alone" if front else "empty")
+        summary += " Only the pairs on it are named." * (len(rows) > _MOST_NAMED)
         yield Plot(
-            part.keeping(rows), _SUMMARY, ["total_bytes", *interval_columns("total"), "on_front"], _draw
+            part.keeping(rows), summary, ["total_bytes", *interval_columns("total"), "on_front"], _draw
         )
+
+
+def _is_candidate(row: Row) -> bool:
+    return not row["broken"] and bool({row["kem_standing"], row["sig_standing"]} - {"classical", None})
 
 
 def _group(row: Row) -> str:
@@ -50,10 +59,10 @@ def _draw(part: Slice, size: Size) -> Figure:
         return [row["total_bytes"] / 1000 for row in rows], [row["total_ms"] for row in rows]
 
     front = sorted((row for row in part.rows if row["on_front"]), key=lambda row: row["total_bytes"])
-    others = {
-        name: [row for row in part.rows if not row["on_front"] and _group(row) == name] for name in _OTHERS
-    }
-    key = series_key(part.label(row) for row in front)
+    named = part.rows if len(part.rows) <= _MOST_NAMED else front
+    rest = [] if named is part.rows else [row for row in part.rows if not row["on_front"]]
+    others = {name: [row for row in rest if _group(row) == name] for name in _OTHERS}
+    key = series_key(part.label(row) for row in named)
     key += [
         Line2D([], [], label=name, ls="none", color=_GREY, **_OTHERS[name]) for name in others if others[name]
     ]
@@ -64,7 +73,7 @@ def _draw(part: Slice, size: Size) -> Figure:
     for name, rows in others.items():
         axes.plot(*points(rows), linestyle="none", color=_GREY, **_OTHERS[name])
     axes.step(*points(front), where="post", color="#555555", linewidth=0.7)
-    for index, row in enumerate(front):
+    for index, row in enumerate(named):
         axes.plot(*points([row]), markersize=4.5, **series_style(index))
     log_scale(axes, "x")
     log_scale(axes, "y")

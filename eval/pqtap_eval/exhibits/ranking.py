@@ -12,6 +12,7 @@ from pqtap_eval.data import Dataset, Row, is_finite, total_bytes
 from pqtap_eval.exhibit import Exhibit, Plot
 from pqtap_eval.marks import GENERATIONS, patch_key
 from pqtap_eval.slices import NOUNS, PAIR, Slice, algorithm, generation, group, pairs
+from pqtap_eval.sweeps import featured
 
 LAST_RANK = 9
 _LEFT_OUT = re.compile(r"90s|_aes|^rsa:1024$|^rsa3072_")
@@ -23,7 +24,7 @@ _TINTS = {name: f"{colour}59" for name, colour in GENERATIONS.items()}  # about 
 
 def make(data: Dataset, measure: str, noun: str) -> Iterator[Plot]:
     """A figure for each slice, with a panel for each kind of algorithm that it varies."""
-    rows = [row | {"total_bytes": total_bytes(row)} for row in data.view("latency")]
+    rows = [row | {"total_bytes": total_bytes(row)} for row in featured(data)]
     for whole in pairs(rows, measure):
         if ranked := [row for kind in PAIR for row in _ranked(whole, kind, measure)]:
             partners = dict.fromkeys(
@@ -31,7 +32,7 @@ def make(data: Dataset, measure: str, noun: str) -> Iterator[Plot]:
             )
             summary = (
                 f"Ranking by {noun}, beside {' or '.join(partners)}: its logarithm, scaled from 0 (the "
-                f"least) to {LAST_RANK} and rounded. Timeouts and the 90s, AES, rsa:1024 and rsa3072 "
+                f"least) to {LAST_RANK} and rounded. Timeouts and the 90s, AES, RSA-1024 and RSA-3072 hybrid "
                 "variants are left out."
             )
             yield Plot(whole.keeping(ranked), summary, ["kind", measure, "rank"], _draw)
@@ -39,7 +40,7 @@ def make(data: Dataset, measure: str, noun: str) -> Iterator[Plot]:
 
 def _ranked(whole: Slice, kind: str, measure: str) -> list[Row]:
     sweep = whole.sweep(kind)
-    rows = [row for row in (sweep.rows if sweep else []) if not _LEFT_OUT.search(row[kind])]
+    rows = [row for row in (sweep.rows if sweep else []) if not _LEFT_OUT.search(row[f"{kind}_used"] or "")]
     rows = sorted((row for row in rows if is_finite(row[measure])), key=lambda row: row[measure])
     if len(rows) < _LEAST_ALGORITHMS:
         return []
@@ -57,7 +58,8 @@ def _draw(part: Slice, size: Size) -> Figure:
         kind: _flow(rows, kind, room) for kind, rows in group(part.rows, lambda row: row["kind"]).items()
     }
     heights = [len(lines) * _PITCH_INCHES for lines in panels.values()]
-    key = patch_key(GENERATIONS, _TINTS.values())
+    shown = [name for name in GENERATIONS if any(generation(row, [row["kind"]]) == name for row in part.rows)]
+    key = patch_key(shown, (_TINTS[name] for name in shown))
     figure = new_figure(size, width, sum(heights) + 0.25 * len(panels) + 0.1, key)
     grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)
     for axes, (kind, lines) in zip(grid.flat, panels.items(), strict=True):
@@ -81,7 +83,7 @@ def _draw(part: Slice, size: Size) -> Figure:
 def _flow(rows: list[Row], kind: str, room: float) -> list[tuple[int, list[tuple[float, Row]]]]:
     """Lines of names: each line's rank, and where on it each name starts."""
     lines: list[tuple[int, list[tuple[float, Row]]]] = []
-    for rank in range(LAST_RANK + 1):
+    for rank in sorted({row["rank"] for row in rows}):
         lines.append((rank, []))
         x = _GAP_INCHES / 2
         for row in (row for row in rows if row["rank"] == rank):

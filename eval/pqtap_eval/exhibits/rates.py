@@ -9,8 +9,9 @@ from pqtap_eval.canvas import INK, Size, row_panels
 from pqtap_eval.data import Dataset, Row
 from pqtap_eval.exhibit import Exhibit, Plot
 from pqtap_eval.marks import GENERATIONS, margin_notes, patch_key
-from pqtap_eval.slices import Slice, by_level, generation, pairs
-from pqtap_eval.stats import RATE, with_rate
+from pqtap_eval.slices import Slice, by_own_level, generation, pairs
+from pqtap_eval.stats import AS_S_TIME, RATE, connection_rates, with_rate
+from pqtap_eval.sweeps import featured
 from pqtap_eval.wording import number
 
 _BOX = {
@@ -22,26 +23,26 @@ _BOX = {
 }
 _SUMMARY = (
     "Sequential handshakes in 10 s, scaled from each run's rate: the runs' median (also on the right), "
-    "quartiles and range. Levels are those of the stronger algorithm. A pair is hybrid, or else "
-    "post-quantum, if an algorithm that varies here is."
+    "quartiles and range. A pair is hybrid, or else "
+    f"post-quantum, if an algorithm that varies here is. {AS_S_TIME}"
 )
 
 
 def make(data: Dataset) -> Iterator[Plot]:
     """A figure for each slice."""
-    for whole in pairs(data.view("latency"), "handshakes_per_s"):
-        for part in whole.digest():
+    for whole in pairs(featured(data), "handshakes_per_s"):
+        for part in whole.condensed():
             rows = [_with_box(row, data.runs_of(row)) for row in part.rows]
             yield Plot(part.keeping(rows), _SUMMARY, [*_BOX.values(), *RATE[1:]], _draw)
 
 
 def _with_box(row: Row, runs: list[Row]) -> Row:
-    quartiles = np.percentile([10 * (run["handshakes_per_s"] or 0) for run in runs], [0, 25, 50, 75, 100])
+    quartiles = np.percentile([10 * rate for rate in connection_rates(runs)], [0, 25, 50, 75, 100])
     return with_rate(row | dict(zip(_BOX.values(), quartiles.tolist(), strict=True)), runs)
 
 
 def _draw(part: Slice, size: Size) -> Figure:
-    levels = by_level(part.rows)
+    levels = by_own_level(part)
     labels = [(level, [part.label(row) for row in rows]) for level, rows in levels.items()]
     kinds = part.differing or part.varying
     shown = {

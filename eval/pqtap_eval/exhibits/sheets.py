@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from pqtap_eval.data import Dataset, Row
 from pqtap_eval.exhibit import Exhibit, Sheet
-from pqtap_eval.independence import FORMULA, is_combination, with_expectation
+from pqtap_eval.independence import FORMULA, is_combination, with_partners
 from pqtap_eval.slices import PAIR, Slice, pairs, split
+from pqtap_eval.sweeps import featured
 from pqtap_model.link import NAMED_LINKS
 
 _LATENCIES = {
-    "kem": "kem",
+    "kem": "kem_name",
     "sig": "sig",
     "partAMedian": "ch_to_sh_ms",
     "partAAvg": "ch_to_sh_mean_ms",
@@ -47,16 +48,19 @@ def latencies(data: Dataset) -> Iterator[Sheet]:
 
 def deviations(data: Dataset) -> Iterator[Sheet]:
     """A file for each slice that has a combination of algorithms."""
-    for part in pairs(data.view("latency")):
-        rows = with_expectation(part)
+    for part in pairs(featured(data)):
+        rows = with_partners(part)
         if not any(map(is_combination, rows)):
             continue
-        names = {kind: list(dict.fromkeys(row[kind] for row in rows)) for kind in PAIR}
+        names = {kind: list(dict.fromkeys(row[f"{kind}_name"] for row in rows)) for kind in PAIR}
         for index, row in enumerate(rows):
-            expected, deviation = row["expected_ms"], row["deviation_ms"]
-            row |= {f"num_{kind}": names[kind].index(row[kind]) + 1 for kind in PAIR}
+            # Of the overall medians, as in their scripts.
+            by_kem, by_sig, base = (partner["total_ms"] for partner in row["partners"])
+            expected = by_kem + by_sig - base if is_combination(row) else row["total_ms"]
+            deviation = expected - row["total_ms"]
+            row |= {f"num_{kind}": names[kind].index(row[f"{kind}_name"]) + 1 for kind in PAIR}
             row |= {"index": index, "level": _level(part, row), "partAllMedian": row["total_ms"]}
-            row |= {"expected": expected, "variance": deviation}
+            row |= {"expected": expected, "variance": deviation, "kem": row["kem_name"]}
             row["percent"] = 100 * deviation / expected if expected > 0 else None
         yield Sheet(part.keeping(rows), f"{FORMULA} variance is expected less measured.", _DEVIATIONS)
 

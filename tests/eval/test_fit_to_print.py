@@ -1,0 +1,103 @@
+"""The papers' figures and tables on experiments that they were not made for."""
+
+import pytest
+
+import pqtap_db
+from pqtap_eval.canvas import wrap
+from pqtap_eval.registry import EXHIBITS
+from pqtap_eval.report import write_report
+from pqtap_eval.settings import Settings
+from tests.db.folders import write_run
+from tests.eval.campaigns import SIGS
+from tests.eval.reading import entries, rows, svg_texts
+
+DIRECT = {"link": "none", "chain": "sig/sig"}
+
+
+def texts(db, name):
+    (figure,) = entries(db, name, "author", where=DIRECT)
+    return svg_texts(figure.files["svg"])
+
+
+@pytest.mark.parametrize("name", ["phases", "distributions", "algorithms", "pareto"])
+def test_all_the_links_that_a_filter_names_are_drawn(authored, name):
+    links = ["none", "delay 10ms"]
+    assert {row["link"] for row in rows(authored, name, "author", where={"link": links})} == set(links)
+
+
+@pytest.mark.parametrize("name", ["phases", "algorithms", "pareto"])
+def test_a_campaign_without_the_default_link_is_drawn(scratch, name):
+    for link in ("5g", "lte-m"):
+        for kem in ("X25519", "MLKEM768"):
+            write_run(scratch.results, [1], campaign=f"mobile {name}", factors={"kem": kem, "link": link})
+    assert {row["link"] for row in rows(scratch, name, f"mobile {name}")} == {"5g", "lte-m"}
+
+
+def test_a_figure_that_shows_one_of_several_links_says_so(authored):
+    figure, *_ = entries(authored, "pareto", "author")
+    assert "direct link" in figure.caption
+    assert "The campaign has 3 values for the link; only one is shown." in figure.caption
+
+
+def test_a_long_sweep_does_not_multiply_the_figures(swept):
+    made = {name: entries(swept, name, "sweep") for name in EXHIBITS if name != "latencies"}
+    assert max(map(len, made.values())) <= 2
+    assert {row["mtu"] for row in made["pareto"][0].item.part.rows} == {1500}
+    assert len(made["plot"][0].item.part.rows) == 62
+    asked = entries(swept, "pareto", "sweep", where={"mtu": [600, 630]})
+    assert [figure.key for figure in asked] == ["sweep/pareto-mtu-600", "sweep/pareto-mtu-630"]
+
+
+def test_labels_that_overprint_give_a_warning(authored, tmp_path, caplog):
+    show = {"name": "phases", "width": "6cm", "height": "4cm"}
+    write_report(authored, ["author"], tmp_path, Settings.parse({"show": show}, ""))
+    assert "campaigns/author/phases.pdf is not fit to print" in caplog.text
+    assert "Not fit to print" in (tmp_path / "index.html").read_text()
+
+
+def test_the_pareto_figure_names_each_of_a_few_points(authored):
+    assert set(SIGS.values()) <= set(texts(authored, "pareto"))
+    (figure,) = entries(authored, "pareto", "author", where=DIRECT)
+    assert "the Pareto front of the medians is ECDSA P-256 alone." in figure.caption
+
+
+@pytest.mark.parametrize("name", ["volume", "rates"])
+def test_signatures_are_headed_by_their_own_level(authored, name):
+    headings = [text for text in texts(authored, name) if "level" in text.lower()]
+    assert headings == [f"Signature: {text}" for text in ("below level 1", "level 1", "level 2", "level 3")]
+
+
+def test_a_ranking_has_no_empty_rows(authored):
+    ranks = [row["rank"] for row in rows(authored, "ranking-latency", "author", where=DIRECT)]
+    assert [text for text in texts(authored, "ranking-latency") if text.isdigit()] == list(map(str, ranks))
+
+
+def test_the_table_of_links_has_intervals(authored):
+    (table,) = entries(authored, "links", "author")
+    assert "ML-DSA-65, with intermediate & 2.00 & {[}1.90, 2.10{]} & 42.0 & {[}39.9, 44.1{]}" in (
+        table.files["tex"].decode()
+    )
+
+
+def test_the_control_stands_in_no_result_unless_it_is_asked_for(scratch):
+    for kem, label in (("X25519", ""), ("MLKEM768", ""), ("X25519", "control-a"), ("X25519", "control-b")):
+        for link in ("none", "5g"):
+            write_run(
+                scratch.results,
+                [1],
+                campaign="night shift",
+                label=label,
+                round=1,
+                factors={"kem": kem, "link": link},
+            )
+    pqtap_db.catch_up(scratch)
+    showing = [name for name in EXHIBITS if any(row["label"] for row in rows(scratch, name, "night shift"))]
+    assert showing == ["control", "configurations", "latencies"]
+    assert {row["label"] for row in rows(scratch, "compare", "night shift", a="link=none", b="link=5g")} == {
+        ""
+    }
+    assert len(rows(scratch, "plot", "night shift", where={"label": "control-a"})) == 2
+
+
+def test_a_long_title_breaks_after_a_comma():
+    assert wrap("50 ms RTT, 5 Mbit/s up, 20 Mbit/s down", 1.8) == "50 ms RTT,\n5 Mbit/s up, 20 Mbit/s down"
