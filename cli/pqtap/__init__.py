@@ -1,19 +1,21 @@
 """Measure what post-quantum cryptography costs in TLS 1.3.
 
-Each function returns rows as dictionaries, which `pandas.DataFrame` takes as they are. `results` and `db`
+Rows come as dictionaries, and `frame` makes a pandas DataFrame of them. `results` and `db`
 default to PQTAP_RESULTS and PQTAP_DB, as on the command line.
 """
 
 import os
-import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pqtap_model.errors import PqtapError, UsageError
 
-__all__ = ["PqtapError", "Row", "UsageError", "analyze", "query", "run"]
+if TYPE_CHECKING:
+    import pandas
+
+__all__ = ["PqtapError", "Row", "UsageError", "analyze", "frame", "query", "run"]
 
 Row = dict[str, Any]
 
@@ -24,39 +26,83 @@ def run(
     testbed: str | Path | None = None,
     results: str | Path | None = None,
     db: str | None = None,
+    share_cores: bool = False,
     **keys: object,
 ) -> list[Row]:
     """Run a campaign, and return its rows of the view `latency`. `keys` are those of experiment files.
 
+    Runs under load give rows of the view `load`, and searches give rows of `capacity`.
+
     Example: `pqtap.run(kem=["X25519", "MLKEM768"], link="delay 10ms", seconds=0.5)`
     """
     import pqtap_db
-    from pqtap import conduct, summary
-    from pqtap_testbed.campaign.runner import Execution
+    from pqtap import campaigns
+    from pqtap.summary import handshakes
+    from pqtap_campaign.runner import Execution
+    from pqtap_testbed.planning.plan import Request
     from pqtap_testbed.planning.request import make_plan
 
     folder, dsn = _place(results, db)
-    file = None if testbed is None else Path(testbed)
-    plan = make_plan([str(experiment) for experiment in experiments], keys, name=name, testbed_file=file)
-    with conduct.new_campaign(folder, plan, dsn) as campaign:
-        account = conduct.carry_out(campaign, Execution(), dsn)
-    if account.remarks or account.state.phase != "finished":
-        warnings.warn(str(account), stacklevel=2)
+    request = Request(
+        name=name, testbed_file=None if testbed is None else Path(testbed), share_cores=share_cores
+    )
+    plan = make_plan([str(experiment) for experiment in experiments], keys, **request)
+    with campaigns.new_campaign(folder, plan, dsn) as campaign:
+        status = campaigns.carry_out(campaign, Execution(), dsn)
+    if status.remarks or status.state.phase != "finished":
+        warnings.warn(str(status), stacklevel=2)
     with pqtap_db.connect_current(folder, dsn) as database:
-        return summary.latency(database, campaign)
+        return [row for rows in handshakes.results(database, plan).values() for row in rows]
 
 
-def analyze(*captures: str | Path) -> list[Row]:
-    """A row for each TLS connection in the captures, merged by time. Needs no database."""
-    from pqtap_model import wire
+def analyze(
+    *captures: str | Path,
+    server: str | Sequence[str] = (),
+    server_name: str | Sequence[str] = (),
+    transport: str | None = None,
+    keylog: str | Path | None = None,
+) -> list[Row]:
+    """A row for each TLS connection in the captures, merged by time. Needs no database.
 
+    The keywords do what the options of `pqtap analyze` do.
+    """
+    import tempfile
+
+    import pqtap_wire as wire
+    from pqtap_wire.columns import rows
+    from pqtap_wire.servers import Reading, Selection
+
+    chosen = Selection.parse(*([each] if isinstance(each, str) else each for each in (server, server_name)))
+    chosen = Reading(
+        chosen.servers, chosen.names, transport and transport.lower(), (Path(keylog),) if keylog else ()
+    )
     with tempfile.TemporaryFile("w+") as table:
-        for warning in wire.analyze(
-            [Path(capture) for capture in captures], ["--extended"], table
-        ).warnings():
+        summary = wire.analyze(list(map(Path, captures)), ["--extended", *chosen.options()], table)
+        for warning in summary.warnings():
             warnings.warn(warning, stacklevel=2)
         table.seek(0)
-        return list(wire.rows(table))
+        return list(rows(table))
+
+
+def frame(rows: Sequence[Row]) -> "pandas.DataFrame":
+    """The rows as a DataFrame whose whole numbers stay whole.
+
+    `pandas.DataFrame(rows)` makes floats of a column with one None, and so rounds `t_*_ns` to 256 ns.
+    """
+    try:
+        import pandas
+    except ImportError:
+        raise PqtapError("pqtap.frame needs pandas.", "Install it: pip install pandas") from None
+
+    def column(name: str) -> "pandas.Series":
+        values = [row[name] for row in rows]
+        types = set(map(type, values)) - {type(None)}
+        if types == {int} or (not types and name.endswith("_ns")):
+            fits = all(value is None or -(2**63) <= value < 2**63 for value in values)
+            return pandas.Series(values, dtype="Int64" if fits else object)
+        return pandas.Series(values, dtype="boolean" if types == {bool} else None)
+
+    return pandas.DataFrame({name: column(name) for name in (rows[0] if rows else ())})
 
 
 def query(

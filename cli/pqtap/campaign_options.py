@@ -1,4 +1,4 @@
-"""The options of `run`, `resume` and `submit`."""
+"""The options of the commands that start campaigns."""
 
 import re
 from datetime import datetime
@@ -12,7 +12,7 @@ from pqtap.options import split
 from pqtap_model.errors import UsageError
 
 if TYPE_CHECKING:
-    from pqtap_testbed.planning.plan import Plan
+    from pqtap_testbed.planning.plan import HandshakePlan
 
 
 class Emulator(StrEnum):
@@ -38,6 +38,16 @@ Links = Annotated[
 Stacks = Annotated[
     list[str] | None,
     typer.Option("--stack", metavar="A,B", help="Built-in stacks, or the prefixes of your own installs."),
+]
+Clients = Annotated[
+    list[str] | None,
+    typer.Option("--client", metavar="A,B", help="Stacks, curl, or peer files; by default our endpoint."),
+]
+Servers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--server", metavar="A,B", help="Stacks, nginx, caddy, or peer files; by default our endpoint."
+    ),
 ]
 Assignments = Annotated[
     list[str] | None,
@@ -68,6 +78,9 @@ Notify = Annotated[
         "--notify", metavar="COMMAND", help="A shell command that gets a summary on stdin at the end."
     ),
 ]
+ShareCores = Annotated[
+    bool, typer.Option("--share-cores", help="Do not wait for another campaign on this machine.")
+]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Print the configurations, builds, duration and disk space only.")
 ]
@@ -83,6 +96,7 @@ def overrides(
 ) -> dict[str, list[str]]:
     """The options as keys of an experiment file."""
     from pqtap_model.factors import key_name
+    from pqtap_model.link import split_links
 
     given = {key: split(values) for key, values in lists.items() if values}
     given |= {
@@ -96,34 +110,26 @@ def overrides(
         if re.search(r"\d,0\d\d\b", values):
             raise UsageError(f"A comma separates values, so write '{assignment}' without one for thousands.")
         key = key_name(key)
-        whole = key == "label" or (key == "link" and _is_one_link(values))
-        given.setdefault(key, []).extend([values] if whole else split([values]))
+        items = {"label": [values], "link": split_links(values)}
+        given.setdefault(key, []).extend(items.get(key) or split([values]))
     return given
-
-
-def _is_one_link(text: str) -> bool:
-    """A comma may stand between a link's words, but not between two names, or two delays."""
-    from pqtap_model.link import NAMED_LINKS
-
-    starts = [part.split()[0].lower() for part in split([text])]
-    return len(starts) < 2 or (len(set(starts)) == len(starts) and not NAMED_LINKS.keys() & starts)
 
 
 def window(start_at: str | None, stop_by: str | None) -> tuple[datetime | None, datetime | None]:
     """When to start and when to be done: the next time that the clock shows each, in that order."""
-    from pqtap_testbed.campaign import clock
+    from pqtap_campaign import clock
 
     start = clock.next_time(start_at, clock.now()) if start_at else None
-    stop = clock.next_time(stop_by, start or clock.now()) if stop_by else None
+    stop = clock.next_time(stop_by, start or clock.now()) if stop_by and stop_by.lower() != "none" else None
     if start and stop and stop <= start:
         raise UsageError(f"--stop-by {stop_by} is not after --start-at {start_at}.")
     return start, stop
 
 
-def check_window(plan: "Plan", start: datetime | None, stop: datetime | None) -> None:
+def check_window(plan: "HandshakePlan", start: datetime | None, stop: datetime | None) -> None:
     """Refuse in the evening a night that could not hold one round."""
+    from pqtap_campaign import clock
     from pqtap_model.units import spell_seconds
-    from pqtap_testbed.campaign import clock
     from pqtap_testbed.planning.timing import expected_seconds
 
     needed = sum(expected_seconds(entry) * (1 + entry.settings.profile) for entry in plan.entries)

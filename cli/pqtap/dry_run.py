@@ -1,26 +1,47 @@
 """What `--dry-run` prints."""
 
 import logging
+from collections.abc import Iterator
+from datetime import datetime
 
 from pqtap.options import Format
 from pqtap.output import print_rows
-from pqtap_model.factors import DEFAULTS
+from pqtap_campaign import clock
+from pqtap_model.factors import DEFAULTS, FIRST_FACTORS
 from pqtap_testbed.planning.forecast import forecast
-from pqtap_testbed.planning.plan import Plan
+from pqtap_testbed.planning.plan import HandshakePlan
+from pqtap_testbed.planning.timing import expected_seconds, safe_overlap
 
 log = logging.getLogger(__name__)
 
 
-def show(plan: Plan, format: Format) -> None:
+def show(plan: HandshakePlan, format: Format, start: datetime | None, stop: datetime | None) -> None:
     """Print a row for each configuration, and what the plan will cost."""
     rows = [
         {"label": entry.settings.label, **entry.configuration.model_dump()}
         | entry.settings.model_dump(include={"rounds", "seconds"})
         for entry in plan.entries
     ]
-    columns = list(rows[0])
+    columns = sorted(rows[0], key=lambda name: name in DEFAULTS and name not in FIRST_FACTORS)
     if format is Format.TABLE:
         unsaid = {"label": "", **DEFAULTS, "kem": None, "sig": None, "stack": None}
         columns = [name for name in columns if any(row[name] != unsaid.get(name) for row in rows)]
     print_rows(columns, [[row[name] for name in columns] for row in rows], format)
-    (print if format is Format.TABLE else log.info)("\n".join(forecast(plan)))
+    for note in dict.fromkeys(
+        filter(None, [*(safe_overlap(entry)[1] for entry in plan.entries), *plan.notes])
+    ):
+        log.warning("%s", note)
+    (print if format is Format.TABLE else log.info)("\n".join([*forecast(plan), *_window(plan, start, stop)]))
+
+
+def _window(plan: HandshakePlan, start: datetime | None, stop: datetime | None) -> Iterator[str]:
+    if stop:
+        seconds = (stop - max(start or clock.now(), clock.now())).total_seconds()
+        fitting = int(
+            seconds / sum(expected_seconds(each) * (1 + each.settings.profile) for each in plan.entries)
+        )
+        rounds = max(each.settings.rounds for each in plan.entries)
+        outlook = (
+            f"about {fitting} of its {rounds} rounds fit" if fitting < rounds else "all planned rounds fit"
+        )
+        yield f"Stops by {clock.spell(stop)}: {outlook}"

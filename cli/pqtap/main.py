@@ -1,49 +1,24 @@
-"""The `pqtap` program: each module in `commands` is one command."""
+"""The `pqtap` program."""
 
-import importlib
+import errno
 import io
 import logging
 import os
-import pkgutil
 import signal
 import sys
-from typing import Annotated
 
-import typer
-
-from pqtap import commands
+from pqtap import piped
 from pqtap.console import show_messages
 from pqtap_model.errors import PqtapError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"pqtap {version('pqtap')}")
-        raise typer.Exit
-
-
-@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Measure what post-quantum cryptography costs in TLS 1.3, as seen on the wire.
-
-    Example: pqtap run quick
-    """
-
-
-for _module in pkgutil.iter_modules(commands.__path__):
-    _command = importlib.import_module(f"{commands.__name__}.{_module.name}").command
-    if isinstance(_command, typer.Typer):
-        app.add_typer(_command, name=_module.name)
-    else:
-        app.command(_module.name)(_command)
+_MAKE_ROOM = "Make room, for example with `pqtap campaign prune`, and repeat the command."
+_ELSEWHERE = "Run pqtap as its owner, or write elsewhere with --out or --results."
+_REMEDIES = {
+    errno.ENOSPC: _MAKE_ROOM,
+    errno.EDQUOT: _MAKE_ROOM,
+    errno.EROFS: _ELSEWHERE,
+    errno.EACCES: _ELSEWHERE,
+}
 
 
 def main() -> None:
@@ -54,9 +29,20 @@ def main() -> None:
     # Asked to end, clean up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app()
+        if plain := piped.recognize(sys.argv[1:]):
+            piped.analyze(*plain)
+        else:
+            from pqtap.app import app
+
+            app()
     except BrokenPipeError:  # as in `pqtap analyze ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (PqtapError, OSError) as error:
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except PqtapError as error:
         logging.getLogger(__name__).error("%s", error)
-        sys.exit(error.status if isinstance(error, PqtapError) else 1)
+        sys.exit(error.status)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+        logging.getLogger(__name__).error("%s", f"{cause}. {_REMEDIES.get(error.errno or 0, '')}".strip())
+        sys.exit(1)

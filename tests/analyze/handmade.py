@@ -1,6 +1,10 @@
 """Small captures, for tests that need no reference data."""
 
 import struct
+import tempfile
+
+import pqtap_wire as wire
+from pqtap_wire import columns
 
 SECOND = 10**9
 START_NS = 1_700_000_000 * SECOND
@@ -14,23 +18,30 @@ def _hello(kind, body):
     return b"\x16\x03\x03" + _vector(bytes([kind, 0]) + _vector(b"\x03\x03" + bytes(32) + body))
 
 
-def _packet(from_client, port, seq, ack, payload):
-    ends = [(bytes([10, 0, 0, 1]), port), (bytes([10, 0, 0, 2]), 443)]
+def _packet(from_client, port, host, seq, ack, payload):
+    ends = [(bytes([10, 0, 0, 1]), port), (bytes([10, 0, 0, host]), 443)]
     (source, source_port), (target, target_port) = ends if from_client else reversed(ends)
     ip = struct.pack("!BxH4xBB2x4s4s", 0x45, 40 + len(payload), 64, 6, source, target)
     return ip + struct.pack("!HHIIBB6x", source_port, target_port, seq, ack, 0x50, 0x18) + payload
 
 
-def handshake(port=50000, group=0x11EC, shares=(1216, 1120), start_ns=START_NS):
+def handshake(
+    port=50000, group=0x11EC, shares=(1216, 1120), start_ns=START_NS, supported=(), host=2, name=b""
+):
     """Timed IP packets: the ClientHello, the ServerHello 1,000,001 ns later, and Finished after 3 ms."""
     offer, answer = (struct.pack("!H", group) + _vector(bytes(size)) for size in shares)
-    hello = _hello(1, b"\0\0\x02\x13\x01\x01\0" + _vector(b"\0\x33" + _vector(_vector(offer))))
+    extensions = b"\0\x33" + _vector(_vector(offer))
+    if supported:
+        extensions += b"\0\x0a" + _vector(_vector(struct.pack(f"!{len(supported)}H", *supported)))
+    if name:
+        extensions += b"\0\0" + _vector(_vector(b"\0" + _vector(name)))
+    hello = _hello(1, b"\0\0\x02\x13\x01\x01\0" + _vector(extensions))
     reply = _hello(2, b"\0\x13\x01\0" + _vector(b"\0\x2b\0\x02\x03\x04\0\x33" + _vector(answer)))
     finished = b"\x17\x03\x03" + _vector(bytes(53))
     return [
-        (start_ns, _packet(True, port, 0, 0, hello)),
-        (start_ns + 1_000_001, _packet(False, port, 0, len(hello), reply)),
-        (start_ns + 3_000_000, _packet(True, port, len(hello), len(reply), finished)),
+        (start_ns, _packet(True, port, host, 0, 0, hello)),
+        (start_ns + 1_000_001, _packet(False, port, host, 0, len(hello), reply)),
+        (start_ns + 3_000_000, _packet(True, port, host, len(hello), len(reply), finished)),
     ]
 
 
@@ -42,3 +53,11 @@ def write(path, packets, link=101):
     )
     path.write_bytes(header + b"".join(records))
     return path
+
+
+def dissect(captures):
+    """The extended rows of the captures, and their summary."""
+    with tempfile.TemporaryFile("w+") as table:
+        summary = wire.analyze(captures, ["--extended"], table)
+        table.seek(0)
+        return list(columns.rows(table)), summary

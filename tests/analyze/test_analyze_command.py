@@ -3,13 +3,16 @@
 import csv
 import gzip
 import json
+import lzma
 import os
 import pty
 import subprocess
 
 import pytest
 
-from pqtap_model import wire
+import pqtap as api
+from pqtap_wire import columns
+from pqtap_wire.columns import COLUMNS
 from tests.analyze import handmade
 from tests.analyze.handmade import START_NS, handshake
 from tests.support.cli import PROGRAM
@@ -29,21 +32,85 @@ def capture(tmp_path):
 def test_a_pipe_gets_csv_and_the_summary_goes_to_stderr(pqtap, capture):
     result = pqtap("analyze", capture)
     first, unanswered, _ = csv.DictReader(result.stdout.splitlines())
-    assert list(first) == list(wire.COLUMNS)
+    assert list(first) == list(COLUMNS)
     assert (first["group_name"], first["hello_retry"]) == ("X25519MLKEM768", "false")
     assert (first["t_ch_ns"], first["ch_to_sh_ns"]) == (str(START_NS), "1000001")
     assert (unanswered["status"], unanswered["total_ns"]) == ("no_server_hello", "")
     assert result.stderr == "Packets: 7. TLS connections: 3.\n"
 
 
-def test_json_and_the_table_hold_what_csv_holds(pqtap, capture):
+def test_json_and_the_extended_table_hold_what_csv_holds(pqtap, capture):
     printed = {
         format: pqtap("analyze", capture, "--extended", "--format", format).stdout
         for format in ("csv", "json", "table")
     }
-    assert json.loads(printed["json"]) == list(wire.rows(printed["csv"].splitlines()))
-    header, _rule, *rows = (line.split() for line in printed["table"].splitlines())
-    assert [header, *rows] == [line.replace(",", " ").split() for line in printed["csv"].splitlines()]
+    assert json.loads(printed["json"]) == list(columns.rows(printed["csv"].splitlines()))
+    records = [
+        {line[: line.index(" ")]: line.split()[1] for line in paragraph.splitlines()[1:] if " " in line}
+        for paragraph in printed["table"].strip().split("\n\n")
+    ]
+    rows = csv.DictReader(printed["csv"].splitlines())
+    assert records == [{name: cell for name, cell in row.items() if cell} for row in rows]
+
+
+def test_the_table_fits_a_wide_terminal_and_says_where_the_rest_is(pqtap, capture):
+    result = pqtap("analyze", capture, "--format", "table")
+    lines = result.stdout.splitlines()
+    assert max(map(len, lines)) <= 120
+    assert (
+        " ".join(lines[2].split())
+        == "1 10.0.0.1:1 10.0.0.2:443 1.3 X25519MLKEM768 full complete 3.000 1416 1223 tcp"
+    )
+    assert "--extended" in result.stderr
+
+
+def test_a_frame_keeps_every_nanosecond_beside_a_missing_time(capture):
+    frame = api.frame(api.analyze(capture))
+    assert (frame.t_sh_ns - frame.t_ch_ns).dropna().tolist() == [1_000_001, 1_000_001]
+    assert frame.t_sh_ns.isna().tolist() == [False, True, False]
+    assert [str(frame[name].dtype) for name in ("t_fin_ns", "t_start_ns", "resumed")] == [
+        "Int64",
+        "Int64",
+        "boolean",
+    ]
+    assert api.frame([]).empty
+
+
+@pytest.mark.parametrize(
+    ("link", "frame", "words"),
+    [
+        (147, bytes(60), ["frames of link type 147: 1", "editcap -C N"]),
+        (1, bytes(12) + b"\x88\xe5" + bytes(46), ["ethertype 0x88e5 (MACsec): 1", "decrypted"]),
+        (101, b"\x45\0\0\x1c\0\0\0\0\x40\x32" + bytes(18), ["IP protocol 50 (ESP): 1", "decrypted"]),
+        (105, b"\x08\x41" + bytes(60), ["encrypted 802.11", "airdecap-ng"]),
+    ],
+)
+def test_what_is_passed_over_is_named_with_a_remedy(pqtap, tmp_path, link, frame, words):
+    said = pqtap("analyze", handmade.write(tmp_path / "other.pcap", [(START_NS, frame)], link)).stderr
+    assert [word for word in words if word not in said] == []
+
+
+def test_the_remedy_for_an_unknown_link_type_works(tmp_path):
+    packets = [(time, bytes(9) + packet) for time, packet in handshake()]
+    capture, cut = handmade.write(tmp_path / "other.pcap", packets, 147), tmp_path / "new.pcapng"
+    [warning] = handmade.dissect([capture])[1].warnings()
+    words = {"N": "9", "FILE": capture, "new.pcapng": cut}
+    subprocess.run([words.get(word, word) for word in warning.rpartition(": ")[2].split()], check=True)
+    assert api.analyze(cut) == api.analyze(handmade.write(tmp_path / "plain.pcap", handshake()))
+
+
+@pytest.mark.parametrize("options", [[], ["--extended"], ["--format", "json", "--extended"]])
+def test_a_plain_command_loads_no_parser_and_prints_the_same(pqtap, capture, options):
+    plain, parsed = (pqtap("analyze", *options, *end, capture) for end in ([], ["--"]))
+    assert (plain.stdout, plain.stderr) == (parsed.stdout, parsed.stderr)
+    imports = pqtap("analyze", *options, capture, env=pqtap.env | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "pqtap_wire" in imports
+    assert "typer" not in imports
+
+
+@pytest.mark.parametrize("options", [["--format"], ["--format", "xml"], ["--extnded"]])
+def test_a_mistyped_option_is_still_refused(pqtap, capture, options):
+    assert options[-1] in pqtap("analyze", capture, *options, status=2).stderr
 
 
 def test_a_terminal_gets_a_summary_by_group(capture):
@@ -93,6 +160,8 @@ def test_a_damaged_tail_costs_only_the_tail_and_is_named(pqtap, capture):
         (lambda path: path.touch(), "it is empty"),
         (lambda path: path.write_text("Dear reader,\n" * 9), "not a capture"),
         (lambda path: path.write_bytes(gzip.compress(b"Dear reader,\n")), "not a capture"),
+        (lambda path: path.write_bytes(lzma.compress(b"")), "xzcat FILE | pqtap analyze -"),
+        (lambda path: path.write_bytes(b"snoop\0\0\0" + bytes(8)), "editcap -F pcapng"),
         (lambda path: path.mkdir(), "it is a folder"),
         (lambda path: None, "no such file"),
     ],

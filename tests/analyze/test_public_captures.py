@@ -6,7 +6,8 @@ from collections import defaultdict
 
 import pytest
 
-from pqtap_model import wire
+from pqtap_wire.columns import EXTENDED_COLUMNS
+from tests.analyze.handmade import dissect
 
 PAPER_COLUMNS = {
     "ch_to_sh_ns": "partAMedian",
@@ -19,17 +20,10 @@ PAPER_COLUMNS = {
 }
 
 
-def dissect(captures, folder):
-    summary = wire.dissect(captures, out := folder / "rows.csv")
-    with out.open() as lines:
-        return list(wire.rows(lines)), summary
-
-
 @pytest.fixture(scope="module")
-def found(shared, tmp_path_factory):
+def found(shared):
     """Each public capture's rows and summary."""
-    folder = tmp_path_factory.mktemp("public")
-    return {file.name: dissect([file], folder) for file in (shared / "captures").glob("*.pcap*")}
+    return {file.name: dissect([file]) for file in (shared / "captures").glob("*.pcap*")}
 
 
 @pytest.fixture(scope="module")
@@ -68,34 +62,49 @@ def test_every_group_mode_and_finished_of_tls_13_is_tsharks(pairs):
 
 def test_the_only_row_beyond_tsharks_is_the_hello_with_a_missing_part(found, pairs):
     known = [row for _, row in pairs]
-    beyond = [(name, row["status"]) for name, (rows, _) in found.items() for row in rows if row not in known]
+    over_tcp = [(name, row) for name, (rows, _) in found.items() for row in rows if row["transport"] == "tcp"]
+    beyond = [(name, row["status"]) for name, row in over_tcp if row not in known]
     assert beyond == [("ndpi-missing-client-hello-fragment.pcap", "truncated")]
 
 
-def test_quic_is_counted_and_has_no_row(found):
-    rows, summary = found["retina-quic-kyber.pcapng"]
-    assert (rows, summary.skipped) == ([], {"quic": 17})
-    assert "QUIC packets: 17" in summary.describe()
+def test_only_a_retry_a_refused_fast_open_or_a_held_segment_adds_a_round_trip(found):
+    extra = {
+        name: row["round_trips"]
+        for name, (rows, _) in found.items()
+        for row in rows
+        if (row["transport"], row["status"]) == ("tcp", "complete")
+        and row["round_trips"] != 1 + row["hello_retry"]
+    }
+    assert extra == {"suricata-tcp-fast-open.pcap": 2, "zeek-draft19-early-data.pcap": 2}
 
 
-def test_rows_have_the_declared_columns_and_types(found):
+def test_a_fallback_is_seen_in_both_versions_of_tls(shared, found):
+    rows, _ = dissect([shared / "captures/awkward/own-classical-fallback.pcap"])
+    assert {(row["group_name"], row["classical_fallback"]) for row in rows} == {("X25519", True)}
+    assert all(row["connect_ns"] == row["t_fin_ns"] - row["t_start_ns"] > row["total_ns"] for row in rows)
+    for name, fell_back in [("mercury-geneve-kyber.pcap", True), ("suricata-tls12-mtu300.pcap", False)]:
+        older = [row for row in found[name][0] if row["tls_version"] == "1.2"]
+        assert {row["classical_fallback"] for row in older} == {fell_back}
+
+
+def test_rows_have_the_declared_columns_and_types(found, shared):
     seen = defaultdict(set)
-    for rows, _ in found.values():
+    for rows, _ in [*found.values(), dissect([shared / "captures/quic/suricata-quic-retry.pcap"])]:
         for row in rows:
-            assert list(row) == list(wire.EXTENDED_COLUMNS)
+            assert list(row) == list(EXTENDED_COLUMNS)
             for column, value in row.items():
                 seen[column].add(type(value))
     assert {column: types - {type(None)} for column, types in seen.items()} == {
-        column: {kind} for column, kind in wire.EXTENDED_COLUMNS.items()
+        column: {kind} for column, kind in EXTENDED_COLUMNS.items()
     }
 
 
-def test_the_dataset_sample_gives_the_papers_medians_and_bytes(shared, tmp_path):
+def test_the_dataset_sample_gives_the_papers_medians_and_bytes(shared):
     sample = shared / "dataset-sample"
     with (sample / "expected-latencies.csv").open() as file:
         expected = {row["kem"]: row for row in csv.DictReader(file)}
     for run in range(3):
-        rows, _ = dissect(sorted(sample.glob(f"*/timestamper/*_run00{run}.pcap.zst")), tmp_path)
+        rows, _ = dissect(sorted(sample.glob(f"*/timestamper/*_run00{run}.pcap.zst")))
         paper = expected.pop(rows[0]["group_name"])
         medians = {column: statistics.median(row[column] for row in rows) for column in PAPER_COLUMNS}
         assert len(rows) == int(paper["connections"])

@@ -1,18 +1,20 @@
 """Naming groups and merging captures."""
 
+import json
 import subprocess
 
 import pytest
 
-from pqtap_model import wire
+import pqtap_wire as wire
+from pqtap_model import catalogue
 from pqtap_model.errors import UsageError
+from pqtap_wire.sightings import dissect
 from tests.analyze import handmade
 from tests.analyze.handmade import SECOND, START_NS, handshake
 
 
 def only_row(capture):
-    wire.dissect([capture], out := capture.with_suffix(".csv"))
-    [row] = wire.rows(out.read_text().splitlines())
+    [row], _ = handmade.dissect([capture])
     return row
 
 
@@ -36,6 +38,87 @@ def test_the_sizes_of_the_key_shares_tell_apart_those_with_one_code_point(tmp_pa
     assert (row["client_share_bytes"], row["server_share_bytes"]) == shares
 
 
+@pytest.mark.parametrize(
+    ("chosen", "supported", "fell_back"),
+    [
+        (29, [0x11EC, 29], True),
+        (29, [0x7777, 0x0201, 29], True),
+        (31, [0x11EC, 31], True),
+        (0x11EC, [29, 0x11EC], False),
+        (29, [0x0A0A, 29, 22, 260], False),
+        (29, [0x7777, 29], None),
+        (0x7777, [0x11EC, 0x7777], None),
+    ],
+)
+def test_a_fallback_is_a_classical_choice_from_a_post_quantum_offer(tmp_path, chosen, supported, fell_back):
+    packets = handshake(group=chosen, supported=supported)
+    assert only_row(handmade.write(tmp_path / "all.pcap", packets))["classical_fallback"] is fell_back
+    assert only_row(handmade.write(tmp_path / "hello.pcap", packets[:1]))["classical_fallback"] is None
+
+
+@pytest.mark.parametrize(
+    ("group", "shares", "name", "fell_back"),
+    [
+        (0x11E9, (865, 833), "SecP256r1MLKEM512", False),
+        (0x11EA, (832, 800), "MLKEM512X25519", False),
+        (0x11EE, (1249, 1153), "curveSM2MLKEM768", False),
+        (0xFE30, (832, 800), "x25519_kyber512", False),
+        (31, (65, 65), "brainpoolP256r1tls13", True),
+        (41, (65, 65), "curveSM2", True),
+        (260, (1024, 1024), "ffdhe8192", True),
+    ],
+)
+def test_groups_that_no_run_has_are_named_too(tmp_path, group, shares, name, fell_back):
+    packets = handshake(group=group, shares=shares, supported=[0x11EC, group])
+    row = only_row(handmade.write(tmp_path / "one.pcap", packets))
+    assert (row["group_name"], row["key_share_groups"], row["classical_fallback"]) == (name, name, fell_back)
+
+
+def test_the_classical_groups_have_the_code_points_that_tshark_knows():
+    values = subprocess.check_output(["tshark", "-G", "values"], text=True, errors="replace").splitlines()
+    rows = (line.split("\t") for line in values if "\ttls.handshake.extensions_supported_group\t" in line)
+    theirs = {int(codepoint, 0): name for _, _, codepoint, name in rows}
+    classical = {codepoint: name for codepoint, name in theirs.items() if 1 <= codepoint < 512}
+    assert len(classical) > 30
+    for codepoint, name in classical.items():
+        assert catalogue.spell(name, "kem") == catalogue.spell(str(codepoint), "kem")
+
+
+def test_a_known_tap_has_no_copies(tmp_path):
+    hello, *rest = handshake()
+    capture = handmade.write(tmp_path / "twice.pcap", [hello, hello, *rest])
+    for known_tap in (True, False):
+        with dissect([capture], known_tap=known_tap) as (sightings, summary):
+            assert ([one.retransmissions for one in sightings], summary.copies) == (
+                [known_tap],
+                not known_tap,
+            )
+
+
+def test_a_line_has_the_extended_columns_and_the_flights(tmp_path):
+    capture = handmade.write(tmp_path / "one.pcap", packets := handshake())
+    with (out := tmp_path / "rows.jsonl").open("w") as file:
+        summary = wire.analyze([capture], ["--format=lines"], file)
+    [line] = map(json.loads, out.read_text().splitlines())
+    assert line.pop("flights") == [
+        {"from_client": index != 1, "start_ns": time, "end_ns": time, "bytes": len(data), "packets": 1}
+        for index, (time, data) in enumerate(packets)
+    ]
+    assert (line.pop("offered_post_quantum"), line.pop("chose_post_quantum")) == (True, True)
+    assert (line.pop("quic_token"), line.pop("decrypted")) == (None, False)
+    assert line == only_row(capture)
+    assert (line["t_start_ns"], line["connect_ns"], line["round_trips"]) == (None, None, 1)
+    assert summary.inputs[0].senders == []
+
+
+def test_merging_lists_the_first_senders_of_each_capture(directions, tmp_path):
+    time, hello = handshake()[0]
+    crowd = [(time, hello[:12] + bytes([10, 0, 1, host]) + hello[16:]) for host in range(40)]
+    summary = wire.merge([*directions, handmade.write(tmp_path / "crowd.pcap", crowd)], tmp_path / "all.zst")
+    first = [f"10.0.1.{host}" for host in range(16)]
+    assert [capture.senders for capture in summary.inputs] == [["10.0.0.1"], ["10.0.0.2"], first]
+
+
 def test_merging_corrects_offset_and_drift_into_a_file_that_tshark_reads(directions, tmp_path):
     second_later = START_NS + SECOND + SECOND * 101 // 100
     correction = wire.Correction(1, START_NS + SECOND, SECOND, second_later, SECOND * 101 // 100)
@@ -46,8 +129,8 @@ def test_merging_corrects_offset_and_drift_into_a_file_that_tshark_reads(directi
     assert [int(time.replace(b".", b"")) for time in times.split()] == [time for time, _ in handshake()]
 
 
-def test_clocks_that_differ_enough_to_be_noticed_get_a_warning(directions, tmp_path):
-    [warning] = wire.dissect(directions, tmp_path / "rows.csv").warnings()
+def test_clocks_that_differ_enough_to_be_noticed_get_a_warning(directions):
+    [warning] = handmade.dissect(directions)[1].warnings()
     assert "In 1 rows an answer precedes its question" in warning
 
 

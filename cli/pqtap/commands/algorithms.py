@@ -12,21 +12,20 @@ def command(
         str | None,
         typer.Option(
             "--stack",
-            metavar="STACK",
-            help="Only what this stack offers, with its sizes: a built-in one, or the prefix of an OpenSSL.",
+            "--peer",
+            metavar="NAME",
+            help="Only what this offers: a stack, the prefix of an OpenSSL, a program or a peer file.",
         ),
     ] = None,
     format: options.FormatOption = options.Format.TABLE,
 ) -> None:
-    """List the key agreements and signatures, and the stacks that have them.
+    """List the key agreements and signatures, and the stacks and programs that have them.
 
     `output_bytes` is a ciphertext, or the longest signature.
 
     Example: pqtap algorithms --stack oqs-0.7.2
     """
     from pqtap.output import print_rows
-    from pqtap_testbed.stacks import listing
+    from pqtap_testbed.peers import listing
 
-    print_rows(
-        listing.Row._fields, listing.everything() if stack is None else listing.of_stack(stack), format
-    )
+    print_rows(listing.Row._fields, listing.everything() if stack is None else listing.of_peer(stack), format)

@@ -2,13 +2,22 @@
 
 import logging
 import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from pqtap import server_options
 from pqtap.options import Format
 from pqtap_model.errors import UsageError
+
+
+class Transport(StrEnum):
+    """What carries TLS."""
+
+    TCP = "tcp"
+    QUIC = "quic"
 
 
 def command(
@@ -29,38 +38,76 @@ def command(
         ),
     ] = None,
     summary: Annotated[
-        bool, typer.Option("--summary", help="Print a row for each group, with medians.")
+        bool,
+        typer.Option(
+            "--summary", help="Print a row for each group, with medians, and the post-quantum share."
+        ),
     ] = False,
     ladder: Annotated[
         int | None,
         typer.Option("--ladder", metavar="N", min=1, help="Draw the Nth connection, packet by packet."),
     ] = None,
     extended: Annotated[
-        bool, typer.Option("--extended", help="Add key-share sizes, the cipher, RTT and response times.")
+        bool,
+        typer.Option(
+            "--extended", help="Add the server name, key shares, the cipher, RTT and response times."
+        ),
     ] = False,
+    servers: server_options.ServerOption = None,
+    names: server_options.ServerNameOption = None,
+    by: server_options.ByOption = None,
+    transport: Annotated[
+        Transport | None, typer.Option("--transport", case_sensitive=False, help="Only TCP, or only QUIC.")
+    ] = None,
+    keylogs: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--keylog",
+            metavar="FILE",
+            readable=False,
+            help="Find Finished by decryption, with an SSLKEYLOGFILE.",
+        ),
+    ] = None,
 ) -> None:
     """Print one row for each TLS connection in captures. Needs no database.
 
     Example: pqtap analyze capture.pcapng --format csv
     """
-    from pqtap import analysis
+    import pqtap_wire
+    from pqtap_wire.servers import Reading
 
+    chosen, grouping = server_options.selection(servers, names), server_options.grouping(by)
+    selection = Reading(chosen.servers, chosen.names, transport, tuple(keylogs or ()))
+    summary |= bool(grouping)
     if sum((summary, ladder is not None, extended)) > 1:
-        raise UsageError("--summary, --ladder and --extended print different things. Give one of them.")
+        raise UsageError(
+            "--summary (or --by), --ladder and --extended print different things. Give one of them."
+        )
     if Path("-") in captures and sys.stdin.isatty():
         raise UsageError("Standard input is a terminal. Pipe a capture into it, or name a file.")
     on_terminal = sys.stdout.isatty()
-    if ladder is not None:
-        read = analysis.print_ladder(captures, ladder, format)
-    elif summary or (on_terminal and format is None and not extended):
-        read = analysis.print_groups(captures, format or Format.TABLE)
+    if summary or (on_terminal and not (format or ladder or extended)):
+        from pqtap.overview import print_groups
+
+        read = print_groups(captures, selection, grouping, format or Format.TABLE)
+    elif ladder or format is Format.TABLE or (on_terminal and format is None):
+        from pqtap import analysis
+
+        if ladder:
+            read = analysis.print_ladder(captures, selection, ladder, format)
+        else:
+            read = (analysis.print_records if extended else analysis.print_table)(captures, selection)
     else:
-        default = Format.TABLE if on_terminal else Format.CSV
-        read = analysis.print_connections(captures, format or default, extended=extended)
+        options = ["--format", format or Format.CSV, *["--extended"] * extended, *selection.options()]
+        read = pqtap_wire.analyze(captures, options, None)
     sys.stdout.flush()
+    read.log()
     log = logging.getLogger(__name__)
-    log.info("%s", read.describe())
-    for warning in read.warnings():
-        log.warning("%s", warning)
+    if keylogs and read.handshakes and not read.decrypted:
+        log.warning(
+            "The key log fits no handshake in the capture, so Finished was found by size. Check the file."
+        )
     if on_terminal and read.handshakes and not (format or summary or ladder or extended):
         log.info("For a row per connection add --format table, csv or json; to draw the first, --ladder 1.")
+    elif format is Format.TABLE and read.handshakes and not (summary or ladder or extended):
+        log.info("The table has the main columns. For all, add --extended, or use --format csv.")

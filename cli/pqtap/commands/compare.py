@@ -8,8 +8,10 @@ from pqtap.options import DEFAULT_RESULTS, DbOption, Format, FormatOption, Resul
 
 
 def command(
-    a: Annotated[str, typer.Argument(metavar="A", help="The reference: a campaign, or FACTOR=VALUE.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="Another campaign, or another value of that factor.")],
+    a: Annotated[str, typer.Argument(metavar="A", help="The reference: a campaign, or FACTOR=VALUE,...")],
+    b: Annotated[
+        str, typer.Argument(metavar="B", help="Another campaign, or other values of those factors.")
+    ],
     campaign: Annotated[
         list[str] | None,
         typer.Option("--campaign", metavar="CAMPAIGN", help="Compare a factor only in these."),
@@ -17,7 +19,10 @@ def command(
     measure: Annotated[
         str,
         typer.Option(
-            "--measure", metavar="TIME", help="total, ch_to_sh, sh_to_fin, client, first_byte or last_byte."
+            "--measure",
+            metavar="MEASURE",
+            help="total, ch_to_sh, sh_to_fin, client, first_byte, last_byte, connect; bytes, client_bytes, "
+            "server_bytes; cpu, client_cpu, server_cpu; client_packets, server_packets, round_trips.",
         ),
     ] = "total",
     margin: Annotated[
@@ -28,12 +33,14 @@ def command(
     results: ResultsOption = DEFAULT_RESULTS,
     db: DbOption = None,
 ) -> None:
-    """Compare two campaigns, or two values of a factor: B less A and B over A, with 95 % intervals.
+    """Compare two campaigns, or values of factors: how much more B costs than A, with 95 % intervals.
 
     B is "equivalent" if the whole interval lies within the margin; else "slower" or "faster" if the
-    interval excludes zero; else "undecided".
+    interval excludes zero; else "undecided". Where handshakes failed, it is "failing", or "A failing".
+    Within a campaign, differences and ratios are medians of paired rounds, so they need not equal those
+    of the two medians.
 
-    Example: pqtap compare kem=X25519 kem=X25519MLKEM768
+    Example: pqtap compare kem=X25519,sig=ecdsa_p256 kem=X25519MLKEM768,sig=mldsa44
     """
     import pqtap_db
     from pqtap.output import print_rows
@@ -41,5 +48,5 @@ def command(
 
     with pqtap_db.connect_current(results, db) as database:
         rows = compare(database, a, b, campaigns=campaign or [], measure=measure, margin=margin)
-    rows = for_people(rows) if format is Format.TABLE else rows
+    rows = for_people(rows, measure) if format is Format.TABLE else rows
     print_rows(list(rows[0]), [list(row.values()) for row in rows], format)

@@ -6,15 +6,18 @@ from pathlib import Path
 import typer
 
 from pqtap.options import DEFAULT_RESULTS, DbOption, ResultsOption
+from pqtap_model.errors import PqtapError, UsageError
 
 log = logging.getLogger(__name__)
+
+_SHARED = "Create an empty database, and run `pqtap load --db` with it in each results folder."
 
 command = typer.Typer(no_args_is_help=True)
 
 
 @command.callback()
 def _group() -> None:
-    """Keep the results folder's database running for other programs.
+    """Check or rebuild the results folder's database, or keep it running for other programs.
 
     pqtap's own commands start and stop it by themselves.
 
@@ -49,6 +52,43 @@ def url(results: ResultsOption = DEFAULT_RESULTS, dsn: DbOption = None) -> None:
     Example: psql "$(pqtap db url)"
     """
     print(dsn or _start(results))
+
+
+@command.command()
+def check(results: ResultsOption = DEFAULT_RESULTS, dsn: DbOption = None) -> None:
+    """Compare the database with the run folders, and those with their hashes.
+
+    Example: pqtap db check
+    """
+    from pqtap_db import checking, connect_current
+
+    with connect_current(results, dsn) as db:
+        found = list(checking.differences(db))
+    for _, text in found:
+        log.warning("%s", text)
+    if any(in_database for in_database, _ in found):
+        raise PqtapError("The database is damaged.", _SHARED if dsn else "Run `pqtap db rebuild`.")
+    if found or db.unloaded:
+        raise PqtapError("Some run folders are damaged.", "Restore them, or let `pqtap resume` replace them.")
+    log.info("The database agrees with the run folders.")
+
+
+@command.command()
+def rebuild(results: ResultsOption = DEFAULT_RESULTS, dsn: DbOption = None) -> None:
+    """Make the private database anew from the run folders. Your own views and tables in it are lost.
+
+    Example: pqtap db rebuild
+    """
+    from pqtap_db import catch_up, connect
+    from pqtap_db.server import Server
+
+    if dsn:
+        raise UsageError("A shared database may hold runs of other results folders.", _SHARED)
+    Server(results).erase()
+    with connect(results) as db:
+        loaded = catch_up(db)
+    log.info("Runs: %d loaded, %d failed.", loaded.new, len(loaded.failed))
+    raise typer.Exit(int(bool(loaded.failed)))
 
 
 def _start(results: Path) -> str:

@@ -1,33 +1,13 @@
 """`pqtap embedded`."""
 
-import logging
 from typing import Annotated
 
 import typer
 
+from pqtap import campaign_options as campaign
 from pqtap import options
 
-log = logging.getLogger(__name__)
-
 _SEGMENT_BYTES = 1460
-_HANDSHAKES = """
-SELECT role, kem, sig, build, ram_limit_bytes, stack_limit_bytes, tcp_window_bytes, status, handshakes,
-       instructions, instructions_min, instructions_max, tls_bytes,
-       peak_heap_bytes, peak_stack_bytes, static_ram_bytes, flash_bytes, reason
-FROM embedded WHERE campaign = %(campaign)s
-ORDER BY array_position(%(order)s, kem), array_position(%(order)s, sig), build, role
-"""
-_PRIMITIVES = """
-SELECT algorithm, kind, operation, build, status, samples,
-       instructions, instructions_min, instructions_max, public_key_bytes, output_bytes, reason
-FROM embedded_primitives WHERE campaign = %(campaign)s
-ORDER BY kind, level, algorithm, build,
-         array_position(ARRAY['keygen', 'encapsulate', 'decapsulate', 'sign', 'verify'], operation)
-"""
-_ADVICE = {
-    "does_not_fit": "Some handshakes do not fit. Try `--build small`, a lower --stack-kib or more --ram-kib.",
-    "stack_overflow": "Some handshakes overflow the stack. Try a higher --stack-kib, or `--build small`.",
-}
 
 
 def command(
@@ -39,6 +19,10 @@ def command(
     ] = None,
     build: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="fast (the default), or small in memory.")
+    ] = None,
+    auth: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Who shows a certificate: mutual (the default), or server alone."),
     ] = None,
     ram_kib: Annotated[
         int, typer.Option(min=2, max=2048, metavar="N", help="RAM for static data, stack and heap together.")
@@ -58,34 +42,31 @@ def command(
         bool, typer.Option("--primitives", help="Print the primitives' rows in place of the handshakes'.")
     ] = False,
     name: options.NameOption = None,
+    detach: campaign.Detach = False,
+    notify: campaign.Notify = None,
+    share_cores: campaign.ShareCores = False,
     format: options.FormatOption = options.Format.TABLE,
     results: options.ResultsOption = options.DEFAULT_RESULTS,
     db: options.DbOption = None,
 ) -> None:
     """Count the instructions, memory and bytes of TLS 1.3 on an emulated Cortex-M4.
 
-    Handshakes are mutually authenticated. Instructions are neither cycles nor time on a board.
+    Instructions are neither cycles nor time on a board.
 
     Example: pqtap embedded --kem MLKEM768 --sig mldsa65 --build fast,small --ram-kib 96
     """
-    from pqtap.conduct import measure_and_query
-    from pqtap.output import print_rows
-    from pqtap_embedded import campaign
+    from pqtap import campaigns
+    from pqtap.summary.display import Display
+    from pqtap_campaign.runner import Execution
+    from pqtap_campaign.workloads.embedded import EmbeddedPlan
     from pqtap_embedded.bench import Limits
-    from pqtap_embedded.request import make_request
+    from pqtap_embedded.request import make_tasks
+    from pqtap_testbed.planning.plan import Request
 
     limits = Limits(ram_kib * 1024, stack_kib * 1024, tcp_window)
     kems, sigs, builds, roles = map(options.split, (kem, sig, build, role))
-    request = make_request(kems, sigs, builds, roles, limits, samples)
-    job = campaign.plan(request, results, name)
-    parameters = {"campaign": job.name, "order": [algorithm for pair in request.pairs for algorithm in pair]}
-    rows = measure_and_query(job.run, results, db, _PRIMITIVES if primitives else _HANDSHAKES, parameters)
-
-    # The limits are the same in every row, and would push the results off a terminal.
-    columns = [column for column in rows[0] if format != options.Format.TABLE or column not in vars(limits)]
-    print_rows(columns, ([row[column] for column in columns] for row in rows), format)
-    log.info("Stored as the campaign '%s'. Instructions in an emulator are not cycles or time.", job.name)
-    for status in sorted(_ADVICE.keys() & job.statuses):
-        log.info(_ADVICE[status])
-    if "failed" in job.statuses:
-        raise typer.Exit(1)
+    tasks = make_tasks(kems, sigs, builds, roles, limits, options.split(auth))
+    plan = EmbeddedPlan.of(Request(name=name, share_cores=share_cores, notify=notify), tasks, limits, samples)
+    raise typer.Exit(
+        campaigns.begin(results, plan, Execution(), db, Display(format, primitives), detach=detach)
+    )

@@ -7,7 +7,7 @@ import typer
 
 from pqtap.options import DEFAULT_RESULTS, DbOption, Format, FormatOption, ResultsOption
 from pqtap.output import print_rows
-from pqtap_model.errors import UsageError
+from pqtap_model.errors import UsageError, utf8
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def command(
 
     Example: pqtap exclude --since 2030-01-31T22:00 --until 2030-02-01T07:00 --reason "a backup ran"
     """
-    from pqtap_db import connect_current, excluding, queries
+    from pqtap_db import connect_current, excluding
     from pqtap_model.exclusions import Exclusion
 
     narrowed = any((campaign, since, until, measured_on))
@@ -45,7 +45,7 @@ def command(
     times = {"since": excluding.parse_time(since), "until": excluding.parse_time(until)}
     with connect_current(results, dsn) as db:
         if undo:
-            excluding.undo(db, undo, reason)
+            excluding.undo(db, undo, reason and utf8(reason))
             log.info("The exclusion %s no longer holds.", undo)
         elif reason:
             chosen = {
@@ -54,11 +54,11 @@ def command(
                 "testbed": measured_on,
             }
             given = {name: value for name, value in (chosen | times).items() if value}
-            exclusion = Exclusion.model_validate({"reason": reason, **given})
+            exclusion = Exclusion.model_validate({"reason": utf8(reason), **given})
             count = excluding.exclude(db, exclusion)
             log.info(
                 "Runs excluded: %d. To take it back: pqtap exclude --undo %s", count, exclusion.exclusion
             )
         else:
-            with queries.execute(db, "select * from exclusions order by created_at") as listed:
+            with excluding.listed(db) as listed:
                 print_rows(listed.columns, listed.rows, format)

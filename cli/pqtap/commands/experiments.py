@@ -20,8 +20,8 @@ def command(
     """
     from pqtap.output import print_rows
     from pqtap_model.errors import UsageError, nearest
+    from pqtap_model.tomlfile import read_toml
     from pqtap_testbed.planning.experiment import built_in
-    from pqtap_testbed.tomlfile import read_toml
 
     files = built_in()
     if name is None:

@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
+from pqtap import server_options
 from pqtap.console import progress
 from pqtap.options import DEFAULT_RESULTS, DbOption, ResultsOption
-from pqtap_model.errors import UsageError
+from pqtap_model.errors import UsageError, utf8
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ def command(
     ] = None,
     name: Annotated[
         str | None,
-        typer.Option(metavar="CAMPAIGN", help="The campaign; by default, the file's or folder's name."),
+        typer.Option(metavar="CAMPAIGN", help="The campaign; by default, the file's name, or a run's own."),
     ] = None,
     label: Annotated[
         str | None, typer.Option(help="Keeps these captures apart within their campaign.")
@@ -36,6 +37,9 @@ def command(
     merge: Annotated[
         bool, typer.Option("--merge", help="The captures are one, as with a file per direction.")
     ] = False,
+    servers: server_options.ServerOption = None,
+    names: server_options.ServerNameOption = None,
+    by: server_options.ByOption = None,
     redissect: Annotated[
         bool,
         typer.Option(
@@ -49,20 +53,25 @@ def command(
 
     Example: pqtap load office.pcapng --name office --set sig=ecdsa_p256
     """
-    from pqtap_db import connect, importing
-    from pqtap_perf.published import read_recording
+    from pqtap import loading
+    from pqtap_db import connect
+    from pqtap_importing import inputs
 
-    if redissect and (paths or label or settings or measured_on or merge):
+    described = label or settings or measured_on or merge or servers or names or by
+    if redissect and (paths or described):
         raise UsageError("--redissect reads again what is already loaded, and takes only --name.")
-    if not (paths or redissect) and (name or label or settings or measured_on or merge):
+    if not (paths or redissect) and (name or described):
         raise UsageError("Name the captures that these options describe.")
-    labels = importing.Labels(name, measured_on, label, dict(map(_factor, settings or [])))
-    found = importing.find(paths or [])
+    for text in filter(None, (name, label, measured_on)):
+        utf8(text)
+    selection, grouping = server_options.selection(servers, names), server_options.grouping(by)
+    labels = inputs.Labels(name, measured_on, label, dict(map(_factor, settings or [])), selection, grouping)
+    found = inputs.find(paths or [])
     with connect(results, dsn) as db, progress() as report:
         if redissect:
-            loaded = importing.dissect_again(db, name, report, read_recording)
+            loaded = loading.dissect_again(db, name, report)
         else:
-            loaded = importing.load_inputs(db, found, labels, report, read_recording, merge=merge)
+            loaded = loading.load_inputs(db, found, labels, report, merge=merge)
     outcome = f"{loaded.new} changed" if redissect else f"{loaded.new} new, {loaded.known} already loaded"
     log.info("Runs: %s, %d failed.", outcome, len(loaded.failed))
     if loaded.failed:

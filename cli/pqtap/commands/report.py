@@ -35,7 +35,7 @@ def command(
     from pqtap.console import progress
     from pqtap_eval.report import PAGE, write_report
     from pqtap_eval.settings import Settings
-    from pqtap_testbed.tomlfile import read_toml
+    from pqtap_model.tomlfile import read_toml
 
     log = logging.getLogger(__name__)
     settings = Settings.parse(read_toml(file), str(file)) if file else Settings()

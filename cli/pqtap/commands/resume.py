@@ -10,7 +10,16 @@ from pqtap import options
 
 def command(
     name: Annotated[
-        str | None, typer.Argument(metavar="[CAMPAIGN]", help="By default, the newest unfinished one.")
+        str | None,
+        typer.Argument(
+            metavar="[CAMPAIGN]", help="By default, the newest unfinished one; with --rounds, the newest."
+        ),
+    ] = None,
+    rounds: Annotated[
+        int | None,
+        typer.Option(
+            "--rounds", metavar="N", min=1, max=10_000, help="Bring it to N rounds, finished or not."
+        ),
     ] = None,
     start_at: campaign.StartAt = None,
     stop_by: campaign.StopBy = None,
@@ -25,15 +34,28 @@ def command(
     results: options.ResultsOption = options.DEFAULT_RESULTS,
     db: options.DbOption = None,
 ) -> None:
-    """Go on with a campaign. No finished run is repeated.
+    """Go on with a campaign. No finished run is repeated; excluded and damaged ones are made up for.
 
     Example: pqtap resume overnight --stop-by 07:00
     """
-    from pqtap import conduct
-    from pqtap_testbed.campaign.runner import Execution
-    from pqtap_testbed.campaign.store import Campaign
+    from pqtap import campaigns
+    from pqtap.summary.display import Display
+    from pqtap_campaign import upkeep
+    from pqtap_campaign.runner import Execution
+    from pqtap_campaign.status import resumable
+    from pqtap_campaign.store import Campaign
 
     start, stop = campaign.window(start_at, stop_by)
-    chosen = Campaign.open(results, name) if name else Campaign.newest_unfinished(results)
+    chosen = (
+        Campaign.open(results, name)
+        if name
+        else Campaign.newest_first(results)[0]
+        if rounds
+        else resumable(results)
+    )
+    if rounds:
+        upkeep.set_rounds(chosen, rounds)
+    if not stop_by:
+        stop = upkeep.remembered_stop_by(chosen, start)
     execution = Execution(start, stop, through_round, allow_changes)
-    raise typer.Exit(conduct.start(chosen, execution, db, format, detach=detach))
+    raise typer.Exit(campaigns.start(chosen, execution, db, Display(format), detach=detach))

@@ -12,6 +12,8 @@ def command(
     sig: options.SigOption = None,
     link: campaign.Links = None,
     stack: campaign.Stacks = None,
+    client: campaign.Clients = None,
+    server: campaign.Servers = None,
     assignments: campaign.Assignments = None,
     rounds: campaign.Rounds = None,
     seconds: campaign.Seconds = None,
@@ -25,6 +27,7 @@ def command(
     stop_by: campaign.StopBy = None,
     detach: campaign.Detach = False,
     notify: campaign.Notify = None,
+    share_cores: campaign.ShareCores = False,
     format: options.FormatOption = options.Format.TABLE,
     results: options.ResultsOption = options.DEFAULT_RESULTS,
     db: options.DbOption = None,
@@ -40,10 +43,22 @@ def command(
     start, stop = campaign.window(start_at, stop_by)
     plan = make_plan(
         experiments or [],
-        campaign.overrides(assignments, link, rounds, seconds, profile, kem=kem, sig=sig, stack=stack),
+        campaign.overrides(
+            assignments,
+            link,
+            rounds,
+            seconds,
+            profile,
+            kem=kem,
+            sig=sig,
+            stack=stack,
+            client_peer=client,
+            server_peer=server,
+        ),
         name=name,
         testbed_file=testbed,
         emulator=emulator.value,
+        share_cores=share_cores,
         seed=seed,
         notify=notify,
     )
@@ -51,11 +66,13 @@ def command(
     if dry_run:
         from pqtap.dry_run import show
 
-        show(plan, format)
+        show(plan, format, start, stop)
         return
 
-    from pqtap import conduct
-    from pqtap_testbed.campaign.runner import Execution
+    from pqtap import campaigns
+    from pqtap.summary.display import Display
+    from pqtap_campaign.runner import Execution
 
-    with conduct.new_campaign(results, plan, db) as created:
-        raise typer.Exit(conduct.start(created, Execution(start, stop), db, format, detach=detach))
+    raise typer.Exit(
+        campaigns.begin(results, plan, Execution(start, stop), db, Display(format), detach=detach)
+    )

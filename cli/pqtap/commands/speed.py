@@ -1,21 +1,12 @@
 """pqtap speed"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from pqtap import campaign_options as campaign
 from pqtap import options
 from pqtap.options import DbOption, Format, FormatOption, KemOption, NameOption, ResultsOption, SigOption
-
-_RESULT = """
-SELECT algorithm, kind, level, broken, operation, rounds,
-       operations_per_s, operations_per_s_ci_low, operations_per_s_ci_high, median_us,
-       public_key_bytes, output_bytes, certificate_bytes, implementation
-FROM speed WHERE campaign = %(campaign)s
-ORDER BY kind, level, algorithm,
-         array_position(ARRAY['keygen', 'encapsulate', 'decapsulate', 'sign', 'verify'], operation)
-"""
 
 
 def command(
@@ -28,27 +19,30 @@ def command(
     rounds: Annotated[int, typer.Option(min=1, metavar="N", help="Rounds; an interval needs six.")] = 6,
     seconds: Annotated[float, typer.Option(metavar="S", help="Time for each operation in a round.")] = 0.1,
     name: NameOption = None,
+    testbed: options.TestbedOption = None,
+    start_at: campaign.StartAt = None,
+    stop_by: campaign.StopBy = None,
+    detach: campaign.Detach = False,
+    notify: campaign.Notify = None,
+    share_cores: campaign.ShareCores = False,
     format: FormatOption = Format.TABLE,
     results: ResultsOption = options.DEFAULT_RESULTS,
     db: DbOption = None,
 ) -> None:
-    """Time key generation, encapsulation, decapsulation, signing and verification on this machine.
+    """Time key generation, encapsulation, decapsulation, signing and verification on one core.
 
-    Without --kem and --sig, all algorithms of the stack are timed. The view `speed` keeps the results.
+    It runs on this machine, or on a lab's server. Without --kem and --sig, all algorithms of the stack are
+    timed. The view `speed` keeps the results.
 
     Example: pqtap speed --kem X25519,MLKEM768 --sig rsa:2048,mldsa65
     """
-    from pqtap.conduct import measure_and_query
-    from pqtap.console import progress
-    from pqtap.output import print_rows
-    from pqtap_testbed import speed
+    from pqtap import campaigns
+    from pqtap.summary.display import Display
+    from pqtap_campaign.runner import Execution
+    from pqtap_campaign.workloads.speed import SpeedPlan
+    from pqtap_testbed.planning.plan import Request
 
-    kems, sigs = options.split(kem), options.split(sig)
-    job = speed.plan(results, kems, sigs, stack=stack, rounds=rounds, seconds=seconds, name=name)
-
-    def measure() -> list[Path]:
-        with progress() as report:
-            return speed.measure(job, results, lambda done, total, what: report(done, total, what, None))
-
-    rows = measure_and_query(measure, results, db, _RESULT, {"campaign": job.campaign})
-    print_rows(list(rows[0]), [list(row.values()) for row in rows], format)
+    execution = Execution(*campaign.window(start_at, stop_by))
+    request = Request(name=name, testbed_file=testbed, share_cores=share_cores, notify=notify)
+    plan = SpeedPlan.of(request, options.split(kem), options.split(sig), stack, rounds, seconds)
+    raise typer.Exit(campaigns.begin(results, plan, execution, db, Display(format), detach=detach))

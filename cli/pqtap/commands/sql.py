@@ -1,5 +1,6 @@
 """`pqtap sql`."""
 
+import logging
 import os
 import signal
 import subprocess
@@ -36,7 +37,7 @@ def command(
 
     Example: pqtap sql "select kem, sig, total_ms from latency order by total_ms"
     """
-    from pqtap_db import connect_current, queries
+    from pqtap_db import connect_current, queries, spelling
 
     if list_queries:
         answers = [
@@ -56,6 +57,8 @@ def command(
                 _export(result, out)
             elif result.columns:
                 print_rows(result.columns, result.rows, format)
+        for hint in spelling.hints(db, sql):
+            logging.getLogger(__name__).warning("%s", hint)
 
 
 def _psql(dsn: str) -> int:

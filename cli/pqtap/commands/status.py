@@ -6,10 +6,22 @@ from typing import Annotated
 import typer
 
 from pqtap import options
+from pqtap_model.errors import PqtapError
 
 log = logging.getLogger(__name__)
 
-COLUMNS = ("campaign", "state", "runs_done", "runs_planned", "runs_invalid", "expected_end", "note")
+COLUMNS = (
+    "campaign",
+    "state",
+    "runs_done",
+    "runs_planned",
+    "runs_invalid",
+    "expected_end",
+    "note",
+    "runs_excluded",
+    "runs_damaged",
+    "stop_by",
+)
 
 
 def command(
@@ -24,23 +36,29 @@ def command(
     Example: pqtap status overnight
     """
     from pqtap.output import print_rows
-    from pqtap_testbed.campaign.account import take_account
-    from pqtap_testbed.campaign.store import Campaign
+    from pqtap_campaign.status import status_of
+    from pqtap_campaign.store import Campaign
 
-    accounts = [
-        take_account(item) for item in ([Campaign.open(results, name)] if name else Campaign.all(results))
-    ]
+    statuses = [status_of(Campaign.open(results, name))] if name else []
+    for campaign in () if name else Campaign.all(results):
+        try:
+            statuses.append(status_of(campaign))
+        except (PqtapError, OSError) as error:
+            log.warning("The campaign '%s' is left out: %s", campaign.plan.name, error)
     rows = []
-    for account in accounts:
-        state = account.state
-        end = state.expected_end and state.expected_end.astimezone().isoformat(timespec="seconds")
+    for status in statuses:
+        state, counts = status.state, (status.done, status.planned, status.invalid)
+        end, stop = (
+            time and time.astimezone().isoformat(timespec="seconds")
+            for time in (state.expected_end, status.stop_by)
+        )
         rows.append(
-            (account.name, state.phase, account.done, account.planned, account.invalid, end, state.note)
+            (status.name, state.phase, *counts, end, state.note, status.excluded, status.damaged, stop)
         )
     print_rows(COLUMNS, rows, format)
-    if not accounts:
+    if not statuses:
         log.info(
             "There is no campaign in %s. Start one with `pqtap run`, or name another --results.", results
         )
-    for remark in accounts[0].remarks if name else []:
+    for remark in statuses[0].remarks if name else []:
         log.info("%s", remark)

@@ -19,6 +19,8 @@ def command(
     sig: options.SigOption = None,
     link: campaign.Links = None,
     stack: campaign.Stacks = None,
+    client: campaign.Clients = None,
+    server: campaign.Servers = None,
     assignments: campaign.Assignments = None,
     rounds: campaign.Rounds = None,
     seconds: campaign.Seconds = None,
@@ -44,13 +46,24 @@ def command(
 
     Example: pqtap submit all-kem --testbed rack-4.toml --testbed rack-5.toml --start-at 22:00
     """
-    from pqtap.conduct import refuse_taken_name
+    from pqtap.campaigns import refuse_taken_name
     from pqtap.output import print_rows
-    from pqtap_testbed.campaign import slurm
+    from pqtap_campaign import slurm
     from pqtap_testbed.planning.request import make_plan
 
     start, stop = campaign.window(start_at, stop_by)
-    given = campaign.overrides(assignments, link, rounds, seconds, profile, kem=kem, sig=sig, stack=stack)
+    given = campaign.overrides(
+        assignments,
+        link,
+        rounds,
+        seconds,
+        profile,
+        kem=kem,
+        sig=sig,
+        stack=stack,
+        client_peer=client,
+        server_peer=server,
+    )
     plan = make_plan(experiments or [], given, name=name, seed=seed, notify=notify)
     campaign.check_window(plan, start, stop)
     refuse_taken_name(results, plan.name, db)

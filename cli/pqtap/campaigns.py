@@ -1,0 +1,131 @@
+"""Wires a campaign to the database, the operator's message and the closing table."""
+
+import logging
+import shlex
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pqtap_db
+from pqtap import console, summary
+from pqtap.summary.display import Display
+from pqtap_campaign import background, clock, runner, upkeep
+from pqtap_campaign.runner import Execution
+from pqtap_campaign.status import Status, notify, status_of
+from pqtap_campaign.store import Campaign
+from pqtap_db import campaigns
+from pqtap_model.errors import PqtapError
+from pqtap_testbed.planning.plan import Plan
+
+log = logging.getLogger(__name__)
+
+_LOAD_EVERY_SECONDS = 60
+_MOST_TO_REPEAT = 5000
+"""With more runs, the whole summary takes seconds."""
+
+
+@contextmanager
+def new_campaign(results: Path, plan: Plan, dsn: str | None) -> Iterator[Campaign]:
+    """Store a campaign. A mistake that shows before its first run leaves its name free."""
+    refuse_taken_name(results, plan.name, dsn)
+    campaign = Campaign.create(results, plan)
+    try:
+        yield campaign
+    except PqtapError:
+        if not campaign.plan.conditions:
+            campaign.discard_if_empty()
+        raise
+
+
+def refuse_taken_name(results: Path, name: str, dsn: str | None) -> None:
+    """Ask a shared database, if it can be reached. The results folder answers for the private one."""
+    if not dsn:
+        return
+    with ExitStack() as stack:
+        try:
+            db = stack.enter_context(pqtap_db.connect(results, dsn))
+            db.require_writable()
+        except PqtapError as error:
+            log.warning("Measuring goes on, but nothing can be loaded for now. %s", error)
+        else:
+            campaigns.refuse_taken_name(db, name)
+
+
+def begin(
+    results: Path, plan: Plan, execution: Execution, dsn: str | None, display: Display, *, detach: bool
+) -> int:
+    """Store a campaign, and `start` it."""
+    with new_campaign(results, plan, dsn) as campaign:
+        return start(campaign, execution, dsn, display, detach=detach)
+
+
+def start(
+    campaign: Campaign, execution: Execution, dsn: str | None, display: Display, *, detach: bool
+) -> int:
+    """Carry out a campaign here or in the background, and return the exit status."""
+    upkeep.set_stop_by(campaign, execution.stop_by)
+    if detach or (execution.start_at and execution.start_at > clock.now()):
+        runner.check(campaign, allow_changes=execution.allow_changes)
+    name = shlex.quote(campaign.plan.name)
+    if detach:
+        pid = background.detach(campaign, execution, dsn)
+        log.info(
+            "Process %d carries on; its log is %s\nFollow it with: pqtap status %s", pid, campaign.log, name
+        )
+        return 0
+    began = time.time()
+    try:
+        with console.progress() as report:
+            status = carry_out(campaign, replace(execution, on_progress=report), dsn)
+    except KeyboardInterrupt:
+        log.warning("Interrupted. No finished run is lost; go on with: pqtap resume %s", name)
+        return 130
+    if status.state.phase == "queued":
+        return 0
+    log.info("%s", status)
+    if status.state.phase == "stopped":
+        log.info("Go on with: pqtap resume %s%s", name, " --stop-by none" if status.stop_by else "")
+    if status.done > _MOST_TO_REPEAT and campaign.runs.stat().st_mtime < began:
+        log.info("There is no new run, so the costs and the figure are left out. See `pqtap report`.")
+        display = display._replace(brief=True)
+    sound = not status.done or summary.show(campaign, dsn, display)
+    return int(status.invalid > 0 or status.state.fault or not sound)
+
+
+def carry_out(campaign: Campaign, execution: Execution, dsn: str | None) -> Status:
+    """Make the missing runs and load them. The operator's command hears once of each end."""
+    loader = _Loader(campaign, dsn)
+    before = status_of(campaign) if campaign.plan.notify else None
+    try:
+        runner.execute(campaign, replace(execution, on_round=loader.load_if_due))
+        loader.load()
+    finally:
+        status = status_of(campaign)
+        over = status.state.phase not in ("queued", "running", "waiting")
+        if campaign.plan.notify and over and status != before:
+            notify(campaign.plan.notify, status)
+    return status
+
+
+class _Loader:
+    """Loads between rounds, so that the database's work disturbs no run."""
+
+    def __init__(self, campaign: Campaign, dsn: str | None) -> None:
+        self._campaign, self._dsn = campaign, dsn
+        self._last, self._down = time.monotonic(), False
+
+    def load_if_due(self) -> None:
+        if time.monotonic() - self._last > _LOAD_EVERY_SECONDS:
+            self.load()
+
+    def load(self) -> None:
+        try:
+            with pqtap_db.connect_current(self._campaign.results, self._dsn):
+                self._down = False
+        except (PqtapError, OSError) as error:
+            if not self._down:
+                log.warning("Runs are kept in their folders until the database is back. %s", error)
+            self._down = True
+        self._last = time.monotonic()

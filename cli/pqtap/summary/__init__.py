@@ -1,0 +1,40 @@
+"""The results that a campaign ends with."""
+
+import logging
+from collections.abc import Callable
+from uuid import UUID
+
+import pqtap_db
+from pqtap.summary import handshakes, primitives
+from pqtap.summary.display import Display
+from pqtap_campaign.progress import Progress
+from pqtap_campaign.store import Campaign
+from pqtap_db import campaigns
+from pqtap_model.errors import PqtapError
+
+log = logging.getLogger(__name__)
+
+# By the campaign's kind. Each returns whether its rows are as they should be.
+_PRINTERS: dict[str, Callable[[pqtap_db.Database, Campaign, Display], bool]] = {
+    "handshakes": handshakes.show,
+    "speed": primitives.show_speed,
+    "embedded": primitives.show_embedded,
+}
+
+
+def show(campaign: Campaign, dsn: str | None, display: Display) -> bool:
+    """Print the results, and name the valid runs that they leave out. False if something is wrong."""
+    valid = [
+        UUID(run.id) for runs in Progress(campaign).runs.values() for run in runs if not run.invalid_reason
+    ]
+    try:
+        with pqtap_db.connect_current(campaign.results, dsn) as db:
+            gaps = campaigns.left_out(db, valid)
+            sound = len(valid) > gaps.count and _PRINTERS[campaign.plan.kind](db, campaign, display)
+    except PqtapError as error:
+        raise PqtapError(str(error), "The runs are safe, and load when the database is back.") from None
+    for reason, count in gaps.excluded.items():
+        log.warning("%d of the runs are excluded (%s). See `pqtap exclude`.", count, reason)
+    if gaps.missing:
+        log.warning("%d of the runs are not in the database. Try `pqtap load`.", gaps.missing)
+    return sound and not gaps.missing

@@ -1,0 +1,46 @@
+"""The tables that `pqtap speed` and `pqtap embedded` end with."""
+
+import logging
+
+from pqtap.options import Format
+from pqtap.output import print_rows
+from pqtap.summary.display import Display
+from pqtap_campaign.store import Campaign
+from pqtap_campaign.workloads.embedded import EmbeddedPlan
+from pqtap_db import Database, campaigns
+
+log = logging.getLogger(__name__)
+
+_ADVICE = {
+    "does_not_fit": "Some handshakes do not fit. Try `--build small`, a lower --stack-kib or more --ram-kib.",
+    "stack_overflow": "Some handshakes overflow the stack. Try a higher --stack-kib, or `--build small`.",
+}
+
+
+def show_speed(db: Database, campaign: Campaign, display: Display) -> bool:
+    """A row for each operation."""
+    if rows := campaigns.speed(db, campaign.plan.name):
+        print_rows(list(rows[0]), [list(row.values()) for row in rows], display.format)
+    return bool(rows)
+
+
+def show_embedded(db: Database, campaign: Campaign, display: Display) -> bool:
+    """A row for each handshake, or for each operation."""
+    plan = campaign.plan
+    assert isinstance(plan, EmbeddedPlan)
+    order = [name for task in plan.tasks for name in (task.kem, task.sig)]
+    handshakes, primitives = (
+        campaigns.embedded(db, plan.name, order),
+        campaigns.embedded_primitives(db, plan.name),
+    )
+    if rows := primitives if display.primitives else handshakes:
+        # The limits are the same in every row, and would push the results off a terminal.
+        columns = [
+            name for name in rows[0] if display.format != Format.TABLE or name not in vars(plan.limits)
+        ]
+        print_rows(columns, ([row[name] for name in columns] for row in rows), display.format)
+    log.info("Instructions in an emulator are not cycles or time.")
+    statuses = {row["status"] for row in (*handshakes, *primitives)}
+    for status in sorted(_ADVICE.keys() & statuses):
+        log.info(_ADVICE[status])
+    return bool(rows) and "failed" not in statuses
