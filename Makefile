@@ -1,6 +1,8 @@
 # Every target installs what it needs. See docs/development.md.
 BIN := .venv/bin
 CARGO := $(BIN)/python -m tools.wire cargo
+PYTEST := $(BIN)/pytest
+SIDE_BY_SIDE := --numprocesses auto --dist loadfile
 # Without bytecode, every start of pqtap would compile its Python again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -20,12 +22,17 @@ dev: setup
 test: dev
 	@tools/system-packages profile test
 	$(CARGO) test --locked --workspace --quiet
-	$(BIN)/pytest -m 'not heavy'
+	$(CARGO) test --locked --package pqtap-protocol --quiet
+	$(BIN)/python -m tools.stacks oqs-0.7.2 oqs-0.13
+	$(PYTEST) -m 'not heavy and not alone' $(SIDE_BY_SIDE)
+	$(PYTEST) -m 'not heavy and alone'
 
 # Only what `make test` leaves out; `make test test-all` runs everything.
 test-all: dev
-	@tools/system-packages profile test heavy
-	$(BIN)/pytest -m heavy
+	@tools/system-packages profile test embedded heavy
+	$(BIN)/python -m tools.stacks
+	$(PYTEST) -m 'heavy and not alone' $(SIDE_BY_SIDE)
+	$(PYTEST) -m 'heavy and alone'
 
 lint: dev
 	@tools/system-packages lint
@@ -35,17 +42,18 @@ lint: dev
 	$(BIN)/lint-imports
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets --quiet -- -D warnings
+	$(BIN)/python -m tools.peers
 	cd moongen-scripts && luacheck --quiet .
 	shellcheck .ci/run tools/system-packages tools/venv
 	shellcheck --shell=sh testbed/pqtap_testbed/lab/keeper.sh
 
 bench: dev
-	@tools/system-packages profile test
+	@tools/system-packages profile test bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
 paper: setup
-	@tools/system-packages profile
-	$(BIN)/python -m tools.paper $(if $(FULL),--full) $(if $(TESTBED),--testbed '$(TESTBED)') \
+	@tools/system-packages profile embedded
+	$(BIN)/python -m tools.paper $(if $(PAPER),--paper '$(PAPER)') $(if $(FULL),--full) $(if $(TESTBED),--testbed '$(TESTBED)') \
 		$(if $(OQS_OPENSSL),--oqs-openssl '$(OQS_OPENSSL)')
 
 wheel: setup

@@ -19,19 +19,17 @@ import pyarrow
 from benchmarks.common import PQTAP, pqtap, report
 from pqtap_model import runfolder
 
+QUIC_SECONDS = 25
 FILE_HEADER_BYTES = 24
 RECORD = struct.Struct("<4I")
 # A run's frames are Ethernet and IPv4, which puts the second byte of each address here.
 ADDRESS_BYTES = (27, 31)
 # What an analyst asks of tshark for the same answers: the hellos, and each record's size.
-TSHARK_FIELDS = (
-    "frame.time_epoch",
-    "tcp.stream",
-    "tcp.srcport",
-    "tls.handshake.type",
-    "tls.handshake.extensions_key_share_group",
-    "tls.record.length",
-)
+HELLOS = ("frame.time_epoch", "tls.handshake.type", "tls.handshake.extensions_key_share_group")
+TSHARK = {  # its dissector, further fields, and how many times as fast we must be
+    "tcp": ("tls", ("tcp.stream", "tcp.srcport", "tls.record.length"), 100),
+    "quic": ("quic", ("quic.connection.number", "udp.srcport", "quic.length"), 30),
+}
 
 
 @dataclass(frozen=True)
@@ -42,11 +40,18 @@ class Cost:
     megabytes: float
 
 
-def capture_runs(results: Path) -> list[bytes]:
+def capture_runs(results: Path, transport: str = "tcp", seconds: int = 1) -> list[bytes]:
     """A pcap for each of four configurations, from classical to post-quantum."""
-    factors = ("--kem", "X25519,X25519MLKEM768", "--sig", "rsa:2048,mldsa65")
+    factors = (
+        "--kem",
+        "X25519,X25519MLKEM768",
+        "--sig",
+        "rsa:2048,mldsa65",
+        "--set",
+        f"transport={transport}",
+    )
     try:
-        pqtap("run", *factors, "--rounds", "1", "--seconds", "1", "--results", results)
+        pqtap("run", *factors, "--rounds", "1", "--seconds", str(seconds), "--results", results)
     finally:
         pqtap("db", "stop", "--results", results)
     files = sorted(results.rglob(runfolder.CAPTURE))
@@ -68,12 +73,14 @@ def shifted(pcap: bytes, start: int, network: int) -> Iterator[bytes | bytearray
 
 
 def write_capture(path: Path, pcaps: list[bytes], megabytes: float) -> None:
-    """Repeat `pcaps`, one every ten seconds, until the file has the size."""
+    """Repeat `pcaps`, one after the other, until the file has the size. Each comes at least once."""
     with path.open("wb") as file:
         file.write(pcaps[0][:FILE_HEADER_BYTES])
         copy = 0
-        while file.tell() < megabytes * 1e6:
-            file.writelines(shifted(pcaps[copy % len(pcaps)], 10 * copy, copy))
+        while copy < len(pcaps) or file.tell() < megabytes * 1e6:
+            file.writelines(
+                shifted(pcaps[copy % len(pcaps)], (10 if megabytes else 10 * QUIC_SECONDS) * copy, copy)
+            )
             copy += 1
         # Writing back must not compete with what is timed.
         file.flush()
@@ -97,9 +104,11 @@ def median_of_three(command: list[str | Path], out: Path) -> Cost:
     return sorted((measure(command, out) for _ in range(3)), key=lambda cost: cost.seconds)[1]
 
 
-def compare(folder: Path, megabytes: float) -> None:
+def compare(folder: Path, transport: str, megabytes: float) -> None:
     """Time all three programs on one file, and ours on a tenth of it too."""
-    pcaps = capture_runs(folder / "results")
+    # tshark knows QUIC's connections by their IDs, and would pass over a copy.
+    seconds, megabytes = (QUIC_SECONDS, 0) if transport == "quic" else (1, megabytes)
+    pcaps = capture_runs(folder / transport, transport, seconds)
     large, small, rows = folder / "large.pcap", folder / "small.pcap", folder / "rows.csv"
     write_capture(large, pcaps, megabytes)
     size = large.stat().st_size
@@ -110,19 +119,23 @@ def compare(folder: Path, megabytes: float) -> None:
     ours = median_of_three([PQTAP, "analyze", "--format", "csv", large], rows)
     handshakes = rows.read_text().count(",complete,")
     cat = median_of_three(["cat", large], Path(os.devnull))
-    fields = [word for field in TSHARK_FIELDS for word in ("-e", field)]
+    dissector, fields, target = TSHARK[transport]
     # Left to guess, tshark takes a few of the client's ports for other protocols.
-    tshark = measure(
-        ["tshark", "-n", "-d", "tcp.port==4433,tls", "-r", large, "-Y", "tls", "-T", "fields", *fields], rows
-    )
+    port = f"{'udp' if dissector == 'quic' else 'tcp'}.port==4433-4436,{dissector}"
+    command: list[str | Path] = ["tshark", "-n", "-d", port, "-r", large, "-Y", dissector, "-T", "fields"]
+    tshark = measure([*command, *(f"-e{field}" for field in (*HELLOS, *fields))], rows)
     with rows.open() as lines:
-        answers = sum("2" in line.split("\t")[3].split(",") for line in lines)
+        answers = sum("2" in line.split("\t")[1].split(",") for line in lines)
 
-    print(f"{size / 1e6:,.0f} MB in the page cache, {handshakes:,} handshakes; cat takes {cat.seconds:.2f} s")
-    report("handshakes found", f"{handshakes:,}", f"tshark's {answers:,} ServerHellos", handshakes == answers)
+    print(
+        f"{transport}: {size / 1e6:,.0f} MB, cached, {handshakes:,} handshakes; cat takes {cat.seconds:.2f} s"
+    )
+    # Over QUIC, tshark can take a connection from a port that was used before for the earlier one.
+    is_all = handshakes == answers or (transport == "quic" and handshakes > answers)
+    report("handshakes found", f"{handshakes:,}", f"tshark's {answers:,} ServerHellos", is_all)
     ratio = tshark.seconds / ours.seconds
     times = f"{ours.seconds:.2f} s against {tshark.seconds:.1f} s"
-    report("analyze against tshark", f"{ratio:.0f} times as fast, {times}", "30, aim 100", ratio >= 30)
+    report("analyze against tshark", f"{ratio:.0f} times as fast, {times}", str(target), ratio >= target)
     memory = f"{ours.megabytes:.0f} MB; tshark {tshark.megabytes:,.0f} MB"
     report("memory of analyze", memory, "under 200 MB", ours.megabytes < 200)
     growth = ours.seconds / tenth.seconds
@@ -132,5 +145,7 @@ def compare(folder: Path, megabytes: float) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=float, default=1000, help="the capture's size (default: 1000)")
+    size = parser.parse_args().megabytes
     with tempfile.TemporaryDirectory() as scratch:
-        compare(Path(scratch), parser.parse_args().megabytes)
+        for name in TSHARK:
+            compare(Path(scratch), name, size)

@@ -1,7 +1,5 @@
 """How little time a campaign spends not measuring."""
 
-import itertools
-import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -10,7 +8,7 @@ from benchmarks.common import pqtap, report
 from pqtap_model import runfolder
 
 PAPER_MINUTES = 74
-"""The main paper's scripts, for one round of 60 s."""
+"""Sosnowski et al.'s scripts, for one round of 60 s."""
 
 
 def main() -> None:
@@ -22,19 +20,13 @@ def main() -> None:
         pqtap(*both, "--seconds", "1", "--results", results, "--name", "timed")
         minutes = (time.monotonic() - started) / 60
         pqtap("db", "stop", "--results", results)
-        folders = runfolder.find(runfolder.runs_dir(Path(results), "timed"))
-        runs = sorted(map(runfolder.read_manifest, folders), key=lambda run: run.started_at)
-    # A run shakes hands for its measured time and a warm-up of a tenth of a second.
-    pauses = sorted(
-        (after.started_at - run.started_at).total_seconds() - (run.measured_ns or 0) / 1e9 - 0.1
-        for run, after in itertools.pairwise(runs)
-    )
-    median, p95 = statistics.median(pauses), pauses[len(pauses) * 95 // 100]
-    report("pause between runs", f"median {median:.3f} s, 95th percentile {p95:.3f} s", "0.3 s", p95 <= 0.3)
+        runs = list(map(runfolder.read_manifest, runfolder.find(runfolder.runs_dir(Path(results), "timed"))))
+    pause = 60 * minutes / len(runs) - 1
+    report("time beyond a run's second", f"{pause:.3f} s on average", "0.3 s", pause <= 0.3)
     measured = (
         f"{len(runs)} runs in {minutes:.1f} min; the paper's scripts take {PAPER_MINUTES} for one round"
     )
-    report("all-kem and all-sig, six rounds", measured, "under 8 min", minutes < 8)
+    report("all-kem and all-sig, six rounds", measured, "under 5.5 min", minutes < 5.5)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,19 @@
 """Handshakes a second of our endpoints, beside `openssl s_time -new` against `s_server`, on loopback."""
 
-import csv
 import os
 import re
 import statistics
 import subprocess
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.common import report
 from pqtap_testbed import certificates, stacks
+from pqtap_testbed.credentials import Generated
+from pqtap_testbed.machine import loopback
+from pqtap_testbed.peers import Assignment, Endpoint, Pace
 from pqtap_testbed.stacks import Stack
 
 STACK = "openssl-3.5"
@@ -24,7 +27,7 @@ class Pair:
     """Commands for both kinds of client and server, with the same algorithms, certificates and cores."""
 
     def __init__(self, stack: Stack, kem: str, sig: str, scratch: Path) -> None:
-        self.stack, self.scratch = stack, scratch
+        self.stack, self.kem, self.sig, self.scratch = stack, kem, sig, scratch
         self.keys = certificates.ensure(stack, [sig, sig], 1)
         self.group, self.scheme = stack.offers[kem].tls_name, stack.offers[sig].tls_name
         cores = sorted(os.sched_getaffinity(0))
@@ -32,24 +35,24 @@ class Pair:
 
     def ours(self) -> float:
         """Verified handshakes a second of wall time."""
-        endpoint, rows = self.stack.endpoint(), self.scratch / "client.csv"
-        both = ["--groups", self.group, "--sigalgs", self.scheme, "--cipher", CIPHER, "--timeout-ms", "5000"]
-        serve = [
-            *(*self.on_server, *endpoint, "server", *both, "--address", "127.0.0.1:0", "--flush", "push"),
-            *("--cert", f"{self.keys}/server.pem", "--key", f"{self.keys}/server.key", "--rows", os.devnull),
-        ]
-        with _start(serve) as server:
-            port = _await(server, r'"port":(\d+)')
-            connect = [
-                *(*self.on_client, *endpoint, "client", *both, "--address", f"127.0.0.1:{port}"),
-                *("--ca", f"{self.keys}/ca.pem", "--rows", str(rows), "--min-handshakes", "1"),
-            ]
-            with _start([*connect, "--seconds", str(SECONDS + 0.5)]) as client:
-                _await(client, '"(ready)"')
-                print(file=client.stdin, flush=True)
-                elapsed_ns = int(_await(client, r'"elapsed_ns":(\d+)'))
-        outcomes = [row["outcome"] for row in csv.DictReader(rows.read_text().splitlines())]
-        return outcomes.count("ok") / elapsed_ns * 1e9
+        endpoint, cores = Endpoint(self.stack), sorted(os.sched_getaffinity(0))
+        serve = Assignment(
+            side="server",
+            address="127.0.0.1",
+            port=0,
+            groups=[self.kem],
+            chain=[self.sig],
+            cipher=CIPHER,
+            credentials=Generated(self.keys),
+            deadline_seconds=5,
+        )
+        with endpoint.start(loopback(self.scratch, cores[-1]), serve, 60) as server:
+            connect = replace(serve, side="client", port=server.port, pace=Pace(SECONDS + 0.5))
+            with endpoint.start(loopback(self.scratch, cores[0]), connect, 60) as client:
+                client.go()
+                client.wait(server)
+                report = client.finish()
+        return sum(account.outcome == "ok" for account in report.accounts) / report.elapsed_ns * 1e9
 
     def theirs(self, *server_options: str) -> float:
         """The same for s_time, whose own rate divides by CPU time."""

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import report
-from pqtap_model.cache import run_step
+from pqtap_builds.cache import run_step
 from pqtap_model.paths import asset
 from pqtap_testbed import stacks
 from pqtap_testbed.stacks.compiler import Install, cc

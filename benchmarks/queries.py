@@ -15,8 +15,9 @@ from pathlib import Path
 
 import pqtap_db
 from benchmarks.common import report
-from pqtap_model import catalogue, runfolder, wire
+from pqtap_model import catalogue, runfolder
 from pqtap_model.manifest import Manifest
+from pqtap_wire.columns import EXTENDED_COLUMNS
 
 HANDSHAKES_PER_RUN = 10_000  # as in the published dataset
 ROUNDS = 6
@@ -26,7 +27,7 @@ TARGET_S = 1
 def handshakes() -> Iterator[dict[str, object]]:
     """The rows of one run."""
     dice = random.Random(0)
-    filler = {name: 1000 if kind is int else False for name, kind in wire.EXTENDED_COLUMNS.items()}
+    filler = {name: 1000 if kind is int else False for name, kind in EXTENDED_COLUMNS.items()}
     for number in range(HANDSHAKES_PER_RUN):
         start = 1_700_000_000 * 10**9 + number * 6_000_000
         first, second = (round(dice.lognormvariate(13, 0.3)) for _ in range(2))

@@ -4,12 +4,23 @@ from pathlib import Path
 
 import pytest
 
+from pqtap_testbed import machine
 from tests.support.cli import Pqtap
 
 for variable in ("PQTAP_RESULTS", "PQTAP_DB"):
     os.environ.pop(variable, None)
 # A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# A campaign locks the physical cores that it may use, so each test process gets cores of its own.
+CORES = list({machine._threads(cpu): cpu for cpu in sorted(os.sched_getaffinity(0))}.values())
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+    step = int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    os.sched_setaffinity(0, CORES[int(worker.removeprefix("gw")) % len(CORES) :: step])
+
+
+def pytest_xdist_auto_num_workers():
+    return min(2, len(CORES))
 
 
 @pytest.fixture(scope="session")

@@ -13,11 +13,13 @@ ASSETS = (
     "db/queries",
     "db/readers.sql",
     "db/schema.sql",
+    "db/spelling.sql",
     "db/views",
     "embedded/firmware",
     "embedded/sources",
     "moongen-scripts",
     "openssl-fork",
+    "peers",
 )
 
 
@@ -28,7 +30,7 @@ class AssetsHook(BuildHookInterface[Any]):
         """Build the Rust program, and list the assets."""
         if version == "editable":
             return
-        sys.path[:0] = [self.root, str(Path(self.root, "model"))]
+        sys.path[:0] = [self.root, *(str(Path(self.root, room)) for room in ("model", "builds"))]
         from pqtap_model.paths import WIRE_BINARY
         from tools import wire
 

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from pqtap_model import crates
+from pqtap_builds import crates
 from pqtap_model.errors import PqtapError
 from pqtap_model.paths import WIRE_BINARY, asset
 

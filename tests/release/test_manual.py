@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from pqtap.main import app
+from pqtap.app import app
 from pqtap_model.factors import FACTORS
 from pqtap_testbed.planning.request import make_plan
 from pqtap_testbed.planning.settings import SETTINGS

@@ -10,27 +10,34 @@ from pathlib import Path
 import pytest
 
 import pqtap_db
+from pqtap_campaign.store import Campaign
 from pqtap_db.server import program
-from pqtap_testbed.campaign.store import Campaign
+from pqtap_testbed.machine import Machine
 from pqtap_testbed.planning.request import make_plan
 from pqtap_testbed.testbeds import name_of_testbed
 
 STORED = Path(__file__).parents[1] / "stored/format-1"
+DEPLOYMENTS = STORED.with_name("format-2") / "deployments"
 
 
 @pytest.fixture
-def stored(pqtap):
-    shutil.copytree(STORED / "results", pqtap.results)
+def sample():
+    return STORED
+
+
+@pytest.fixture
+def stored(pqtap, sample):
+    shutil.copytree(sample / "results", pqtap.results)
     return pqtap
 
 
 @pytest.fixture
-def stored_database(pqtap, tmp_path):
+def stored_database(pqtap, tmp_path, sample):
     """A shared database, whose run folders are elsewhere."""
     with pqtap_db.connect(tmp_path / "server") as admin:
         admin.query("create database stored")
         pqtap.env["PQTAP_DB"] = dsn = f"{admin.dsn}&dbname=stored"
-        dump = gzip.decompress((STORED / "database.sql.gz").read_bytes())
+        dump = gzip.decompress((sample / "database.sql.gz").read_bytes())
         outdated = b"update store.migrations set digest = null;"  # so that even its own release upgrades it
         psql = [program("psql"), "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", dsn]
         subprocess.run(psql, input=dump + outdated, check=True)
@@ -45,6 +52,11 @@ def test_stored_runs_give_the_same_results(request, form):
         ("plain", "X25519", 2, 4, pytest.approx(6.49812, abs=1e-5), 824),
         ("hybrid", "X25519MLKEM768", 1, 2, pytest.approx(8.31536, abs=1e-5), 1912),
     ]
+    mean = """
+        select 1e9 / avg(client_ns) from handshakes h
+        where h.pool = l.pool and valid and not (warmup or profiled)"""
+    rates = stored.sql(f"select connections_per_s as ours, ({mean})::float8 as wanted from latency l")
+    assert [row["ours"] for row in rates] == pytest.approx([row["wanted"] for row in rates])
     (counts,) = stored.sql("""
         select count(*) as runs, count(*) filter (where excluded) as excluded,
             (select count(*) from handshakes) as handshakes, (select count(*) from speed) as speeds,
@@ -58,14 +70,69 @@ def test_a_stored_campaign_goes_on(stored):
     (status,) = json.loads(stored("status", "--format", "json").stdout)
     assert (status["runs_done"], status["runs_planned"]) == (6, 10)
     stored("resume", "night", "--allow-changes", "--through-round", 3)
-    assert stored.sql("select kem, valid from runs where round = 3") == [
-        {"kem": "X25519MLKEM768", "valid": True}
+    assert stored.sql(
+        "select kem, valid, conditions ->> 'method' as method, turn_group from runs where round = 3"
+    ) == [{"kem": "X25519MLKEM768", "valid": True, "method": None, "turn_group": None}]
+
+
+def as_if_begun_here(stored):
+    file = stored.results / "campaigns/night/campaign.json"
+    plan = json.loads(file.read_text())
+    here = Machine(name_of_testbed(None), stored.results.parent).identity()
+    plan["conditions"] |= {f"testbed's {key}": value for key, value in here.items()}
+    file.write_text(json.dumps(plan))
+
+
+def test_an_upgrade_alone_is_no_change_that_a_campaign_refuses(stored):
+    as_if_begun_here(stored)
+    stored("resume", "night", "--through-round", 3)
+    (run,) = stored.sql("select valid, warnings from runs where round = 3")
+    assert run["valid"]
+    assert "the stack openssl-3.5 was built anew since the campaign began" in run["warnings"]
+
+
+def test_a_stored_campaign_refuses_another_library_than_its_runs_had(stored):
+    as_if_begun_here(stored)
+    for folder, manifest in zip(stored.run_folders(), stored.manifests(), strict=True):
+        (folder / "manifest.json").write_text(json.dumps(manifest | {"versions": {"openssl": "3.5.0"}}))
+    assert "openssl version of openssl-3.5 changed from 3.5.0" in stored("resume", "night", status=2).stderr
+
+
+def test_stored_runs_are_dissected_anew_and_judged_as_far_as_their_evidence_goes(stored):
+    same = "select kem, runs, handshakes, total_ms, client_ms, server_bytes from latency order by kem"
+    before = stored.sql(same)
+    assert stored.sql("select distinct unverified, connect_ns from runs join handshakes using (run)") == [
+        {"unverified": None, "connect_ns": None}
     ]
+    stored("load", "--redissect")
+    assert stored.sql(same) == before
+    assert stored.sql("select distinct round_trips, connect_ms > total_ms as later from latency") == [
+        {"round_trips": 1, "later": True}
+    ]
+    assert stored.sql("select distinct unverified from runs where kind = 'handshakes'") == [
+        {"unverified": ["continuity", "signature"]}
+    ]
+    assert "0 changed" in stored("load", "--redissect").stderr
+
+
+def test_stored_campaigns_of_speed_and_embedded_open_and_go_on(pqtap):
+    shutil.copytree(STORED.with_name("format-2") / "results", pqtap.results)
+    rows = json.loads(pqtap("status", "--format", "json").stdout)
+    assert [(row["campaign"], row["runs_done"], row["runs_planned"]) for row in rows] == [
+        ("primitives", 1, 2),
+        ("m4", 3, 3),
+    ]
+    assert pqtap.sql("select role, auth, status from embedded") == [
+        {"role": "client", "auth": "mutual", "status": "complete"}
+    ]
+    assert len(json.loads(pqtap("resume", "primitives", "--allow-changes", "--format", "json").stdout)) >= 3
+    assert pqtap.sql("select count(*) from runs where kind = 'speed' and valid") == [{"count": 2}]
 
 
 def test_a_stored_experiment_file_means_what_it_meant():
     plan = make_plan([str(STORED / "experiment.toml")], {})
-    assert plan.entries == Campaign.open(STORED / "results", "night").plan.entries
+    stored = Campaign.open(STORED / "results", "night").plan.entries
+    assert [entry.measured(interleave=False) for entry in plan.entries] == stored  # New plans take turns.
 
 
 def test_a_stored_report_file_draws_what_it_drew(stored):
@@ -77,3 +144,37 @@ def test_a_stored_report_file_draws_what_it_drew(stored):
 
 def test_a_stored_testbed_file_is_read():
     assert name_of_testbed(STORED / "testbed.toml") == "rack-4"
+
+
+@pytest.mark.parametrize("sample", [DEPLOYMENTS], ids=["deployments"])
+class TestDeployments:
+    @pytest.mark.parametrize("form", ["stored", "stored_database"])
+    def test_their_runs_give_the_same_results(self, request, form, sample):
+        stored = request.getfixturevalue(form)
+        rows = stored.sql("""
+            select label, total_ms, server_bytes, round_trips, conditions ->> 'method' from latency
+            order by label, kem""")
+        assert [tuple(row.values()) for row in rows] == [
+            ("peer file", pytest.approx(0.8838375), 1860, 1, "turns"),
+            ("quic", pytest.approx(2.507212), 5150, 3, "turns"),
+            ("turns", pytest.approx(0.7508775), 824, 1, "turns"),
+            ("turns", pytest.approx(0.8565355), 1912, 1, "turns"),
+            ("web", pytest.approx(0.9734755), 4011, 1, "turns"),
+        ]
+        (others,) = stored.sql("""
+            select count(*) as runs, count(replaces) as later, count(*) filter (where excluded) as excluded,
+                (select since_due_ms from load), (select capacity_per_s from capacity)
+            from runs""")
+        assert list(others.values()) == pytest.approx([8, 1, 1, 1.14313, 196.734], abs=1e-3)
+
+    def test_their_campaign_goes_on_without_its_peer_file(self, stored):
+        stored("resume", "deployments", "--allow-changes", status=None)
+        assert stored.sql("select count(distinct label) from runs where round = 2") == [{"count": 5}]
+        assert stored.sql("select label from runs where not valid and round = 2 and label <> 'load'") == []
+
+    def test_their_typed_files_mean_what_they_meant(self, stored):
+        plan = make_plan([str(DEPLOYMENTS / "experiment.toml")], {})
+        then = Campaign.open(stored.results, "deployments").plan
+        assert [entry.configuration for entry in plan.entries] == [e.configuration for e in then.entries]
+        stored("report", "--file", DEPLOYMENTS / "report.toml")
+        assert ">Hybrid<" in (stored.results / "report/campaigns/deployments/plot.svg").read_text()

@@ -8,7 +8,7 @@ def test_the_shell_completes_commands_options_and_names(pqtap):
 
     assert complete("re") == ["report", "resume"]
     assert complete("run", "--dr") == ["--dry-run"]
-    assert complete("run", "qu") == ["quick"]
+    assert complete("run", "qu") == ["quic", "quick"]
     assert complete("run", "--kem", "X25519,MLKEM7") == ["X25519,MLKEM768"]
 
 

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.heavy
 def test_the_wheel_measures_and_reports_without_the_checkout(pqtap, tmp_path):
     pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, ROOT], check=True)
+    subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, ROOT], check=True)
     (wheel,) = tmp_path.glob("pqtap-*-linux_*.whl")
     assert not [name for name in zipfile.ZipFile(wheel).namelist() if "__pycache__" in name]
     subprocess.run([*pip, "install", "--no-deps", "--target", tmp_path / "site", wheel], check=True)

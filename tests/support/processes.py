@@ -1,5 +1,7 @@
 """Finds the processes that a test's own pqtap started."""
 
+import os
+import signal
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -30,3 +32,16 @@ def endpoint(pqtap, side):
         if words[0].endswith("/pqtap-endpoint") and words[1] == side:
             return pid
     return None
+
+
+def suspend(pqtap, seconds):
+    frozen = list(started_by(pqtap))
+    try:
+        for pid in frozen:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGSTOP)
+        time.sleep(seconds)
+    finally:
+        for pid in frozen:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT)

@@ -1,0 +1,30 @@
+"""The tutorial, followed word for word."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.eval.reading import typeset
+
+PAGE = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
+
+
+def blocks(kind):
+    return re.findall(rf"```{kind}\n(.*?)```", PAGE, re.DOTALL)
+
+
+@pytest.mark.heavy
+def test_the_tutorial_leads_to_a_paper(pqtap, tmp_path):
+    (tmp_path / "paper.toml").write_text(*blocks("toml"))
+    (tmp_path / "paper.tex").write_text(*blocks("latex"))
+    for line in "".join(blocks("sh")).splitlines():
+        pqtap(*shlex.split(line)[1:], cwd=tmp_path)
+
+    rows = pqtap.sql("select sig, certificates, round_trips from latency")
+    assert sorted(row["round_trips"] for row in rows) == [1, 1, 1, 2]
+    assert {"sig": "mldsa44", "certificates": "web", "round_trips": 2} in rows
+    text = " ".join(typeset(tmp_path, "paper").split())
+    assert re.search(r"takes [\d.]+ % \([\d.]+ to [\d.]+\) more time than with ECDSA", text)
+    assert "Figure 1: Handshake latency at an RTT of 20 ms." in text
