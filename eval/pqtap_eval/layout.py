@@ -91,13 +91,15 @@ def arranged(whole: Slice, wanted: Layout) -> Iterator[tuple[Slice, Layout]]:
     free = [name for name in whole.differing if name not in leaders and name not in wanted.placed]
     layout = _completed(whole, wanted, free)
     along_line = layout.placed[:1] if layout.is_numeric and layout.marks in (None, "lines") else ()
+    # A label on every row only groups them. One on a few says what is special about those.
+    unsaid = ["label"] if all(row["label"] for row in whole.rows) else []
 
     def role(names: Dimensions | None) -> Dimensions:
-        led = (name for name, leader in leaders.items() if leader in (names or ()) and name != "label")
+        led = (name for name, leader in leaders.items() if leader in (names or ()) and name not in unsaid)
         return (*(names or ()), *led)
 
     # A numbered axis cannot say what changes along with it, so the lines break there.
-    loose = [name for name, leader in leaders.items() if leader in along_line and name != "label"]
+    loose = [name for name, leader in leaders.items() if leader in along_line and name not in unsaid]
     layout = Layout(
         along_line or role(layout.x), (*role(layout.series), *loose), role(layout.panels), layout.marks
     )

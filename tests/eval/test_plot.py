@@ -176,6 +176,18 @@ def test_by_default_each_factor_is_in_some_figure_however_many_vary(scratch):
     assert {name for figure in figures for name in figure.item.part.differing} == matrix.keys()
 
 
+@pytest.mark.parametrize(("others", "said"), [("", True), ("the rest", False)])
+def test_a_label_that_singles_out_a_row_is_printed_with_it(scratch, others, said):
+    for sig, label in (("rsa:2048", others), ("mldsa65", others), ("mldsa44", "Merkle Tree Certificate")):
+        write_run(scratch.results, [1], campaign="singled", label=label, factors={"sig": sig})
+    (figure,) = entries(scratch, "plot", "singled")
+    assert {tick for _, tick, _ in bars(figure)} == {
+        "RSA-2048",
+        "ML-DSA-65",
+        "ML-DSA-44" + ", Merkle Tree Certificate" * said,
+    }
+
+
 def test_a_table_has_series_across_and_an_interval_for_each_value(authored):
     (table,) = entries(authored, "table", "author", x="sig", series="chain", where={"link": "delay 10ms"})
     assert table.grid.groups == [("", 1), ("no intermediate", 2), ("with intermediate", 2)]
