@@ -133,6 +133,7 @@ with searches as (
         count(*) filter (where limited_by = 'server') as server_runs,
         mode() within group (order by limited_by) filter (where limited_by <> 'server') as other_limit,
         array_agg(sustained order by sustained) filter (where limited_by = 'server') as capacities,
+        array_agg(sustained) filter (where limited_by is distinct from 'server') as lower_bounds,
         percentile_cont(0.5) within group (order by sustained) as sustained_per_s,
         array_agg(1e6 / nullif(server_cpu_us, 0) order by 1e6 / nullif(server_cpu_us, 0)) as estimates,
         percentile_cont(0.5) within group (order by server_cpu_us) as server_cpu_us,
@@ -150,7 +151,7 @@ select
     max_p99_ms,  -- The bound on the 99th percentile, if the search had one.
     case when is_the_servers then 'server' else other_limit end as limited_by,  -- server if that was the limit in more than half of the runs; else client, link or tap.
     server_runs,  -- In how many runs the server was the limit.
-    store.median(own) as capacity_per_s,  -- The highest rate at which the server kept up, over those runs; NULL unless it was the limit.
+    store.median(own) as capacity_per_s,  -- The highest rate at which the server kept up, over those runs and any that held more than their median; NULL unless it was the limit.
     store.ci_low(own) as capacity_ci_low_per_s,  -- Lower end of the median's 95 % interval; NULL below six such runs.
     store.ci_high(own) as capacity_ci_high_per_s,  -- Upper end of the median's 95 % interval; NULL below six such runs.
     store.median(own) / server_cores as capacity_per_core,  -- capacity_per_s over server_cores.
@@ -163,6 +164,11 @@ select
     group_name, classical_fallback, conditions, pool
 from pooled
 cross join lateral (select 2 * server_runs > runs as is_the_servers) as verdict
-cross join lateral (select case when is_the_servers then capacities end as own) as measured
+cross join lateral (
+    -- The client gives out first when the server is at its fastest. Leaving those runs out would keep only the slow ones.
+    select array_agg(rate order by rate) as own
+    from unnest(capacities || array(select bound from unnest(lower_bounds) as bound where bound > store.median(capacities))) as rate
+    where is_the_servers
+) as measured
 join store.pool_facts using (pool)
 join store.configurations using (configuration);

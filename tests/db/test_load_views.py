@@ -55,3 +55,18 @@ def test_the_clients_limit_is_never_given_as_the_capacity(db, ask):
     assert (row["limited_by"], row["capacity_per_s"], row["capacity_per_core"]) == ("client", None, None)
     assert 200 < row["sustained_per_s"] < 260
     assert row["estimated_per_s"] == pytest.approx(1000)
+
+
+def test_rounds_in_which_the_server_outran_the_client_raise_the_capacity(db, ask):
+    for number, (server_ms, client_ms) in enumerate([(8, 0.1), (5, 0.1), (4, 0.1), (1, 2), (1, 2)], 1):
+        write_search(db.results, server_ms, client_ms=client_ms, round=number)
+    (row,) = ask("table capacity")
+    assert (row["limited_by"], row["server_runs"]) == ("server", 3)
+    assert 225 < row["capacity_per_s"] == row["sustained_per_s"] < 260
+
+
+def test_a_round_in_which_the_client_gave_out_early_does_not_lower_the_capacity(db, ask):
+    for number, (server_ms, client_ms) in enumerate([(8, 0.1), (5, 0.1), (4, 0.1), (5, 20), (5, 20)], 1):
+        write_search(db.results, server_ms, client_ms=client_ms, round=number)
+    (row,) = ask("table capacity")
+    assert row["sustained_per_s"] < 130 < 180 < row["capacity_per_s"] < 210
