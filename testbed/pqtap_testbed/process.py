@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import signal
 import subprocess
 import time
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ GRACE_SECONDS = 10.0
 READY = """echo '{"event":"ready"}'"""
 HOLD = ["sh", "-c", f"{READY}; exec cat"]
 """A program that only lasts, to keep a namespace or a connection open."""
+# A program that crashes says nothing. Its guard ends with 128 + the signal, as a shell does.
+_CAUSES = {128 + number: f" ({signal.strsignal(number)})" for number in signal.Signals}
 
 
 class NodeError(PqtapError):
@@ -141,6 +144,7 @@ class Process:
 
     def _ended(self) -> NodeError:
         self.stop()
-        status = self._wait()
+        code = self._wait()
+        status = f"{code}{_CAUSES.get(code, '')}"
         said = os.pread(self._errors.fileno(), 1 << 20, 0).decode(errors="replace").strip()
         return NodeError(f"The {self.name} ended with status {status}{': ' + said[-2000:] if said else '.'}")

@@ -149,6 +149,16 @@ def test_files_travel_intact_and_a_damaged_copy_is_replaced(rack, tmp_path):
     assert (tmp_path / "back").read_bytes() == content
 
 
+def test_a_program_that_crashes_without_a_word_has_its_signal_named(rack):
+    crash = ["sh", "-c", "ulimit -c 0; kill -ILL $$"]
+    with (
+        open_testbed(rack.file(), "test") as lab,
+        lab.capture.node.start("capture", crash, timeout=60) as program,
+        pytest.raises(NodeError, match=r"ended with status 132 \(Illegal instruction\)"),
+    ):
+        program.expect("ready")
+
+
 def test_a_host_name_is_never_a_command(rack):
     marker = rack.folder / "ran"
     with pytest.raises(NodeError, match="Check that `ssh` reaches it"):
