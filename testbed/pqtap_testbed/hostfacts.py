@@ -6,13 +6,15 @@ import re
 from pqtap_model.manifest import Facts
 from pqtap_testbed.node import Host, Node
 
+CPU_FOLDER = "/sys/devices/system/cpu"
+
 _CRYPTO_FLAGS = {"adx", "aes", "avx2", "avx512f", "bmi1", "bmi2", "pclmulqdq", "popcnt", "sha_ni", "vaes"}
 _CPU_SETTINGS = {"governor": "cpufreq/scaling_governor", "core_threads": "topology/thread_siblings_list"}
 
 
 def describe(node: Node, cpu: int | None = None) -> Facts:
     """The node's name, kernel and CPU, and the settings of the core that it pins to."""
-    files = [f"/sys/devices/system/cpu/cpu{cpu or 0}/{file}" for file in _CPU_SETTINGS.values()]
+    files = [f"{CPU_FOLDER}/cpu{cpu or 0}/{file}" for file in _CPU_SETTINGS.values()]
     hostname, kernel, model, flags, cores, *settings = node.run_all(
         [
             ["uname", "-n"],

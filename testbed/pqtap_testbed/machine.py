@@ -14,7 +14,7 @@ from pqtap_testbed import hostfacts
 from pqtap_testbed.node import Host, Node
 from pqtap_testbed.testbed import Site, TestbedBusy
 
-_CPUS = Path("/sys/devices/system/cpu")
+_CPUS = Path(hostfacts.CPU_FOLDER)
 
 
 class CoresBusy(TestbedBusy):

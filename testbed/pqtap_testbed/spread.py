@@ -4,11 +4,9 @@ from dataclasses import dataclass, replace
 
 from pqtap_model.errors import UsageError
 from pqtap_model.observation import Side
-from pqtap_testbed.hostfacts import parse_list
+from pqtap_testbed.hostfacts import CPU_FOLDER, parse_list
 from pqtap_testbed.node import Host
 from pqtap_testbed.testbed import Testbed
-
-_CPUS = "/sys/devices/system/cpu"
 
 
 @dataclass(frozen=True)
@@ -48,8 +46,8 @@ def _cores(host: Host) -> tuple[str, list[int]]:
         [
             ["cat", "/proc/sys/kernel/random/boot_id"],
             ["sed", "-n", "s/^Cpus_allowed_list://p", "/proc/self/status"],
-            ["sh", "-c", f"cat {_CPUS}/isolated 2>/dev/null || :"],
-            ["sh", "-c", f"cat {_CPUS}/cpu[0-9]*/topology/thread_siblings_list 2>/dev/null || :"],
+            ["sh", "-c", f"cat {CPU_FOLDER}/isolated 2>/dev/null || :"],
+            ["sh", "-c", f"cat {CPU_FOLDER}/cpu[0-9]*/topology/thread_siblings_list 2>/dev/null || :"],
         ]
     )
     apart = parse_list(isolated) if host.cpu in parse_list(isolated) else set()

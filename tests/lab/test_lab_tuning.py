@@ -4,9 +4,10 @@ import pytest
 
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration
+from pqtap_testbed.hostfacts import CPU_FOLDER
 from pqtap_testbed.lab import cores, open_testbed
 from pqtap_testbed.lab.spec import HostSpec
-from pqtap_testbed.lab.tuning import CPU_FOLDER, Coalescing, Tuning
+from pqtap_testbed.lab.tuning import Coalescing, Tuning
 from pqtap_testbed.process import NodeError
 from tests.lab.rack import fake_cpus
 

@@ -2,9 +2,8 @@
 
 from pqtap_testbed.doctor.finding import Subject, Verdict
 from pqtap_testbed.emulators import NETEM_REMEDY, netem_support
-from pqtap_testbed.hostfacts import parse_list
+from pqtap_testbed.hostfacts import CPU_FOLDER, parse_list
 from pqtap_testbed.lab.changes import optional
-from pqtap_testbed.lab.tuning import CPU_FOLDER
 
 MIN_FREE_BYTES = 2 * 10**9
 

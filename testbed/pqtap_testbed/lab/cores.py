@@ -1,10 +1,9 @@
 """Which core each role is pinned to."""
 
 from pqtap_model.errors import UsageError
-from pqtap_testbed.hostfacts import parse_list
+from pqtap_testbed.hostfacts import CPU_FOLDER, parse_list
 from pqtap_testbed.lab.changes import optional
 from pqtap_testbed.lab.spec import LabSpec
-from pqtap_testbed.lab.tuning import CPU_FOLDER
 from pqtap_testbed.node import Node
 
 
