@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from pqtap_builds import cache, conda
@@ -30,7 +31,7 @@ class OpenSSL:
     links: dict[str, str] = field(default_factory=dict)
     lacks: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def abilities(self) -> Abilities:
         """What follows from its version and its options."""
         version = tuple(map(int, self.version.split(".")[:2]))
