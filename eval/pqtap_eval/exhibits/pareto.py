@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from pqtap_eval.canvas import Size, new_figure
-from pqtap_eval.data import Dataset, Row, is_finite, total_bytes
+from pqtap_eval.data import Dataset, Row, is_finite
 from pqtap_eval.exhibit import Exhibit, Plot
 from pqtap_eval.marks import drawable, log_scale, series_key, series_style
 from pqtap_eval.slices import BROKEN, Slice, pairs
@@ -31,7 +31,7 @@ def make(data: Dataset) -> Iterator[Plot]:
     """A figure for each slice."""
     finite = [row for row in featured(data) if is_finite(row["total_ms"]) and row["server_bytes"]]
     for part in pairs(finite):
-        rows: list[Row] = [row | {"total_bytes": total_bytes(row), "on_front": False} for row in part.rows]
+        rows: list[Row] = [row | {"on_front": False} for row in part.rows]
         best = float("inf")
         for row in sorted(rows, key=lambda row: (row["total_bytes"], row["total_ms"])):
             if _is_candidate(row) and row["total_ms"] < best:

@@ -8,7 +8,7 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from pqtap_eval.canvas import Size, new_figure, widest
-from pqtap_eval.data import Dataset, Row, is_finite, total_bytes
+from pqtap_eval.data import Dataset, Row, is_finite
 from pqtap_eval.exhibit import Exhibit, Plot
 from pqtap_eval.marks import GENERATIONS, patch_key
 from pqtap_eval.slices import NOUNS, PAIR, Slice, algorithm, generation, group, pairs
@@ -24,8 +24,7 @@ _TINTS = {name: f"{colour}59" for name, colour in GENERATIONS.items()}  # about 
 
 def make(data: Dataset, measure: str, noun: str) -> Iterator[Plot]:
     """A figure for each slice, with a panel for each kind of algorithm that it varies."""
-    rows = [row | {"total_bytes": total_bytes(row)} for row in featured(data)]
-    for whole in pairs(rows, measure):
+    for whole in pairs(featured(data), measure):
         if ranked := [row for kind in PAIR for row in _ranked(whole, kind, measure)]:
             partners = dict.fromkeys(
                 algorithm(row, "sig" if row["kind"] == "kem" else "kem") for row in ranked
