@@ -41,7 +41,7 @@ def compare(
         log.warning("A and B also differ in this: %s.", "; ".join(others))
     for side, compared in zip("AB", zip(*matches, strict=True), strict=True):
         _warn(data, side, list({row["pool"]: row for row in compared}.values()))
-    if chosen.timed and chosen.name != "client" and any(is_lossy(row) for pair in matches for row in pair):
+    if chosen.misses_loss and any(is_lossy(row) for pair in matches for row in pair):
         log.warning(
             "The tap misses what is lost before it. For the whole cost of loss, use --measure client."
         )

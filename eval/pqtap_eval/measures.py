@@ -31,6 +31,11 @@ class Measure:
         return f"{self.title} ({self.unit})" if self.unit == "ms" else self.title
 
     @property
+    def misses_loss(self) -> bool:
+        """Whether it is timed by the tap, which does not see what is lost before it."""
+        return self.timed and self.name != "client"
+
+    @property
     def columns(self) -> tuple[str, str, str]:
         """Its value and the limits of its interval, named as the views name those of times."""
         return limit_columns(self.name, self.column.removeprefix(self.name))

@@ -54,7 +54,7 @@ class Quantity:
     def added(self, data: Dataset, whole: Slice) -> Slice:
         """The slice with its fields, and a note for the reader. Baselines themselves are left out."""
         notes = [whole.note]
-        if self.measure.timed and self.measure.name != "client" and any(map(is_lossy, whole.rows)):
+        if self.measure.misses_loss and any(map(is_lossy, whole.rows)):
             notes.append(
                 "The tap misses what is lost before it, so the client's time shows more of the cost of loss."
             )

@@ -126,7 +126,7 @@ def _summary(part: Slice, a: Side, measure: Measure) -> str:
     ]
     if others := dict.fromkeys(row["also_differs"] for row in part.rows if row["also_differs"]):
         sentences.append(f"A and B also differ in this: {'; '.join(others)}.")
-    if measure.timed and measure.name != "client" and any(map(is_lossy, part.rows)):
+    if measure.misses_loss and any(map(is_lossy, part.rows)):
         sentences.append("The tap misses what is lost before it.")
     if any(row["percent"] is None for row in part.rows):
         sentences.append("Where a side fails, there is no value.")
