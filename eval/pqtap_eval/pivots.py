@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pqtap_eval.data import Row
 from pqtap_eval.exhibit import Column, estimate_columns
-from pqtap_eval.slices import Slice, group, spelling, values, words
+from pqtap_eval.slices import BROKEN, Slice, group, spelling, values, words
 
 _OF_ONE_CELL = ("configuration", "emulator", "pool")
 
@@ -45,4 +45,4 @@ def cell_columns(head: Row, across: Sequence[str], heading: str, fields: Sequenc
 
 
 def _prefix(row: Row, across: Sequence[str]) -> str:
-    return "".join(f"{spelling(row, name).replace('†', '')} " for name in across)
+    return "".join(f"{spelling(row, name).replace(BROKEN, '')} " for name in across)

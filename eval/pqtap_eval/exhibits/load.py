@@ -7,6 +7,7 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from pqtap_eval.canvas import ROUND_STEPS, Size, new_figure
+from pqtap_eval.curves import LOG_NOTE
 from pqtap_eval.data import Dataset, Row, is_finite
 from pqtap_eval.exhibit import (
     Column,
@@ -58,9 +59,7 @@ def _plots(whole: Slice, summary: str, *, joined: bool) -> Iterator[Plot]:
             *(name for names in _PANELS.values() for name in names if name in part.rows[0]),
         ]
         has_failures = joined and any(row[name] == math.inf for row in part.rows for name in fields)
-        text = (
-            f"{summary} Note the logarithmic scales.{' Arrowheads at the top are failures.' * has_failures}"
-        )
+        text = summary + LOG_NOTE + " Arrowheads at the top are failures." * has_failures
         yield Plot(part, text, [*fields, *["round", "step"] * (not joined)], partial(_draw, joined=joined))
 
 
