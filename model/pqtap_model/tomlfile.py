@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from bs4.dammit import UnicodeDammit
-
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import key_name
 
@@ -16,6 +14,8 @@ Table = dict[str, Any]
 
 def read_toml(path: Path) -> Table:
     """The file's tables, with keys in lower case and `_` for `-`."""
+    from bs4.dammit import UnicodeDammit  # slow to import, and many commands read no file
+
     try:
         raw = path.read_bytes()
     except OSError as error:
