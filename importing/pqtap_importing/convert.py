@@ -109,7 +109,7 @@ def _succeeding(earlier: Path, manifest: Manifest, part: Part) -> Manifest:
         shutil.copyfile(table, part.folder / table.name)
     old = runfolder.read_manifest(earlier)
     kept = {"started_at": old.started_at, "factors": old.factors, "label": old.label}
-    return manifest.model_copy(update={"id": uuid5(old.id, "redissected"), "supersedes": old.id, **kept})
+    return manifest.model_copy(update={"id": runfolder.successor_id(old.id), "supersedes": old.id, **kept})
 
 
 def _write_profile(source: Source, handshakes: int, draft: runfolder.Draft) -> list[str]:

@@ -146,7 +146,7 @@ def unreadable(results: Path) -> Iterator[Path]:
 
 
 def successor_id(run: UUID) -> UUID:
-    """Of the run that dissecting a measured one anew makes."""
+    """Of the run that dissecting another's capture anew makes."""
     return uuid5(run, "redissected")
 
 
