@@ -129,10 +129,9 @@ def summarise(
     # Shifted by the fastest handshake, so that a long link loses nothing at the end.
     done = [one.start_ns + ns - times[0] for one, _ in scheduled if math.isfinite(ns := _since_due_ns(one))]
     achieved = sum(first <= at < last for at in done) / seconds
-    complete = sum(math.isfinite(_since_due_ns(one)) for one, _ in scheduled)
 
     def effort(side: Side) -> Effort:
-        cpu_us = cpu_ns[side] / complete / 1000 if complete else None
+        cpu_us = cpu_ns[side] / len(done) / 1000 if done else None
         return Effort(cores=cores[side], cpu_us=cpu_us, busy=(cpu_us or 0) * achieved / cores[side] / 10**6)
 
     return Load(
