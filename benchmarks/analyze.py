@@ -6,17 +6,13 @@ A short run is captured and then repeated, with its times shifted, until the fil
 import argparse
 import os
 import struct
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow
 
-from benchmarks.common import PQTAP, pqtap, report
+from benchmarks.common import PQTAP, Cost, measure, pqtap, report
 from pqtap_model import runfolder
 
 QUIC_SECONDS = 25
@@ -30,14 +26,6 @@ TSHARK = {  # its dissector, further fields, and how many times as fast we must 
     "tcp": ("tls", ("tcp.stream", "tcp.srcport", "tls.record.length"), 100),
     "quic": ("quic", ("quic.connection.number", "udp.srcport", "quic.length"), 30),
 }
-
-
-@dataclass(frozen=True)
-class Cost:
-    """What one process took."""
-
-    seconds: float
-    megabytes: float
 
 
 def capture_runs(results: Path, transport: str = "tcp", seconds: int = 1) -> list[bytes]:
@@ -85,18 +73,6 @@ def write_capture(path: Path, pcaps: list[bytes], megabytes: float) -> None:
         # Writing back must not compete with what is timed.
         file.flush()
         os.fsync(file.fileno())
-
-
-def measure(command: list[str | Path], out: Path) -> Cost:
-    """Run `command` into `out`. GNU time reports the memory: a child of ours would inherit our own peak."""
-    with out.open("wb") as file, tempfile.NamedTemporaryFile("r") as peak:
-        start = time.perf_counter()
-        timed = ["time", "--format=%M", f"--output={peak.name}", *command]
-        result = subprocess.run(timed, stdout=file, stderr=subprocess.PIPE, text=True, check=False)
-        seconds = time.perf_counter() - start
-        if result.returncode:
-            sys.exit(f"{command[0]} failed:\n{result.stderr}")
-        return Cost(seconds, int(peak.read()) * 1024 / 1e6)
 
 
 def median_of_three(command: list[str | Path], out: Path) -> Cost:

@@ -4,9 +4,32 @@ import atexit
 import os
 import subprocess
 import sys
+import tempfile
+import time
+from dataclasses import dataclass
 from pathlib import Path
 
 PQTAP = Path(sys.executable).with_name("pqtap")
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What one process took."""
+
+    seconds: float
+    megabytes: float
+
+
+def measure(command: list[str | Path], out: Path = Path(os.devnull)) -> Cost:
+    """Run `command` into `out`. GNU time reports the memory: a child of ours would inherit our own peak."""
+    with out.open("wb") as file, tempfile.NamedTemporaryFile("r") as peak:
+        start = time.perf_counter()
+        timed = ["time", "--format=%M", f"--output={peak.name}", *command]
+        result = subprocess.run(timed, stdout=file, stderr=subprocess.PIPE, text=True, check=False)
+        seconds = time.perf_counter() - start
+        if result.returncode:
+            sys.exit(f"{command[0]} failed:\n{result.stderr}")
+        return Cost(seconds, int(peak.read()) * 1024 / 1e6)
 
 
 def pqtap(*arguments: str | Path) -> str:

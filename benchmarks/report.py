@@ -5,16 +5,12 @@ The runs are synthetic. They go through run folders and the real loader.
 
 import argparse
 import itertools
-import os
 import random
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchmarks.common import PQTAP, pqtap, report
+from benchmarks.common import PQTAP, measure, pqtap, report
 from pqtap_model import catalogue, runfolder
 from pqtap_model.factors import Value
 from pqtap_model.manifest import Check, Manifest, Usage
@@ -72,23 +68,17 @@ def store(results: Path, matrix: Mapping[str, Sequence[Value]], rounds: int) -> 
     pqtap("sql", "select 1", "--results", results)
 
 
-def measure(results: Path) -> tuple[float, float, str]:
+def make_report(results: Path) -> tuple[float, float, str]:
     """The seconds and the peak megabytes of `pqtap report`, and what it made. PostgreSQL is apart."""
-    start = time.perf_counter()
-    command = [str(PQTAP), "report", "--results", str(results)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        sys.exit(f"pqtap report --results {results} failed.")
+    cost = measure([PQTAP, "report", "--results", results])
     [counts] = pqtap("sql", "select count(*) from runs", "--format", "csv", "--results", results).split()[1:]
     files = sum(path.is_file() for path in (results / "report").rglob("*"))
-    return seconds, usage.ru_maxrss * 1024 / 1e6, f"{int(counts):,} runs, {files} files"
+    return cost.seconds, cost.megabytes, f"{int(counts):,} runs, {files} files"
 
 
 def sweep(results: Path) -> None:
     """125 values of one factor."""
-    seconds, _, made = measure(results)
+    seconds, _, made = make_report(results)
     megabytes = (results / "report/index.html").stat().st_size / 1e6
     report("a sweep of 125 MTUs", f"{seconds:.1f} s ({made})", "under 20 s", seconds < 20)
     report("its page", f"{megabytes:.2f} MB", "under 3 MB", megabytes < 3)
@@ -96,7 +86,7 @@ def sweep(results: Path) -> None:
 
 def many(results: Path) -> None:
     """Many runs of many configurations."""
-    seconds, megabytes, made = measure(results)
+    seconds, megabytes, made = make_report(results)
     report("memory", f"{megabytes:.0f} MB ({made}, {seconds:.0f} s)", "under 400 MB", megabytes < 400)
 
 

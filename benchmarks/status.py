@@ -3,15 +3,11 @@
 One round is measured. The others are copies of it, which go through the real loader.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from uuid import uuid4
 
-from benchmarks.common import PQTAP, pqtap, report
+from benchmarks.common import PQTAP, measure, pqtap, report
 from pqtap_campaign.store import Campaign
 from pqtap_model import runfolder
 from pqtap_testbed.planning.schedule import Slot
@@ -38,24 +34,12 @@ def store(results: Path) -> None:
     pqtap("resume", "many", "--rounds", str(rounds), "--results", results)
 
 
-def cost(results: Path, command: str) -> tuple[float, float]:
-    """Seconds and peak megabytes. PostgreSQL's memory is apart."""
-    began = time.perf_counter()
-    words = [str(PQTAP), command, "many", "--results", str(results)]
-    process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"pqtap {command} failed.")
-    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6
-
-
 def judge(results: Path) -> None:
-    """Both have read the campaign before, as they have after a real one."""
-    seconds, _ = cost(results, "status")
-    report(f"status of {RUNS:,} runs", f"{seconds:.1f} s", "under 2 s", seconds < 2)
-    seconds, megabytes = cost(results, "resume")
-    report("resume with nothing to do", f"{seconds:.1f} s", "under 10 s", seconds < 10)
-    report("its memory", f"{megabytes:.0f} MB", "under 200 MB", megabytes < 200)
+    """Both have read the campaign before, as they have after a real one. PostgreSQL's memory is apart."""
+    status, resume = (measure([PQTAP, word, "many", "--results", results]) for word in ("status", "resume"))
+    report(f"status of {RUNS:,} runs", f"{status.seconds:.1f} s", "under 2 s", status.seconds < 2)
+    report("resume with nothing to do", f"{resume.seconds:.1f} s", "under 10 s", resume.seconds < 10)
+    report("its memory", f"{resume.megabytes:.0f} MB", "under 200 MB", resume.megabytes < 200)
 
 
 if __name__ == "__main__":
