@@ -59,11 +59,16 @@ def submit(
     return jobs
 
 
+def job_name(campaign: Campaign) -> str:
+    """What Slurm calls the campaign's jobs."""
+    return f"pqtap-{slug(campaign.plan.name)}"
+
+
 def _sbatch(campaign: Campaign, testbed: str, rounds: int, queueing: Queueing, mode: str) -> str:
     start = queueing.start_at or clock.now()
     resume = shlex.join(background.resume_command(campaign, start, queueing.stop_by))
     options = [
-        f"--job-name=pqtap-{slug(campaign.plan.name)}",
+        f"--job-name={job_name(campaign)}",
         f"--array=1-{rounds}%1",
         f"--licenses={slug(testbed)}:1",
         f"--begin=now+{max(0, round((start - clock.now()).total_seconds()))}",

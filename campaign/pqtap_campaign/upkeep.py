@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from uuid import UUID, uuid4
 
-from pqtap_campaign import clock
+from pqtap_campaign import clock, slurm
 from pqtap_campaign.progress import Progress
 from pqtap_campaign.store import Campaign
 from pqtap_model import runfolder
@@ -55,7 +55,7 @@ def remembered_stop_by(campaign: Campaign, start: datetime | None) -> datetime |
 
 def stop(campaign: Campaign) -> bool:
     """Interrupt it as Ctrl-C would, and wait for that. False if it was not running."""
-    cancel = f"scancel --name={shlex.quote(f'pqtap-{runfolder.slug(campaign.plan.name)}')}"
+    cancel = f"scancel --name={shlex.quote(slurm.job_name(campaign))}"
     if not campaign.is_held():
         if campaign.state().phase == "queued":
             log.info("If Slurm has jobs for it, end them with: %s", cancel)
