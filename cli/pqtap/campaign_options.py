@@ -126,13 +126,19 @@ def window(start_at: str | None, stop_by: str | None) -> tuple[datetime | None, 
     return start, stop
 
 
+def round_seconds(plan: "HandshakePlan") -> float:
+    """How long one round is expected to take."""
+    from pqtap_testbed.planning.timing import expected_seconds
+
+    return sum(expected_seconds(entry) * (1 + entry.settings.profile) for entry in plan.entries)
+
+
 def check_window(plan: "HandshakePlan", start: datetime | None, stop: datetime | None) -> None:
     """Refuse in the evening a night that could not hold one round."""
     from pqtap_campaign import clock
     from pqtap_model.units import spell_seconds
-    from pqtap_testbed.planning.timing import expected_seconds
 
-    needed = sum(expected_seconds(entry) * (1 + entry.settings.profile) for entry in plan.entries)
+    needed = round_seconds(plan)
     if stop and (stop - max(start or clock.now(), clock.now())).total_seconds() < needed:
         raise UsageError(
             f"One round takes about {spell_seconds(needed)}, and would not end by {clock.spell(stop)}."

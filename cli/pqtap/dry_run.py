@@ -4,13 +4,14 @@ import logging
 from collections.abc import Iterator
 from datetime import datetime
 
+from pqtap.campaign_options import round_seconds
 from pqtap.options import Format
 from pqtap.output import print_rows
 from pqtap_campaign import clock
 from pqtap_model.factors import DEFAULTS, FIRST_FACTORS
 from pqtap_testbed.planning.forecast import forecast
 from pqtap_testbed.planning.plan import HandshakePlan
-from pqtap_testbed.planning.timing import expected_seconds, safe_overlap
+from pqtap_testbed.planning.timing import safe_overlap
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +38,7 @@ def show(plan: HandshakePlan, format: Format, start: datetime | None, stop: date
 def _window(plan: HandshakePlan, start: datetime | None, stop: datetime | None) -> Iterator[str]:
     if stop:
         seconds = (stop - max(start or clock.now(), clock.now())).total_seconds()
-        fitting = int(
-            seconds / sum(expected_seconds(each) * (1 + each.settings.profile) for each in plan.entries)
-        )
+        fitting = int(seconds / round_seconds(plan))
         rounds = max(each.settings.rounds for each in plan.entries)
         outlook = (
             f"about {fitting} of its {rounds} rounds fit" if fitting < rounds else "all planned rounds fit"

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TextIO
 
 from pqtap.options import Format
@@ -21,6 +21,11 @@ def print_rows(
 ) -> None:
     """Print rows as a table, as CSV, or as a JSON list of objects; by default on standard output."""
     _PRINTERS[format](columns, rows, file or sys.stdout)
+
+
+def print_dicts(rows: Sequence[Mapping[str, object]], format: Format) -> None:
+    """The same for a query's rows, of which there must be one."""
+    print_rows(list(rows[0]), [list(row.values()) for row in rows], format)
 
 
 def _table_cell(value: object) -> str:

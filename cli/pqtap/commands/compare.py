@@ -43,10 +43,10 @@ def command(
     Example: pqtap compare kem=X25519,sig=ecdsa_p256 kem=X25519MLKEM768,sig=mldsa44
     """
     import pqtap_db
-    from pqtap.output import print_rows
+    from pqtap.output import print_dicts
     from pqtap_eval.compare import compare, for_people
 
     with pqtap_db.connect_current(results, db) as database:
         rows = compare(database, a, b, campaigns=campaign or [], measure=measure, margin=margin)
     rows = for_people(rows, measure) if format is Format.TABLE else rows
-    print_rows(list(rows[0]), [list(row.values()) for row in rows], format)
+    print_dicts(rows, format)

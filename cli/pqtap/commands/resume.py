@@ -46,13 +46,10 @@ def command(
     from pqtap_campaign.store import Campaign
 
     start, stop = campaign.window(start_at, stop_by)
-    chosen = (
-        Campaign.open(results, name)
-        if name
-        else Campaign.newest_first(results)[0]
-        if rounds
-        else resumable(results)
-    )
+    if name:
+        chosen = Campaign.open(results, name)
+    else:
+        chosen = Campaign.newest_first(results)[0] if rounds else resumable(results)
     if rounds:
         upkeep.set_rounds(chosen, rounds)
     if not stop_by:

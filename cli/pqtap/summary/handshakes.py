@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from pqtap.options import Format
-from pqtap.output import print_rows
+from pqtap.output import print_dicts, print_rows
 from pqtap.summary.display import Display
 from pqtap.summary.load import print_capacity, print_load
 from pqtap.summary.rows import Columns, Row, always, between, in_order, keys_of, print_table, rounded
@@ -35,7 +35,7 @@ def show(db: Database, campaign: Campaign, display: Display) -> bool:
         _print_tables(db, plan, found, brief=display.brief)
     else:
         rows, *_ = found.values()
-        print_rows(list(rows[0]), [list(row.values()) for row in rows], format)
+        print_dicts(rows, format)
         for view in list(found)[1:]:
             log.warning("The campaign has more rows, with other columns: pqtap sql 'table %s'", view)
     if display.brief or "latency" not in found:

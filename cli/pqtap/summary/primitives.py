@@ -3,7 +3,7 @@
 import logging
 
 from pqtap.options import Format
-from pqtap.output import print_rows
+from pqtap.output import print_dicts, print_rows
 from pqtap.summary.display import Display
 from pqtap_campaign.store import Campaign
 from pqtap_campaign.workloads.embedded import EmbeddedPlan
@@ -20,7 +20,7 @@ _ADVICE = {
 def show_speed(db: Database, campaign: Campaign, display: Display) -> bool:
     """A row for each operation."""
     if rows := campaigns.speed(db, campaign.plan.name):
-        print_rows(list(rows[0]), [list(row.values()) for row in rows], display.format)
+        print_dicts(rows, display.format)
     return bool(rows)
 
 
