@@ -54,7 +54,7 @@ pub struct Reader {
     format: Format,
     current: Record,
     report: Report,
-    lists_senders: bool,
+    for_merge: bool,
     /// The key log that the file has held since this was last taken.
     secrets: Vec<u8>,
 }
@@ -72,19 +72,12 @@ impl Reader {
         source.consume(header);
         let report =
             Report { trailers: trailer::present(format.clone(), source.bytes()), ..Report::default() };
-        Ok(Self {
-            source,
-            format,
-            current: Record::default(),
-            report,
-            lists_senders: false,
-            secrets: Vec::new(),
-        })
+        Ok(Self { source, format, current: Record::default(), report, for_merge: false, secrets: Vec::new() })
     }
 
-    /// Also fills [`Report::senders`], which costs parsing each frame.
-    pub fn listing_senders(self) -> Self {
-        Self { lists_senders: true, ..self }
+    /// Fills [`Report::senders`], which costs parsing each frame, and keeps no key log.
+    pub fn for_merge(self) -> Self {
+        Self { for_merge: true, ..self }
     }
 
     /// Moves to the next frame and returns its time.
@@ -99,8 +92,7 @@ impl Reader {
                     self.source.consume(size);
                 }
                 Ok(Entry::Secrets(size, log)) => {
-                    // Nobody takes them in a merge.
-                    if !self.lists_senders {
+                    if !self.for_merge {
                         self.secrets.extend([&self.source.bytes()[log], b"\n"].concat());
                     }
                     self.source.consume(size);
@@ -140,7 +132,7 @@ impl Reader {
                 None => self.report.unstamped += 1,
             }
         }
-        if self.lists_senders && self.report.senders.len() < MOST_SENDERS {
+        if self.for_merge && self.report.senders.len() < MOST_SENDERS {
             self.note_sender();
         }
         self.current.time

@@ -33,7 +33,7 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(self) -> anyhow::Result<()> {
-        let readers: Vec<_> = self.inputs.open()?.into_iter().map(Reader::listing_senders).collect();
+        let readers: Vec<_> = self.inputs.open()?.into_iter().map(Reader::for_merge).collect();
         if let Some(stray) = self.correct.iter().find(|correction| correction.index >= readers.len()) {
             bail!(BadInput(format!("There is no input {} to correct; the first is 0.", stray.index)));
         }
@@ -71,7 +71,8 @@ fn write(
         if frame.link != link {
             bail!(BadInput(format!("One pcap cannot hold both link types {link} and {}.", frame.link)));
         }
-        match owner(&frame, ports).and_then(|index| outs.get_mut(index)) {
+        let owner = if outs.len() > 1 { owner(&frame, ports) } else { None };
+        match owner.and_then(|index| outs.get_mut(index)) {
             Some(out) => write_frame(out, &frame)?,
             None => outs.iter_mut().try_for_each(|out| write_frame(out, &frame))?,
         }
