@@ -84,7 +84,7 @@ fn by_rule(transcript: &Transcript) -> Option<LastFlight> {
         (None, _) => shapes.len() == 1 && replies.all(|(_, sent)| Shape::of(sent, smallest, 0).is_none()),
     };
     let mut initials = transcript.packets(CLIENT, Kind::Initial).take_while(|(moment, _)| *moment <= end);
-    if !goes_on && initials.any(|(_, packet)| packet.content.as_ref().is_some_and(|content| content.closes)) {
+    if !goes_on && initials.any(|(_, packet)| packet.closes()) {
         return None;
     }
     let inferred = !is_sure || !goes_on || transcript.connection.is_cut;

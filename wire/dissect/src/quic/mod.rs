@@ -72,6 +72,10 @@ impl Packet {
         self.content.as_ref().map_or(&[], |content| &content.crypto)
     }
 
+    fn closes(&self) -> bool {
+        self.content.as_ref().is_some_and(|content| content.closes)
+    }
+
     fn carries(&self, span: &Span) -> bool {
         self.crypto().iter().any(|part| !crate::tcp::overlap(part, span).is_empty())
     }

@@ -2,6 +2,7 @@
 
 use super::connection::Connection;
 use super::finished::{self, LastFlight};
+use super::frames::Content;
 use super::header::Kind;
 use super::{CLIENT, Packet, SERVER, Sent};
 use crate::handshake::Status;
@@ -93,6 +94,11 @@ impl<'a> Transcript<'a> {
         })
     }
 
+    /// Of the packets that could be read.
+    pub fn contents(&self, side: usize, kind: Kind) -> impl Iterator<Item = (usize, &'a Content)> + use<'a> {
+        self.packets(side, kind).filter_map(|(at, packet)| Some((at, packet.content.as_ref()?)))
+    }
+
     /// Whether the Handshake packets of `side` could be read.
     pub fn is_decrypted(&self, side: usize) -> bool {
         !self.connection.is_cut
@@ -116,7 +122,7 @@ impl<'a> Transcript<'a> {
         let needs_server = self.answer.is_none();
         let closes = |side| {
             let mut packets = self.packets(side, Kind::Initial).chain(self.packets(side, Kind::Handshake));
-            packets.any(|(_, packet)| packet.content.as_ref().is_some_and(|content| content.closes))
+            packets.any(|(_, packet)| packet.closes())
         };
         if self.end().is_some() {
             Status::Complete
@@ -141,14 +147,12 @@ impl<'a> Transcript<'a> {
         let end = self.end().unwrap_or(usize::MAX);
         let readable = [Some(Kind::Initial), self.is_decrypted(side).then_some(Kind::Handshake)];
         readable.into_iter().flatten().any(|kind| {
-            let contents = |side| {
-                self.packets(side, kind).filter_map(|(at, packet)| Some((at, packet.content.as_ref()?)))
-            };
             let mut seen = Coverage::default();
-            for (_, content) in contents(side) {
+            for (_, content) in self.contents(side, kind) {
                 seen.add(content.number..content.number + 1);
             }
-            let mut acknowledged = contents(1 - side)
+            let mut acknowledged = self
+                .contents(1 - side, kind)
                 .filter(|(at, _)| *at <= end)
                 .flat_map(|(_, content)| &content.acknowledged);
             acknowledged.any(|numbers| !seen.contains(numbers))
@@ -157,9 +161,7 @@ impl<'a> Transcript<'a> {
 
     /// The moments of the first and the last byte of the answer to the client's first request.
     pub fn response(&self) -> Option<(usize, Option<usize>)> {
-        let contents = self
-            .packets(SERVER, Kind::OneRtt)
-            .filter_map(|(at, packet)| Some((at, packet.content.as_ref()?)));
+        let contents = self.contents(SERVER, Kind::OneRtt);
         let (mut seen, mut first, mut size) = (Coverage::default(), None, None);
         for (moment, (part, ends)) in
             contents.flat_map(|(at, content)| content.stream.iter().map(move |part| (at, part)))

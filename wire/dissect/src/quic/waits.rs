@@ -201,9 +201,8 @@ fn has_handshake_data(packet: &Packet) -> bool {
 }
 
 fn acknowledged(transcript: &Transcript, side: usize, kind: Kind) -> Coverage {
-    let contents = transcript.packets(1 - side, kind).filter_map(|(_, packet)| packet.content.as_ref());
     let mut numbers = Coverage::default();
-    for range in contents.flat_map(|content| &content.acknowledged) {
+    for range in transcript.contents(1 - side, kind).flat_map(|(_, content)| &content.acknowledged) {
         numbers.add(range.clone());
     }
     numbers
