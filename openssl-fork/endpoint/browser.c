@@ -29,9 +29,9 @@ static int add_filler(SSL *ssl, unsigned type, unsigned message, const unsigned 
 
 void pose_as_browser(SSL_CTX *context, const struct options *options)
 {
-    char suites[256];
-    const char *cipher = options->cipher ? options->cipher : "";
-    snprintf(suites, sizeof suites, strstr(SUITES, cipher) ? SUITES "%.0s" : SUITES ":%s", cipher);
+    char suites[256] = SUITES;
+    if (options->cipher && !strstr(SUITES, options->cipher))
+        snprintf(suites, sizeof suites, SUITES ":%s", options->cipher);
     if (!SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) || !SSL_CTX_set_ciphersuites(context, suites) ||
         !SSL_CTX_set_cipher_list(context, OLDER_SUITES) ||
         SSL_CTX_set_alpn_protos(context, PROTOCOLS, sizeof PROTOCOLS - 1) != 0 ||

@@ -52,7 +52,9 @@ static void visit(struct client *client)
     connection_start(&connection, open_socket(client->visitor.address, type | SOCK_NONBLOCK));
     connection_advance(&connection, &client->visitor);
     /* Over QUIC, a refusal shows only in the handshake. */
-    count_refusal(client, connection.stages - first <= client->options->quic ? connection.channel.fault : 0);
+    long passed = connection.stages - first;
+    bool may_be_refused = passed == 0 || (client->options->quic && passed == 1);
+    count_refusal(client, may_be_refused ? connection.channel.fault : 0);
     visit_finish(&connection);
 }
 

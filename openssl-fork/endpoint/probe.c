@@ -76,7 +76,7 @@ static bool try_sigalg(SSL *client, SSL *server, const char *name, const struct 
 static void try_each(SSL_CTX *context, const char *event, const char *list,
                      bool (*try)(SSL *, SSL *, const char *, const struct hellos *))
 {
-    char *names = strdup(list ? list : ""), *rest;
+    char *names = copy_text(list ? list : ""), *rest;
     for (char *name = strtok_r(names, ":", &rest); name; name = strtok_r(NULL, ":", &rest)) {
         struct hellos hellos = {0};
         SSL *client = new_end(context, &hellos), *server = new_end(context, &hellos);

@@ -34,8 +34,7 @@ impl Wire {
     }
 
     pub fn close(self, row: &mut Row) {
-        let random = self.hello.get(RANDOM);
-        row.client_random = random.map(|bytes| bytes.iter().map(|byte| format!("{byte:02x}")).collect());
+        row.client_random = self.hello.get(RANDOM).map(hex::encode);
         row.retransmissions = self.info().map(|info| info.tcpi_total_retrans);
         if self.abandoned {
             socket2::SockRef::from(&self.socket).set_linger(Some(Duration::ZERO)).ok();
