@@ -94,15 +94,21 @@ bool channel_await_datagram(struct channel *channel, int64_t until_ns)
     return !channel->fault;
 }
 
+static bool is_acknowledged(const struct channel *channel)
+{
+    struct tcp_info info;
+    return read_info(channel, &info) && !info.tcpi_unacked;
+}
+
 static bool await(struct channel *channel, short events)
 {
     if (channel->evented) {
         channel->blocked = now_ns() < channel->deadline_ns;
-        return !channel->blocked && note_fault(channel, channel->leaving ? FAULT_SILENT : FAULT_DEADLINE);
+        return !channel->blocked &&
+               note_fault(channel, channel->leaving && is_acknowledged(channel) ? FAULT_SILENT : FAULT_DEADLINE);
     }
     struct pollfd watched[] = {{.fd = channel->socket, .events = events}, channel->interrupt};
-    struct tcp_info info;
-    for (bool acknowledged = false;; acknowledged = read_info(channel, &info) && !info.tcpi_unacked) {
+    for (bool acknowledged = false;; acknowledged = is_acknowledged(channel)) {
         int64_t until_ns = channel->leaving ? now_ns() + SILENCE_NS : INT64_MAX;
         if (watch(channel, watched, until_ns))
             return watched[0].revents || note_fault(channel, FAULT_INTERRUPTED);

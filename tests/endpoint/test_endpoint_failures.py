@@ -1,6 +1,9 @@
 """Handshakes that must fail, peers that go silent, and bad options."""
 
+import ctypes
 import socket
+import ssl
+import struct
 import subprocess
 
 import pytest
@@ -164,3 +167,32 @@ def test_a_provider_that_did_not_load_stops_the_endpoint(default_stack):
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (result.returncode, result.stdout) == (1, "")
     assert "the provider absent did not load" in result.stderr
+
+
+def drop_arrivals(connection):
+    """With a socket filter, so that the kernel acknowledges nothing either."""
+    so_attach_filter, keep_nothing = 26, ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0))
+    program = struct.pack("HP", 1, ctypes.addressof(keep_nothing))
+    connection.setsockopt(socket.SOL_SOCKET, so_attach_filter, program)
+
+
+@pytest.mark.parametrize("pace", [{}, {"load": 1000, "workers": 1}], ids=["sequential", "under load"])
+@pytest.mark.parametrize(("is_lost", "outcome"), [(False, "ok"), (True, "timeout")])
+def test_a_silent_server_counts_only_if_it_acknowledged_finished(plain, pace, is_lost, outcome):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*plain.identity("server").values())
+    session = context.wrap_bio(hello := ssl.MemoryBIO(), flight := ssl.MemoryBIO(), server_side=True)
+    options = {"foreign": True, "min_handshakes": 1, "timeout_ms": 2000, **pace}
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        plain.start("client", address=f"127.0.0.1:{listener.getsockname()[1]}", **options) as client,
+    ):
+        client.go()
+        with listener.accept()[0] as connection:
+            hello.write(connection.recv(65536))
+            with pytest.raises(ssl.SSLWantReadError):
+                session.do_handshake()
+            if is_lost:
+                drop_arrivals(connection)
+            connection.sendall(flight.read())
+            assert client.wait().column("outcome") == [outcome]
