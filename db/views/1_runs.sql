@@ -127,7 +127,7 @@ select
     r.pool, server_name, key_share_groups, quic_retry,
     amplification_waits,  -- Of round_trips, those for which the server waited at QUIC's amplification limit.
     window_waits,  -- Of round_trips, those for which a side waited at QUIC's congestion window.
-    due_ns, late_ns, since_due_ns
+    due_ns, late_ns, since_due_ns, ttfb_ns, ttlb_ns
 from store.judged r
 join store.configurations using (configuration)
 join store.handshakes h using (run_key);
