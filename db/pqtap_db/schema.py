@@ -20,6 +20,11 @@ SOURCES = asset("db")
 _LOCK = 0x7071746170  # "pqtap"
 _OLDEST_SERVER = 14
 _ALGORITHM_COLUMNS = ("name", "kind", "level", "family", "standing", "hybrid", "broken")
+# The factors that ended the second release's views. The places of columns rest on them: never extend this.
+_LATER = (
+    *("certificates", "extra_bytes", "compression", "key_shares", "hello", "client_peer", "server_peer"),
+    *("transport", "address_validation", "load", "server_cores", "hold"),
+)
 _RELATION = re.compile(r"((?:^--.*\n)+)create (table|view) (\S+) (?:as\n)?((?s:.*?));$", re.MULTILINE)
 _ADDITION = re.compile(r"^alter table (\S+)\n((?s:.*?))(?=\n\n|\Z)", re.MULTILINE)
 _TABLE_COLUMN = re.compile(r"^    (?:add )?(\w+) .*  -- (.+)$", re.MULTILINE)
@@ -124,7 +129,9 @@ def _replace_view(db: Database, view: _Relation) -> None:
 
 def _with_key(body: str, later_factors: list[str]) -> str:
     key = ["campaign", "testbed", "label", *FIRST_FACTORS, "configuration", *later_factors]
-    return body.replace("{key}", ", ".join(f'"{name}"' for name in key))
+    for placeholder, names in {"{key}": key, "{later}": _LATER}.items():
+        body = body.replace(placeholder, ", ".join(f'"{name}"' for name in names))
+    return body
 
 
 def _selected(db: Database, query: str) -> list[str]:

@@ -1,4 +1,5 @@
 -- {key} stands for campaign, testbed, label, the first release's factors, and configuration. Later factors go last.
+-- {later} stands for those of the second release: a column that was added since goes after it.
 -- Columns are promised for ever: add new ones at the end, but never remove, rename or retype one.
 
 -- The runs that each exclusion covers, unless it was taken back. `Exclusion.describes` decides alike.
@@ -127,7 +128,7 @@ select
     r.pool, server_name, key_share_groups, quic_retry,
     amplification_waits,  -- Of round_trips, those for which the server waited at QUIC's amplification limit.
     window_waits,  -- Of round_trips, those for which a side waited at QUIC's congestion window.
-    due_ns, late_ns, since_due_ns, ttfb_ns, ttlb_ns
+    due_ns, late_ns, since_due_ns, {later}, ttfb_ns, ttlb_ns
 from store.judged r
 join store.configurations using (configuration)
 join store.handshakes h using (run_key);

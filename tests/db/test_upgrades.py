@@ -27,13 +27,18 @@ IMPORT_HASH = "18e26637-0252-5d70-b25f-208502fdce62"
 
 
 @pytest.fixture
-def released(new_dsn, tmp_path):
+def sample():
+    return STORED
+
+
+@pytest.fixture
+def released(new_dsn, tmp_path, sample):
     """The stored database, not yet upgraded, beside its results folder."""
     dsn = new_dsn("template0")
-    dump = gzip.decompress((STORED / "database.sql.gz").read_bytes())
+    dump = gzip.decompress((sample / "database.sql.gz").read_bytes())
     psql = [program("psql"), "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", dsn]
     subprocess.run(psql, input=dump, check=True)
-    results = shutil.copytree(STORED / "results", tmp_path / "stored")
+    results = shutil.copytree(sample / "results", tmp_path / "stored")
     with closing(pqtap_db.open_connection(dsn)) as connection:
         yield pqtap_db.Database(connection, results, dsn, private=False)
 
@@ -75,6 +80,12 @@ def test_an_upgraded_database_equals_a_fresh_one_and_moves_no_column(released, d
         assert all_views(fresh) == all_views(released)
     assert {view: layout(released)[view][: len(names)] for view, names in before.items()} == before
     assert len(before) == 16
+
+
+@pytest.mark.parametrize("sample", [STORED.with_name("format-2") / "deployments"], ids=["deployments"])
+def test_new_columns_follow_the_later_factors_in_fresh_and_upgraded_databases(released, db):
+    schema.upgrade(released)
+    assert layout(released) == layout(db)
 
 
 def test_an_upgrade_fills_in_the_links_and_fallbacks_of_stored_runs(released):
