@@ -12,8 +12,9 @@ from pqtap_model import runfolder
 from pqtap_model.durable import write_atomically
 from pqtap_model.errors import PqtapError
 from pqtap_model.manifest import Manifest
+from pqtap_testbed.planning.stopping import RunResult
 
-_FILE = ".ledger-1"
+_FILE = ".ledger-2"
 """The number changes with `Record`."""
 _OF_THE_APPARATUS = ("drops", "continuity")
 
@@ -32,7 +33,7 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     testbed: str = ""
     started_at: float = 0
     measured_ns: int = 0
-    result: float | None = None
+    result: RunResult | None = None
     invalid_reason: str | None = None
     spoiled: bool = False
     """It is invalid through the apparatus, whatever its handshakes did."""
@@ -80,7 +81,7 @@ def examine(folder: Path, workload: Workload[Any, Any]) -> Record:
         testbed=run.testbed,
         started_at=run.started_at.timestamp(),
         measured_ns=run.measured_ns or 0,
-        result=workload.result(run),
+        result=workload.result(run, folder),
         invalid_reason=run.invalid_reason,
         spoiled=any(run.checks[name].result == "fail" for name in _OF_THE_APPARATUS if name in run.checks),
         remarks=_remarks(run),

@@ -13,6 +13,7 @@ from pqtap_model import exclusions
 from pqtap_model.errors import UsageError
 from pqtap_model.exclusions import Exclusion
 from pqtap_testbed.planning.schedule import Slot
+from pqtap_testbed.planning.stopping import RunResult
 
 _AGAIN = "~"
 """In a replacement's folder name, before its number. No title has it."""
@@ -28,7 +29,7 @@ class Progress:
         self.damaged: list[Record] = []
         self.excluded: dict[str, str] = {}
         """The reasons, by the runs' folder names."""
-        self.done: dict[Slot, float | None] = {}
+        self.done: dict[Slot, RunResult | None] = {}
         self._exclusions = exclusions.active(campaign.results)
         self._redissected = (campaign.folder / "redissected").exists()
         self._set_aside = {

@@ -13,7 +13,7 @@ from pqtap_campaign.store import Campaign, State
 from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.runfolder import slug
 from pqtap_testbed.planning.plan import HandshakePlan
-from pqtap_testbed.planning.schedule import most_rounds
+from pqtap_testbed.planning.stopping import most_rounds
 from pqtap_testbed.testbeds import name_of_testbed
 
 

@@ -1,14 +1,119 @@
-"""What a configuration's cost is counted from."""
+"""What a configuration's cost is counted from. The view `cost` goes by the same rules."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-_BASELINES = {"kem": ("X25519", "P-256"), "sig": ("rsa:2048", "ecdsa_p256")}
+from pqtap_model.factors import DEFAULTS, FACTORS, Value
+
+CONTROL_LABELS = ("control-a", "control-b")
+"""The control is one configuration under these two labels."""
+
+_CLASSICAL = {"kem": ("X25519", "P-256"), "sig": ("rsa:2048", "ecdsa_p256")}
+_SOFTWARE = ("stack", "client_peer", "server_peer", "transport")
+_LEFT_TO_SOFTWARE = ("flush", "cipher", "initcwnd", "congestion")
+FOLLOWERS = {
+    "chain": ("sig",),
+    "certificates": ("sig", "chain"),
+    "client_groups": ("kem", "key_shares"),
+    "hello": ("client_groups", "key_shares"),
+    "stack": _LEFT_TO_SOFTWARE,
+    "transport": _LEFT_TO_SOFTWARE,
+    "client_peer": ("stack", *_LEFT_TO_SOFTWARE),
+    "server_peer": ("stack", *_LEFT_TO_SOFTWARE),
+}
+"""The factors that pqtap sets along with another."""
+_CIRCUMSTANCES = ("page_bytes", "load", "link")
+"""People compare under these rather than across them, so they come last."""
 
 
-def candidates(factors: Mapping[str, object]) -> Iterator[tuple[str, str]]:
-    """A factor and a value for it, best first. The first that was measured with all else equal counts."""
-    for factor, values in _BASELINES.items():
-        for value in values:
-            if value == factors[factor]:
-                break
-            yield factor, value
+class Rule(NamedTuple):
+    """How a baseline may differ in one factor."""
+
+    factor: str
+    preferred: tuple[Value, ...]
+    """The baseline's value is the first of these that the campaign has, or else the first in its plan."""
+    followers: tuple[str, ...]
+    """The factors that pqtap sets along with this one."""
+    loose: str
+    """A regular expression for the conditions that change along with it."""
+    is_algorithm: bool
+
+
+class Member(NamedTuple):
+    """A pool of a campaign, or an entry of its plan."""
+
+    scope: Hashable
+    """What it shares with its baseline in any case: campaign, testbed and label."""
+    factors: Mapping[str, Value | None]
+    position: int | None
+    """In the plan."""
+    conditions: Mapping[str, str] | None = None
+    """None where they may be incomplete."""
+    started: float = 0
+
+
+def rules() -> Iterator[Rule]:
+    """In the order in which they are tried, after a classical algorithm."""
+    for name in sorted(FACTORS, key=_CIRCUMSTANCES.__contains__):
+        loose = ["overlap", "peer .*"]
+        loose += ["method", ".* version"] * (name in _SOFTWARE) + ["method", "emulator"] * (name == "link")
+        preferred = _CLASSICAL.get(name, (DEFAULTS[name],))
+        yield Rule(name, preferred, FOLLOWERS.get(name, ()), f"^({'|'.join(loose)})$", name in _CLASSICAL)
+
+
+def rank(factor: str, value: Value, position: int | None) -> tuple[object, ...]:
+    """A sort key that puts the best baseline first among a factor's values."""
+    preferred = _CLASSICAL.get(factor, (DEFAULTS[factor],))
+    return [*preferred, value].index(value), position is None, position, value
+
+
+def baselines(members: Sequence[Member]) -> dict[int, int]:
+    """For each member that has one, the index of its baseline."""
+    found: dict[bool, dict[int, int]] = {True: {}, False: {}}
+    for rule in rules():
+        if len({member.factors[rule.factor] for member in members}) > 1:
+            for own, base in _by_rule(members, rule):
+                is_classical = rule.is_algorithm and members[base].factors[rule.factor] in rule.preferred
+                found[is_classical].setdefault(own, base)
+    return found[False] | found[True]
+
+
+def _by_rule(members: Sequence[Member], rule: Rule) -> Iterator[tuple[int, int]]:
+    others = [name for name in FACTORS if name not in (rule.factor, *rule.followers)]
+    groups: dict[Hashable, dict[Value, list[int]]] = {}
+    for index, member in enumerate(members):
+        if (value := member.factors[rule.factor]) is not None:
+            alike = groups.setdefault((member.scope, *map(member.factors.get, others)), {})
+            alike.setdefault(value, []).append(index)
+    for alike in groups.values():
+        ranks = {value: rank(rule.factor, value, _first(members, its)) for value, its in alike.items()}
+        better: list[list[int]] = []
+        for value in sorted(alike, key=ranks.__getitem__):
+            for own in alike[value]:
+                fitting = (_nearest(members, own, candidates, rule) for candidates in better)
+                if (base := next((each for each in fitting if each is not None), None)) is not None:
+                    yield own, base
+            better.append(alike[value])
+
+
+def _first(members: Sequence[Member], indices: list[int]) -> int | None:
+    return min((at for index in indices if (at := members[index].position) is not None), default=None)
+
+
+def _nearest(members: Sequence[Member], index: int, candidates: list[int], rule: Rule) -> int | None:
+    own = members[index]
+
+    def is_comparable(other: Member) -> bool:
+        if own.conditions is None or other.conditions is None:
+            return True
+        return all(
+            re.match(rule.loose, name) for name, _ in own.conditions.items() ^ other.conditions.items()
+        )
+
+    def distance(other: Member) -> tuple[object, ...]:
+        differences = sum(own.factors[name] != other.factors[name] for name in rule.followers)
+        return differences, other.position is None, other.position, abs(own.started - other.started)
+
+    comparable = (each for each in candidates if is_comparable(members[each]))
+    return min(comparable, key=lambda each: distance(members[each]), default=None)

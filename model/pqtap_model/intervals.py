@@ -1,9 +1,46 @@
-"""The interval of a median, by order statistics: it assumes nothing about the distribution."""
+"""Estimates with 95 % intervals. A median's comes from order statistics, which assume no distribution."""
 
+import math
+import statistics
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 CONFIDENCE_PERCENT = 95
+LEAST_RUNS = 6
+"""The fewest values whose median has an interval."""
+
+
+class Estimate(NamedTuple):
+    """A value and its interval. A timeout is infinite; what cannot be known is None."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def limits(self) -> tuple[float, float] | None:
+        """The interval, if it has one."""
+        return None if self.low is None or self.high is None else (self.low, self.high)
+
+    @property
+    def finite(self) -> float | None:
+        """The value, unless it is a timeout."""
+        return self.value if self.value is not None and math.isfinite(self.value) else None
+
+    @property
+    def excludes_zero(self) -> bool:
+        """Whether it has an interval, and that lies on one side."""
+        return self.limits is not None and (self.limits[0] > 0 or self.limits[1] < 0)
+
+    def times(self, factor: float) -> "Estimate":
+        """In another unit, or with the other sign."""
+        limits = (self.low, self.high) if factor > 0 else (self.high, self.low)
+        return Estimate(*(None if x is None else factor * x for x in (self.value, *limits)))
+
+    def as_percent(self) -> "Estimate":
+        """A ratio as the percentage by which it exceeds 1."""
+        return Estimate(*(None if x is None else 100 * (x - 1) for x in self))
 
 
 @cache
@@ -23,3 +60,43 @@ def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
         return None
     ordered = sorted(values)
     return ordered[rank - 1], ordered[-rank]
+
+
+def median(values: Sequence[float]) -> Estimate:
+    """The median with its interval, as in the views."""
+    if not values or any(map(math.isnan, values)):  # as from one timeout minus another
+        return Estimate()
+    return Estimate(_known(statistics.median(values)), *(median_interval(values) or ()))
+
+
+def handshakes_needed(percentile: int) -> int:
+    """The fewest of which one lies beyond the percentile with 95 % confidence: 59 for the 95th."""
+    return math.ceil(math.log(0.05) / math.log(max(percentile, 100 - percentile) / 100))
+
+
+def total(terms: Sequence[Estimate]) -> Estimate:
+    """The sum of independent estimates.
+
+    The distances to the terms' own limits add in squares (Zou and Donner's method of variance estimates
+    recovery), which keeps a skewed interval skewed.
+    """
+    values = [term.value for term in terms if term.value is not None]
+    if len(values) < len(terms):
+        return Estimate()
+    value, limits = sum(values), [term.limits for term in terms if term.limits]
+    if len(limits) < len(terms) or not math.isfinite(value):
+        return Estimate(_known(value))
+    below, above = (
+        math.hypot(*(own - ends[end] for own, ends in zip(values, limits, strict=True))) for end in (0, 1)
+    )
+    return Estimate(value, value - below, value + above)
+
+
+def ratio(top: Estimate, bottom: Estimate) -> Estimate:
+    """One positive estimate over another, independent one."""
+    logs = [Estimate(*(math.log(x) if x else None for x in each)) for each in (top, bottom)]
+    return Estimate(*(None if x is None else math.exp(x) for x in total([logs[0], logs[1].times(-1)])))
+
+
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else value

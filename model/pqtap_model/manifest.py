@@ -139,6 +139,8 @@ class Manifest(BaseModel):
     """How it was measured, by the keys of experiment files."""
     round: int | None = None
     """From 1."""
+    position: int | None = None
+    """Its configuration's place in the plan, from 0. The first value of a factor is the others' baseline."""
     seed: int | None = None
     profiled: bool = False
     overlap: int = 1
@@ -148,7 +150,7 @@ class Manifest(BaseModel):
     measured_ns: int | None = None
     """The time of its handshakes, without the warm-up and the turns of other runs."""
     median_total_ns: float | None = None
-    """What `precision` goes by; null if there is none, or if it is a timeout."""
+    """Null if there is none, or if it is a timeout."""
     headroom: Headroom | None = None
     load: Load | None = None
     """Null if it made one handshake after another."""

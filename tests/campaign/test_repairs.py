@@ -110,7 +110,7 @@ def test_a_damaged_run_is_named_set_aside_and_measured_again(night, kind):
     assert [run["replaces"] for run in night.manifests()].count(folder.name) == 1
 
 
-@pytest.mark.parametrize("name", ["state.json", ".ledger-1"])
+@pytest.mark.parametrize("name", ["state.json", ".ledger-2"])
 def test_an_empty_file_of_a_campaign_costs_nothing(night, name):
     (night.results / "campaigns/n" / name).write_bytes(b"")
     assert status(night)["runs_done"] == 4

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal, Self
 
-from pqtap_campaign.workloads.workload import Cost, Done, Workload
+from pqtap_campaign.workloads.workload import Cost, Workload
 from pqtap_embedded import firmware
 from pqtap_embedded.bench import Bench, Limits, peer_stack, prepare
 from pqtap_embedded.device import BOARD
@@ -14,7 +14,7 @@ from pqtap_embedded.request import Task
 from pqtap_model.manifest import Manifest
 from pqtap_testbed.measure import Attempt
 from pqtap_testbed.planning.plan import Plan, Request, common_fields
-from pqtap_testbed.planning.schedule import Slot
+from pqtap_testbed.planning.schedule import Done, Slot
 from pqtap_testbed.testbed import Site
 from pqtap_testbed.testbeds import open_site
 

@@ -4,9 +4,10 @@ import logging
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 
-from pqtap_campaign.workloads.workload import Cost, Done, Workload
+from pqtap_campaign.workloads.workload import Cost, Workload
 from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.factors import DEFAULTS, NATIVE
 from pqtap_model.manifest import Manifest
@@ -15,8 +16,9 @@ from pqtap_testbed.measure import Attempt, PlannedRun, find_capacity, measure, m
 from pqtap_testbed.planning import schedule, timing
 from pqtap_testbed.planning.expand import MAX_RUNS
 from pqtap_testbed.planning.plan import Entry, HandshakePlan
-from pqtap_testbed.planning.schedule import Slot
+from pqtap_testbed.planning.schedule import Done, Slot
 from pqtap_testbed.planning.settings import Settings
+from pqtap_testbed.planning.stopping import RunResult, result_of
 from pqtap_testbed.spread import spread
 from pqtap_testbed.testbed import Testbed
 from pqtap_testbed.testbeds import open_testbed
@@ -54,9 +56,13 @@ class Handshakes(Workload[HandshakePlan, Testbed]):
         """Those that take turns."""
         return schedule.batches(self.plan, slots)
 
-    def result(self, run: Manifest) -> float | None:
-        """The run's median."""
-        return schedule.median_of(run)
+    def result(self, run: Manifest, folder: Path) -> RunResult | None:
+        """The run's medians, if the plan goes by them."""
+        return result_of(run, folder) if self._has_aims else None
+
+    @cached_property
+    def _has_aims(self) -> bool:
+        return any(entry.settings.has_aim for entry in self.plan.entries)
 
     def subject(self, slot: Slot) -> str:
         """The entry."""
@@ -119,6 +125,7 @@ class Handshakes(Workload[HandshakePlan, Testbed]):
     def manifest(self, site: Testbed, slot: Slot) -> Manifest:
         """With the factors and the expectation."""
         manifest = self._planned(slot).manifest(self.plan.name, site.name)
+        manifest.position = slot.entry
         manifest.unsupported = self.plan.left_out if slot.entry == 0 else []
         return manifest
 
@@ -134,9 +141,9 @@ class Handshakes(Workload[HandshakePlan, Testbed]):
         """What the plan could not do as asked, and the intervals that stayed too wide."""
         yield from self.plan.notes
         for aim in () if self.pending(done) else schedule.aims(self.plan, done):
-            if not aim.is_met:
-                entry = self.plan.entries[aim.entries[0]]
-                yield f"{entry} did not reach the {aim.setting} of {100 * aim.precision:g}% within its rounds"
+            if not aim.is_met():
+                wanted = f"{aim.setting} of {100 * aim.precision:g}%"
+                yield f"{aim.entry} did not reach the {wanted} within its rounds"
         yield from (f"unsupported: {text}" for text in self.plan.unsupported)
 
     def _entry(self, slot: Slot) -> Entry:

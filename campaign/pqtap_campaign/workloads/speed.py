@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal, Self
 
-from pqtap_campaign.workloads.workload import Cost, Done, Workload
+from pqtap_campaign.workloads.workload import Cost, Workload
 from pqtap_model import catalogue
 from pqtap_model.catalogue import Algorithm
 from pqtap_model.errors import UsageError
@@ -19,7 +19,7 @@ from pqtap_testbed.measure import Attempt
 from pqtap_testbed.node import Host
 from pqtap_testbed.peers import Endpoint
 from pqtap_testbed.planning.plan import Plan, Request, common_fields
-from pqtap_testbed.planning.schedule import Slot
+from pqtap_testbed.planning.schedule import Done, Slot
 from pqtap_testbed.testbed import Site
 from pqtap_testbed.testbeds import open_site
 

@@ -11,15 +11,13 @@ from pqtap_model.manifest import Manifest
 from pqtap_testbed import stacks
 from pqtap_testbed.measure import Attempt
 from pqtap_testbed.planning.plan import Plan
-from pqtap_testbed.planning.schedule import Slot
+from pqtap_testbed.planning.schedule import Done, Slot
 from pqtap_testbed.planning.settings import Settings
+from pqtap_testbed.planning.stopping import RunResult
 from pqtap_testbed.testbed import Site
 
 P = TypeVar("P", bound=Plan)
 S = TypeVar("S", bound=Site)
-
-Done = Mapping[Slot, float | None]
-"""The stored runs, each with what `Workload.result` made of it."""
 
 
 class Cost(NamedTuple):
@@ -99,7 +97,7 @@ class Workload(ABC, Generic[P, S]):
         """How often a run is tried again after a failure."""
         return Settings().retries
 
-    def result(self, run: Manifest) -> float | None:
+    def result(self, run: Manifest, folder: Path) -> RunResult | None:
         """What `pending` needs to know of a stored run."""
         return None
 

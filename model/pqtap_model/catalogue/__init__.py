@@ -20,6 +20,7 @@ __all__ = [
     "Unavailable",
     "Variant",
     "algorithms",
+    "everything",
     "lookup",
     "named_by",
     "registered",

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from pqtap_model.baselines import CONTROL_LABELS
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration, Value
 from pqtap_model.negotiation import negotiate
@@ -13,9 +14,9 @@ from pqtap_testbed.peers import Cast
 from pqtap_testbed.planning import groups, loading
 from pqtap_testbed.planning.combinations import configurations, key_shares
 from pqtap_testbed.planning.experiment import Experiment, Matrix, located
-from pqtap_testbed.planning.plan import CONTROL_LABELS, Entry
-from pqtap_testbed.planning.schedule import most_rounds
+from pqtap_testbed.planning.plan import Entry
 from pqtap_testbed.planning.settings import Settings
+from pqtap_testbed.planning.stopping import most_rounds
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,8 @@ from collections import Counter
 from pqtap_model.units import spell_seconds
 from pqtap_testbed import stacks
 from pqtap_testbed.planning.plan import HandshakePlan
-from pqtap_testbed.planning.schedule import most_rounds, pending
+from pqtap_testbed.planning.schedule import pending
+from pqtap_testbed.planning.stopping import most_rounds
 from pqtap_testbed.planning.timing import expected_bytes, expected_seconds
 
 

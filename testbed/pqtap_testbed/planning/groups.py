@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
+from pqtap_model.baselines import CONTROL_LABELS
 from pqtap_model.factors import FACTORS
 from pqtap_model.link import Link
 from pqtap_testbed.planning import timing
-from pqtap_testbed.planning.plan import CONTROL_LABELS, Entry
+from pqtap_testbed.planning.plan import Entry
 
 LONGEST_SECONDS = 60
 """Of a group, since a crash loses all its runs."""
@@ -31,13 +32,18 @@ def obstacle(entry: Entry) -> str | None:
     return None
 
 
+def network(entry: Entry) -> Hashable:
+    """What all the runs of a group must have in common."""
+    configuration = entry.configuration.for_kernel()
+    return tuple(getattr(configuration, name) for name in _NETWORK)
+
+
 def group(entries: Sequence[Entry], wanted: Iterable[int]) -> list[Group]:
     """Divide some entries into groups that can share a network, are short enough, and cut few comparisons."""
 
     def shared(index: int) -> Hashable:
-        configuration, settings = entries[index].configuration.for_kernel(), entries[index].settings
-        network = tuple(getattr(configuration, name) for name in _NETWORK)
-        return (network, settings.keep_awake) if settings.interleave else index
+        settings = entries[index].settings
+        return (network(entries[index]), settings.keep_awake) if settings.interleave else index
 
     seconds = {index: timing.expected_seconds(entries[index]) for index in sorted(wanted)}
 

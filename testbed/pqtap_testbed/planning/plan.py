@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from pqtap_model.baselines import candidates
+from pqtap_model.baselines import Member, baselines
 from pqtap_model.errors import UsageError, utf8
 from pqtap_model.factors import Configuration, Value
 from pqtap_model.manifest import Unsupported
@@ -20,8 +20,6 @@ from pqtap_testbed.testbeds import name_of_testbed
 
 FORMAT = 2
 """Format 1 has plans of handshakes only."""
-
-CONTROL_LABELS = ("control-a", "control-b")
 
 EmulatorChoice = Literal["auto", "netem", "relay"]
 
@@ -106,13 +104,9 @@ class HandshakePlan(Plan):
     @cached_property
     def baselines(self) -> dict[int, int]:
         """For each entry that has one, the position of the entry that its cost is counted from."""
-        places = {(each.settings.label, each.configuration): index for index, each in enumerate(self.entries)}
-        found: dict[int, int] = {}
-        for (label, configuration), index in places.items():
-            for factor, value in candidates(configuration.model_dump()):
-                if (base := (label, configuration.model_copy(update={factor: value}))) in places:
-                    found.setdefault(index, places[base])
-        return found
+        return baselines(
+            [Member(each.settings.label, each.factors, index) for index, each in enumerate(self.entries)]
+        )
 
     @property
     def own_chains(self) -> list[tuple[OwnChain, str]]:

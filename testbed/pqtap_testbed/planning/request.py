@@ -49,7 +49,7 @@ def make_plan(
     if aiming and not aiming & plan.baselines.keys():
         raise UsageError(
             "`cost_precision` has no effect, since no configuration has a baseline.",
-            "Add X25519 to `kem`, or rsa:2048 to `sig`; or use `precision`.",
+            "Give a factor two values, as in kem=X25519,MLKEM768; or use `precision`.",
         )
     if any(
         each.settings.keep_awake and each.settings.profile and each.settings.profile_scope == "core"
@@ -64,7 +64,10 @@ def _caveats(plan: HandshakePlan) -> Iterator[str]:
     configurations = [entry.configuration for entry in plan.entries]
     turning = [index for index, entry in enumerate(plan.entries) if entry.settings.interleave]
     group_of = {index: group[0] for group in groups.group(plan.entries, turning) for index in group}
-    if apart := sum(group_of.get(index) != group_of.get(base) for index, base in plan.baselines.items()):
+    # Configurations on different networks never share a group, however short their runs are.
+    networks = [groups.network(entry) for entry in plan.entries]
+    near = [(own, base) for own, base in plan.baselines.items() if networks[own] == networks[base]]
+    if apart := sum(group_of.get(own) != group_of.get(base) for own, base in near):
         yield (
             f"{apart} configurations do not fit into their baseline's group of turns, so their costs are "
             "less precise; use more rounds in place of longer ones"

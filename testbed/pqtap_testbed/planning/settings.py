@@ -51,7 +51,7 @@ class Settings(BaseModel):
     """Of one handshake, in seconds. By default it follows from the link."""
     overlap: Annotated[int, whole(1, 64)] = 1
     precision: Annotated[float | None, _precision] = None
-    """The wanted half-width of the total's interval, as a share of its median."""
+    """The wanted half-width of the time's interval, as a share of its median."""
     max_rounds: Annotated[int, whole(6, 10_000)] = 48
     profile: Annotated[bool, parse_flag] = False
     profile_scope: Annotated[str, one_of("process", "core")] = "process"
@@ -61,12 +61,17 @@ class Settings(BaseModel):
     interleave: Annotated[bool, parse_flag] = False
     """False in a stored plan that lacks it. A new plan has it wherever its entries can take turns."""
     cost_precision: Annotated[float | None, _precision] = None
-    """The wanted half-width of the interval of the total's ratio to its baseline's."""
+    """The wanted half-width of the interval of the time's ratio to its baseline's."""
     keep_awake: Annotated[bool, parse_flag] = False
     capacity: Annotated[bool, parse_flag] = False
     """Each run searches for the highest load that the server keeps up with."""
     max_p99: Annotated[float | None, _bound] = None
     """In milliseconds. The search then asks for that too."""
+
+    @property
+    def has_aim(self) -> bool:
+        """Whether its results decide how many rounds it gets."""
+        return bool(self.precision or self.cost_precision)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Settings":

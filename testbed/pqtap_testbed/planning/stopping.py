@@ -1,0 +1,145 @@
+"""How many rounds `precision` and `cost_precision` call for. They go by the intervals that results show."""
+
+import math
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from pqtap_model import runfolder
+from pqtap_model.contrast import TIMES, Outcomes, Sample, Timing, contrast, fitting_time
+from pqtap_model.intervals import LEAST_RUNS, Estimate, median
+from pqtap_model.link import Link
+from pqtap_model.manifest import Manifest
+from pqtap_testbed.planning.plan import Entry, HandshakePlan
+from pqtap_testbed.planning.settings import Settings
+
+_FIRST_STOP, _SECOND_STOP = 14, 27
+"""At these counts, order statistics cover over 98 %, which makes up for stopping where they look narrow."""
+_UNDER_LOAD = "load"
+
+
+class RunResult(Struct, frozen=True, array_like=True, gc=False):
+    """What a run adds to its configuration's intervals."""
+
+    medians: dict[str, float]
+    """By the names of its times. Under load it has one value: a time, or the rate that a search found."""
+    outcomes: Outcomes
+    later_turn: str | None = None
+    """A replacement was made after its round, so it is paired only with those that took turns with it."""
+
+
+Rounds = Mapping[int, RunResult | None]
+"""An entry's finished rounds. None is a run that counts for nothing."""
+
+
+def result_of(run: Manifest, folder: Path) -> RunResult | None:
+    """As the views sum it up. Of an invalid run, only failed handshakes count."""
+    failed = "outcome" in run.checks and run.checks["outcome"].result == "fail"
+    if run.profiled or not (run.valid or failed):
+        return None
+    turn = run.replaces and str(run.turns.group if run.turns else run.id)
+    if run.load:
+        value = (run.search.sustained_per_s or 0) if run.search else run.load.median_ns or math.inf
+        return RunResult({_UNDER_LOAD: value}, Outcomes(1), turn) if run.valid else None
+    rows = [row for row in runfolder.read_table(folder, "handshakes") if row["warmup"] != "true"]
+    complete = [row for row in rows if row["status"] == "complete"]
+    timeouts = sum(row["status"] == "timeout" for row in rows)
+    medians: dict[str, float] = {}
+    for time in TIMES if run.valid else ():
+        values = [int(text) for row in complete if (text := row.get(f"{time}_ns"))]
+        if values or (timeouts and not complete):
+            medians[time] = statistics.median([*values, *[math.inf] * timeouts])
+    return RunResult(medians, Outcomes(len(complete), timeouts, len(rows) - len(complete) - timeouts), turn)
+
+
+@dataclass(frozen=True)
+class Aim:
+    """An interval that is to become narrow."""
+
+    setting: Literal["precision", "cost_precision"]
+    precision: float
+    plan: HandshakePlan
+    runs: Mapping[int, Rounds]
+    """By position in the plan: the entry's, and for a cost then its baseline's."""
+
+    @property
+    def entry(self) -> Entry:
+        """Whose aim it is."""
+        return self.plan.entries[next(iter(self.runs))]
+
+    def estimate(self, rounds: float = math.inf) -> Estimate:
+        """The median, or its ratio to the baseline's, after so many rounds."""
+        sides = {
+            index: {number: run for number, run in runs.items() if run and number <= rounds}
+            for index, runs in self.runs.items()
+        }
+        timings = [_timing(self.plan.entries[index], [*runs.values()]) for index, runs in sides.items()]
+        time = _UNDER_LOAD if self.entry.is_loaded else fitting_time(timings)
+        own, *base = (_sample(runs, time) for runs in sides.values())
+        return contrast(base[0], own).ratio if base else Estimate() if own.fails else own.estimate
+
+    def is_met(self, rounds: float = math.inf) -> bool:
+        """Whether the interval's half-width is within the precision."""
+        value, low, high = self.estimate(rounds)
+        return (
+            value is not None and low is not None and (high or math.inf) - low <= 2 * self.precision * value
+        )
+
+    def rounds_wanted(self) -> int:
+        """As far as the finished rounds tell.
+
+        An interval that happens to be narrow misses the truth more often than others. So it is looked at
+        seldom, and must be narrow at two looks in a row.
+        """
+        settings, before = self.entry.settings, LEAST_RUNS
+        for look in _looks():
+            if look >= most_rounds(settings):
+                break
+            if look >= settings.rounds:
+                if self._has(before) and self.estimate(before).value is None:
+                    return before  # More rounds of what fails would tell no more.
+                if not self._has(look) or (self.is_met(before) and self.is_met(look)):
+                    return look
+            before = look
+        return most_rounds(settings)
+
+    def _has(self, rounds: int) -> bool:
+        return all(number in runs for runs in self.runs.values() for number in range(1, rounds + 1))
+
+
+def aims(plan: HandshakePlan, runs: Sequence[Rounds]) -> Iterator[Aim]:
+    """What `precision` and `cost_precision` ask for. `runs` has each entry's."""
+    for index, entry in enumerate(plan.entries):
+        if precision := entry.settings.precision:
+            yield Aim("precision", precision, plan, {index: runs[index]})
+        if (precision := entry.settings.cost_precision) and (base := plan.baselines.get(index)) is not None:
+            yield Aim("cost_precision", precision, plan, {index: runs[index], base: runs[base]})
+
+
+def most_rounds(settings: Settings) -> int:
+    """The rounds that a configuration may get at most."""
+    return max(settings.rounds, settings.max_rounds if settings.has_aim else 0)
+
+
+def _looks() -> Iterator[int]:
+    yield _FIRST_STOP
+    yield from (_SECOND_STOP << doublings for doublings in count())
+
+
+def _timing(entry: Entry, runs: Sequence[RunResult]) -> Timing:
+    configuration, timed = entry.configuration, [run.medians for run in runs if run.medians]
+    times = [time for time in TIMES if timed and all(time in medians for medians in timed)]
+    return Timing(
+        configuration.page_bytes > 0, Link.parse(configuration.link).loses, configuration.transport, times
+    )
+
+
+def _sample(runs: Mapping[int, RunResult], time: str) -> Sample:
+    values = [((n, run.later_turn), run.medians[time]) for n, run in runs.items() if time in run.medians]
+    outcomes = Outcomes.of(run.outcomes for run in runs.values())
+    return Sample(median([value for _, value in values]), values, outcomes)
