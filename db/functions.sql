@@ -1,96 +1,4 @@
--- Statistics for the views, and what is comparable. Like them, these are replaced whenever their text changes.
-
--- The largest k such that the k-th smallest and the k-th largest of n values enclose the median with
--- 95 % confidence. NULL below six values.
-create or replace function store.interval_rank(n integer) returns integer
-language plpgsql immutable strict parallel safe as $$
-declare
-    k integer := 0;
-    tail numeric := 0;
-    ways numeric := 1;
-    allowed numeric := 0.025 * 2::numeric ^ n;
-begin
-    while tail + ways <= allowed loop
-        tail := tail + ways;
-        ways := div(ways * (n - k), k + 1);
-        k := k + 1;
-    end loop;
-    return nullif(k, 0);
-end $$;
-
--- These take a sorted array, with any NULLs at its end.
-create or replace function store.known(sorted double precision[]) returns integer
-language sql immutable parallel safe
-return cardinality(array_remove(sorted, null));
-
-create or replace function store.median(sorted double precision[]) returns double precision
-language sql immutable parallel safe
-return (sorted[(store.known(sorted) + 1) / 2] + sorted[store.known(sorted) / 2 + 1]) / 2;
-
-create or replace function store.ci_low(sorted double precision[]) returns double precision
-language sql immutable parallel safe
-return sorted[store.interval_rank(store.known(sorted))];
-
-create or replace function store.ci_high(sorted double precision[]) returns double precision
-language sql immutable parallel safe
-return sorted[store.known(sorted) + 1 - store.interval_rank(store.known(sorted))];
-
--- How a handshake's time ranks in a percentile: a timeout as infinite, another failure not at all.
-create or replace function store.ranked(status text, ns bigint) returns double precision
-language sql immutable parallel safe
-return case status when 'complete' then ns::double precision when 'timeout' then 'Infinity' end;
-
--- A percentile of ranked times, in milliseconds. Between two infinities, percentile_cont gives NaN.
-create or replace function store.ms(ns double precision) returns double precision
-language sql immutable parallel safe
-return case when ns = 'NaN' then 'Infinity' else ns / 1e6 end;
-
--- Sums are divided as numerics, so that the order of loading cannot change a last digit.
-create or replace function store.ratio(part numeric, whole numeric) returns double precision
-language sql immutable parallel safe
-return part / nullif(whole, 0);
-
--- 59 is the fewest handshakes of which the slowest lies above the 95th percentile with 95 % confidence.
-create or replace function store.p95_ms(keys integer[]) returns double precision[]
-language sql stable parallel safe
-return (
-    select array[
-        case when count(total) >= 59 then store.ms(percentile_disc(0.95) within group (order by total)) end,
-        case when count(client) >= 59 then store.ms(percentile_disc(0.95) within group (order by client)) end,
-        case when count(first) >= 59 then store.ms(percentile_disc(0.95) within group (order by first)) end,
-        case when count(last) >= 59 then store.ms(percentile_disc(0.95) within group (order by last)) end
-    ]
-    from (
-        select
-            store.ranked(h.status, h.total_ns) as total,
-            case when s.client_ms is not null then store.ranked(h.status, h.client_ns) end as client,
-            case when s.first_byte_ms is not null then store.ranked(h.status, h.first_byte_ns) end as first,
-            case when s.last_byte_ms is not null then store.ranked(h.status, h.last_byte_ns) end as last
-        from store.handshakes h join store.summaries s using (run_key)
-        where h.run_key = any (keys) and s.run_key = any (keys) and not h.warmup
-    ) as times
-);
-
--- Percentiles over all connections of some runs under load, where any failure ranks as infinite. Each needs so many
--- that the slowest lies above it with 95 % confidence.
-create or replace function store.load_times(keys integer[])
-returns table (since_due_ms double precision[], ch_to_sh_ms double precision[], since_due_mean_ms double precision)
-language sql stable parallel safe as $$
-    select
-        (percentile_disc(shares) within group (order by since_due))[:known],
-        (percentile_disc(shares) within group (order by ch_to_sh))[:known],
-        store.ratio(sum(since_due_ns) filter (where complete), count(*) filter (where complete) * 1e6)
-    from (
-        select
-            since_due_ns, complete, array[0.5, 0.9, 0.95, 0.99]::double precision[] as shares,
-            width_bucket(count(*) over (), array[1, 29, 59, 299]::bigint[]) as known,
-            case when complete then since_due_ns::double precision / 1e6 else 'Infinity' end as since_due,
-            case when complete then ch_to_sh_ns::double precision / 1e6 else 'Infinity' end as ch_to_sh
-        from (select *, status = 'complete' as complete from store.handshakes) as h
-        where run_key = any (keys) and not warmup
-    ) as times
-    group by shares, known
-$$;
+-- What is stored of each run, and what is comparable. Like the views, these are replaced whenever their text changes.
 
 -- Writes a run's row of store.summaries. Timeouts alone make no value of a time that the run does not
 -- measure: the client's in an import or from a program, the response's without a page. Round trips need a count
@@ -135,7 +43,11 @@ language sql as $$
             or (not has_client and bool_or(classical_fallback) filter (where complete)),
         percentile_disc(0.5) within group (order by amplification_waits) filter (where complete),
         percentile_disc(0.5) within group (order by window_waits) filter (where complete),
-        case when every(complete and client_ns is not null) then sum(client_ns) end
+        case when every(complete and client_ns is not null) then sum(client_ns) end,
+        case when (has_client and has_page and not bool_or(complete)) or count(ttfb_ns) > 0 then
+            store.ms(percentile_cont(0.5) within group (order by store.ranked(status, ttfb_ns))) end,
+        case when (has_client and has_page and not bool_or(complete)) or count(ttlb_ns) > 0 then
+            store.ms(percentile_cont(0.5) within group (order by store.ranked(status, ttlb_ns))) end
     from (select *, status = 'complete' as complete from store.handshakes) as h
     where run_key = key and not warmup
 $$;

@@ -14,6 +14,7 @@ ASSETS = (
     "db/readers.sql",
     "db/schema.sql",
     "db/spelling.sql",
+    "db/statistics.sql",
     "db/views",
     "embedded/firmware",
     "embedded/sources",

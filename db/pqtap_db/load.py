@@ -42,20 +42,6 @@ _ANALYZE = """
 analyze (skip_locked) store.runs, store.configurations, store.summaries, store.exclusions, store.algorithms,
     store.tails, store.cpu_windows, store.handshakes (run_key)
 """
-_REFRESH_TAILS = """
-with pools as materialized (select run_keys from store.pools),
-outdated as (
-    delete from store.tails where ctid in (
-        select ctid from store.tails t
-        where not exists (select from pools p where p.run_keys = t.run_keys) for update skip locked
-    )
-)
-insert into store.tails
-select run_keys, store.p95_ms(run_keys) from pools p
-where not exists (select from store.tails t where t.run_keys = p.run_keys)
-order by run_keys
-on conflict do nothing
-"""
 
 
 @dataclass
@@ -102,7 +88,7 @@ def refresh(db: Database) -> None:
     # The private server seldom lives long enough for autovacuum to gather statistics.
     if db.column(_HAS_GROWN)[0]:
         db.query(_ANALYZE)
-    db.query(_REFRESH_TAILS)
+    db.query("call store.refresh_tails()")
     for row in db.query(_POOLED):
         _warn_of_pooling(**row)
 

@@ -1,5 +1,6 @@
 """Brings a database's tables, views, comments and catalogue up to date."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from psycopg2.extras import execute_values
 
 from pqtap_db import configurations, spelling
 from pqtap_db.database import Database, RefusedError
-from pqtap_model import catalogue
+from pqtap_model import baselines, catalogue
 from pqtap_model.errors import PqtapError
 from pqtap_model.factors import DEFAULTS, FACTORS, FIRST_FACTORS
 from pqtap_model.hashing import digest
@@ -21,7 +22,7 @@ _LOCK = 0x7071746170  # "pqtap"
 _OLDEST_SERVER = 14
 _ALGORITHM_COLUMNS = ("name", "kind", "level", "family", "standing", "hybrid", "broken")
 # The factors that ended the second release's views. The places of columns rest on them: never extend this.
-_LATER = (
+SECOND_FACTORS = (
     *("certificates", "extra_bytes", "compression", "key_shares", "hello", "client_peer", "server_peer"),
     *("transport", "address_validation", "load", "server_cores", "hold"),
 )
@@ -43,10 +44,19 @@ def upgrade(db: Database) -> None:
     """Apply what the database lacks, all of it or nothing. Cheap when it lacks nothing."""
     migrations = [SOURCES / "schema.sql", *sorted(SOURCES.glob("migrations/[0-9]*.sql"))]
     views = sorted(SOURCES.glob("views/*.sql"))
-    algorithms = [tuple(getattr(a, column) for column in _ALGORITHM_COLUMNS) for a in catalogue.algorithms()]
     descriptions = {name: factor.description for name, factor in FACTORS.items()}
-    functions, spellings = [SOURCES / "functions.sql", SOURCES / "spelling.sql"], list(spelling.rows())
-    wanted = digest(*migrations, *views, *functions, repr((DEFAULTS, descriptions, algorithms, spellings)))
+    functions = [SOURCES / f"{name}.sql" for name in ("statistics", "functions", "spelling")]
+    tables: dict[str, list[tuple[object, ...]]] = {
+        "algorithms": [
+            tuple(getattr(a, name) for name in _ALGORITHM_COLUMNS) for a in catalogue.algorithms()
+        ],
+        "spellings": list(spelling.rows()),
+        "baseline_rules": [
+            (place, factor, json.dumps(preferred), list(followers), *others)
+            for place, (factor, preferred, followers, *others) in enumerate(baselines.rules())
+        ],
+    }
+    wanted = digest(*migrations, *views, *functions, repr((DEFAULTS, descriptions, tables)))
     if _installed(db) == (len(migrations), wanted):
         return
     if db.connection.server_version < _OLDEST_SERVER * 10_000:
@@ -71,9 +81,10 @@ def upgrade(db: Database) -> None:
                 _replace_view(db, view)
             _comment(db, [*_relations(migrations), *_relations(views)], descriptions)
             with db.cursor() as cursor:
-                cursor.execute("delete from store.algorithms; delete from store.spellings")
-                execute_values(cursor, "insert into store.spellings values %s", spellings, page_size=1000)
-                execute_values(cursor, "insert into store.algorithms values %s", algorithms)
+                for name, rows in tables.items():
+                    cursor.execute(f"delete from store.{name}")
+                    execute_values(cursor, f"insert into store.{name} values %s", rows, page_size=1000)
+            db.query("call store.refresh_tails()")
             db.query("update store.migrations set digest = %s where version = %s", [wanted, len(migrations)])
             db.query((SOURCES / "readers.sql").read_text(encoding="utf-8"))
     except RefusedError as error:
@@ -129,7 +140,7 @@ def _replace_view(db: Database, view: _Relation) -> None:
 
 def _with_key(body: str, later_factors: list[str]) -> str:
     key = ["campaign", "testbed", "label", *FIRST_FACTORS, "configuration", *later_factors]
-    for placeholder, names in {"{key}": key, "{later}": _LATER}.items():
+    for placeholder, names in {"{key}": key, "{later}": SECOND_FACTORS}.items():
         body = body.replace(placeholder, ", ".join(f'"{name}"' for name in names))
     return body
 

@@ -1,24 +1,33 @@
 -- What does each key agreement add to X25519, with all else equal?
--- Nothing is added up for a row that negotiated another group, or whose conditions X25519 was not measured under.
+-- The numbers are those of the view `cost`. `remark` says why a row has none.
 with keyed as (
-    select l.*, c.factors - 'kem' as others, coalesce(l.group_name = l.kem, true) as used_kem
-    from latency l join store.configurations c using (configuration)
-), bases as (
-    select * from keyed where kem = 'X25519' and used_kem
+    select *, factors - 'kem' as others from store.configurations
+), results as (
+    select configuration, pool, group_name, classical_fallback, broken, client_bytes + server_bytes as bytes from latency
+    union all
+    select configuration, pool, null, null, null, null from store.failed where wholly and not under_load
+), over_x25519 as (
+    select cost.*, base.bytes as base_bytes,
+        coalesce(cost.group_name = cost.kem, true) and coalesce(base.group_name = 'X25519', true) as as_asked
+    from cost
+    join results base on base.pool = cost.baseline_pool
+    join store.configurations b on b.configuration = base.configuration
+    where factor = 'kem' and b.kem = 'X25519'
 )
-select l.campaign, l.testbed, l.label, l.kem, l.sig, l.link,
-    l.total_ms - base.total_ms as added_ms,
-    l.client_bytes + l.server_bytes - base.client_bytes - base.server_bytes as added_bytes,
-    l.broken, l.configuration, l.group_name, l.classical_fallback,
+select k.campaign, k.testbed, k.label, k.kem, k.sig, k.link,
+    c.difference_ms as added_ms,
+    case when c.verdict not like '%failing' then r.bytes - c.base_bytes end as added_bytes,
+    r.broken, k.configuration, r.group_name, r.classical_fallback,
     case
-        when not l.used_kem then 'another group was negotiated'
-        when base.pool is null then 'X25519 was measured under other conditions'
+        when c.pool is null and r.pool in (select pool from over_x25519) then 'another group was negotiated'
+        when c.pool is null then 'X25519 was measured under other conditions'
+        when c.percent is null then 'handshakes failed'
     end as remark,
-    l.pool
-from keyed l
-left join bases base on l.used_kem
-    and (base.campaign, base.testbed, base.label, base.others, base.conditions)
-        = (l.campaign, l.testbed, l.label, l.others, l.conditions)
-where l.kem <> 'X25519'
-    and (l.campaign, l.testbed, l.label, l.others) in (select campaign, testbed, label, others from bases)
-order by l.campaign, l.testbed, added_ms, l.configuration, l.pool;
+    r.pool, c.measure, c.percent, c.percent_ci_low, c.percent_ci_high, c.verdict
+from results r
+join keyed k using (configuration)
+left join over_x25519 c on c.pool = r.pool and c.as_asked
+where k.kem <> 'X25519' and (k.campaign, k.testbed, k.label, k.others) in (
+    select campaign, testbed, label, others from keyed join results using (configuration) where kem = 'X25519'
+)
+order by k.campaign, k.testbed, added_ms, k.configuration, r.pool;

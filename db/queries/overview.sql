@@ -1,6 +1,6 @@
 -- What does each configuration cost?
-select campaign, testbed, label, kem, sig, link, runs, handshakes, failures,
-    total_ms, total_ci_low_ms, total_ci_high_ms, client_bytes, server_bytes, broken, configuration,
-    group_name, classical_fallback, pool
-from latency
-order by campaign, testbed, total_ms, configuration, pool;
+select l.campaign, l.testbed, l.label, l.kem, l.sig, l.link, runs, handshakes, failures,
+    total_ms, total_ci_low_ms, total_ci_high_ms, client_bytes, server_bytes, broken, l.configuration,
+    l.group_name, l.classical_fallback, pool, client_ms, ttlb_ms, measure, percent, percent_ci_low, percent_ci_high, verdict
+from latency l left join cost using (pool)
+order by l.campaign, l.testbed, total_ms, l.configuration, pool;

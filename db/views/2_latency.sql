@@ -5,7 +5,8 @@ select
     r.measured_ns, r.overlap, r.imported_from, r.conditions, r.pool,
     r.manifest ->> 'replaces' as replaces, (r.manifest #>> '{turns,group}')::uuid as turn_group,
     coalesce(s.flight_round_trips, s.timed_round_trips) as trips,  -- The run's round trips; a timeout ranks as infinite.
-    r.manifest -> 'usage' as usage  -- By side: what its process reported.
+    r.manifest -> 'usage' as usage,  -- By side: what its process reported.
+    (r.manifest ->> 'position')::integer as position  -- The configuration's place in its plan.
 from store.judged r
 join store.summaries s using (run_key)
 where r.valid and not r.profiled and not r.under_load;
@@ -38,7 +39,8 @@ select
         (usage #>> '{server,handshakes}')::bigint * 1e3
     ) as server_cpu_us,  -- The server's CPU microseconds for one handshake, warm-up included.
     amplification_waits, window_waits,
-    case when overlap = 1 then store.ratio(handshakes * 1e9, client_sum_ns) end as connections_per_s  -- The rate of a client that does not wait for the close, as s_time: one over the mean of client_ns. NULL where connections overlapped or failed.
+    case when overlap = 1 then store.ratio(handshakes * 1e9, client_sum_ns) end as connections_per_s,  -- The rate of a client that does not wait for the close, as s_time: one over the mean of client_ns. NULL where connections overlapped or failed.
+    {later}, ttfb_ms, ttlb_ms
 from store.counted
 join store.configurations using (configuration);
 
@@ -56,7 +58,11 @@ with pooled as (
         array_agg(ch_to_sh_ms order by ch_to_sh_ms) as ch_to_sh,
         array_agg(sh_to_fin_ms order by sh_to_fin_ms) as sh_to_fin,
         array_agg(total_ms order by total_ms) as total,
-        array_agg(client_ms order by client_ms) as client,
+        -- A pool has the client's times only if all its runs with a complete handshake do.
+        case when every(client_ms is not null or handshakes = 0) then array_agg(client_ms order by client_ms) end as client,
+        case when every(ttfb_ms is not null or handshakes = 0) then array_agg(ttfb_ms order by ttfb_ms) end as ttfb,
+        case when every(ttlb_ms is not null or handshakes = 0) then array_agg(ttlb_ms order by ttlb_ms) end as ttlb,
+        min(started_at) as started_at,
         array_agg(first_byte_ms order by first_byte_ms) as first_byte,
         array_agg(last_byte_ms order by last_byte_ms) as last_byte,
         array_agg(connect_ms order by connect_ms) as connect,
@@ -101,8 +107,8 @@ select
     store.median(client) as client_ms,
     store.ci_low(client) as client_ci_low_ms,  -- Lower end of the median's 95 % interval; NULL below six runs.
     store.ci_high(client) as client_ci_high_ms,  -- Upper end of the median's 95 % interval; NULL below six runs.
-    p95_ms[1] as total_p95_ms,  -- The 95th percentile over all handshakes; NULL below 59.
-    p95_ms[2] as client_p95_ms,  -- The 95th percentile over all handshakes; NULL below 59.
+    tail[1][1][1] as total_p95_ms,  -- The 95th percentile over all handshakes; NULL below 59.
+    case when client is not null then tail[2][1][1] end as client_p95_ms,  -- The 95th percentile over all handshakes; NULL below 59.
     store.ratio(handshakes * 1e9, measured_ns) as handshakes_per_s,
     case when store.median(total) < 'Infinity' and trips < 'Infinity' then
         trips::integer
@@ -114,8 +120,8 @@ select
     store.median(last_byte) as last_byte_ms,
     store.ci_low(last_byte) as last_byte_ci_low_ms,  -- Lower end of the median's 95 % interval; NULL below six runs.
     store.ci_high(last_byte) as last_byte_ci_high_ms,  -- Upper end of the median's 95 % interval; NULL below six runs.
-    p95_ms[3] as first_byte_p95_ms,  -- The 95th percentile over all handshakes; NULL below 59.
-    p95_ms[4] as last_byte_p95_ms,  -- The 95th percentile over all handshakes; NULL below 59.
+    tail[5][1][1] as first_byte_p95_ms,  -- The 95th percentile over all handshakes; NULL below 59.
+    tail[6][1][1] as last_byte_p95_ms,  -- The 95th percentile over all handshakes; NULL below 59.
     store.ratio(ch_to_sh_sum_ns, handshakes * 1e6) as ch_to_sh_mean_ms,
     store.ratio(total_sum_ns - ch_to_sh_sum_ns, handshakes * 1e6) as sh_to_fin_mean_ms,
     store.ratio(total_sum_ns, handshakes * 1e6) as total_mean_ms,
@@ -138,7 +144,41 @@ select
     conditions, pool,
     case when trips < 'Infinity' then amplification_waits end as amplification_waits,
     case when trips < 'Infinity' then window_waits end as window_waits,
-    store.ratio(handshakes * 1e9, client_sum_ns) as connections_per_s
+    store.ratio(handshakes * 1e9, client_sum_ns) as connections_per_s,
+    {later},
+    store.median(ttfb) as ttfb_ms,
+    store.ci_low(ttfb) as ttfb_ci_low_ms,  -- Lower end of the median's 95 % interval; NULL below six runs.
+    store.ci_high(ttfb) as ttfb_ci_high_ms,  -- Upper end of the median's 95 % interval; NULL below six runs.
+    store.median(ttlb) as ttlb_ms,
+    store.ci_low(ttlb) as ttlb_ci_low_ms,  -- Lower end of the median's 95 % interval; NULL below six runs.
+    store.ci_high(ttlb) as ttlb_ci_high_ms,  -- Upper end of the median's 95 % interval; NULL below six runs.
+    started_at,  -- When the first of its runs began.
+    tail[1][1][2] as total_p95_ci_low_ms,  -- Lower end of its 95 % interval; NULL below six runs.
+    tail[1][1][3] as total_p95_ci_high_ms,  -- Upper end; Infinity if the runs do not bound it.
+    tail[1][2][1] as total_p99_ms,  -- The 99th percentile over all handshakes; NULL below 299.
+    tail[1][2][2] as total_p99_ci_low_ms,  -- Lower end of its 95 % interval; NULL below six runs.
+    tail[1][2][3] as total_p99_ci_high_ms,  -- Upper end; Infinity if the runs do not bound it.
+    case when client is not null then tail[2][1][2] end as client_p95_ci_low_ms,  -- Lower end of its 95 % interval; NULL below six runs.
+    case when client is not null then tail[2][1][3] end as client_p95_ci_high_ms,  -- Upper end; Infinity if the runs do not bound it.
+    case when client is not null then tail[2][2][1] end as client_p99_ms,  -- The 99th percentile over all handshakes; NULL below 299.
+    case when client is not null then tail[2][2][2] end as client_p99_ci_low_ms,  -- Lower end of its 95 % interval; NULL below six runs.
+    case when client is not null then tail[2][2][3] end as client_p99_ci_high_ms,  -- Upper end; Infinity if the runs do not bound it.
+    case when ttfb is not null then tail[3][1][1] end as ttfb_p95_ms,  -- The 95th percentile over all handshakes; NULL below 59.
+    case when ttfb is not null then tail[3][1][2] end as ttfb_p95_ci_low_ms,  -- Lower end of its 95 % interval; NULL below six runs.
+    case when ttfb is not null then tail[3][1][3] end as ttfb_p95_ci_high_ms,  -- Upper end; Infinity if the runs do not bound it.
+    case when ttfb is not null then tail[3][2][1] end as ttfb_p99_ms,  -- The 99th percentile over all handshakes; NULL below 299.
+    case when ttfb is not null then tail[3][2][2] end as ttfb_p99_ci_low_ms,  -- Lower end of its 95 % interval; NULL below six runs.
+    case when ttfb is not null then tail[3][2][3] end as ttfb_p99_ci_high_ms,  -- Upper end; Infinity if the runs do not bound it.
+    case when ttlb is not null then tail[4][1][1] end as ttlb_p95_ms,  -- The 95th percentile over all handshakes; NULL below 59.
+    case when ttlb is not null then tail[4][1][2] end as ttlb_p95_ci_low_ms,  -- Lower end of its 95 % interval; NULL below six runs.
+    case when ttlb is not null then tail[4][1][3] end as ttlb_p95_ci_high_ms,  -- Upper end; Infinity if the runs do not bound it.
+    case when ttlb is not null then tail[4][2][1] end as ttlb_p99_ms,  -- The 99th percentile over all handshakes; NULL below 299.
+    case when ttlb is not null then tail[4][2][2] end as ttlb_p99_ci_low_ms,  -- Lower end of its 95 % interval; NULL below six runs.
+    case when ttlb is not null then tail[4][2][3] end as ttlb_p99_ci_high_ms,  -- Upper end; Infinity if the runs do not bound it.
+    tail[5][1][2] as first_byte_p95_ci_low_ms,  -- Lower end of its 95 % interval; NULL below six runs.
+    tail[5][1][3] as first_byte_p95_ci_high_ms,  -- Upper end; Infinity if the runs do not bound it.
+    tail[6][1][2] as last_byte_p95_ci_low_ms,  -- Lower end of its 95 % interval; NULL below six runs.
+    tail[6][1][3] as last_byte_p95_ci_high_ms  -- Upper end; Infinity if the runs do not bound it.
 from pooled
 join store.configurations c using (configuration)
 -- Where no handshake completed, kem stands in for the group, unless the plan was to fall back from it.
@@ -148,6 +188,6 @@ left join store.algorithms s on (s.name, s.kind) = (c.sig, 'sig')
 cross join lateral (
     -- `offset 0` makes the planner evaluate this once for a row, not once for each column.
     select coalesce(
-        (select t.p95_ms from store.tails t where t.run_keys = pooled.run_keys), store.p95_ms(pooled.run_keys)
-    ) as p95_ms offset 0
-) as tail;
+        (select t.ms from store.tails t where t.run_keys = pooled.run_keys), store.tails_ms(pooled.run_keys)
+    ) as tail offset 0
+) as tails;

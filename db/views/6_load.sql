@@ -40,12 +40,12 @@ create view run_load as
 select
     run, {key}, round, started_at, offered_per_s, achieved_per_s, connections, failures, limited_by,
     l.since_due_ms,
-    t.since_due_ms[2] as since_due_p90_ms,  -- The 90th percentile of the time from the intended start; NULL below 29 connections.
-    t.since_due_ms[3] as since_due_p95_ms,  -- The 95th; NULL below 59 connections.
-    t.since_due_ms[4] as since_due_p99_ms,  -- The 99th; NULL below 299 connections.
+    t.since_due_ms[1][1] as since_due_p90_ms,  -- The 90th percentile of the time from the intended start; NULL below 29 connections.
+    t.since_due_ms[2][1] as since_due_p95_ms,  -- The 95th; NULL below 59 connections.
+    t.since_due_ms[3][1] as since_due_p99_ms,  -- The 99th; NULL below 299 connections.
     since_due_mean_ms,  -- The mean time from the intended start, over complete handshakes.
-    t.ch_to_sh_ms[1] as ch_to_sh_ms,
-    t.ch_to_sh_ms[4] as ch_to_sh_p99_ms,  -- The 99th percentile of ClientHello to ServerHello, where the server's queue shows; NULL below 299 connections.
+    t.ch_to_sh_ms[1][1] as ch_to_sh_ms,
+    t.ch_to_sh_ms[2][1] as ch_to_sh_p99_ms,  -- The 99th percentile of ClientHello to ServerHello, where the server's queue shows; NULL below 299 connections.
     late_p99_ms, server_cpu_us, client_cpu_us, server_busy, client_busy, client_cores,
     most_open, bytes_per_connection, backlog_overflows, group_name, classical_fallback, conditions, pool
 from store.loads l
@@ -90,12 +90,17 @@ select
     store.median(medians) as since_due_ms,
     store.ci_low(medians) as since_due_ci_low_ms,  -- Lower end of the median's 95 % interval; NULL below six runs.
     store.ci_high(medians) as since_due_ci_high_ms,  -- Upper end of the median's 95 % interval; NULL below six runs.
-    t.since_due_ms[2] as since_due_p90_ms, t.since_due_ms[3] as since_due_p95_ms, t.since_due_ms[4] as since_due_p99_ms,
+    t.since_due_ms[1][1] as since_due_p90_ms, t.since_due_ms[2][1] as since_due_p95_ms, t.since_due_ms[3][1] as since_due_p99_ms,
     since_due_mean_ms,
-    t.ch_to_sh_ms[1] as ch_to_sh_ms,  -- Median time from ClientHello to ServerHello, over all connections.
-    t.ch_to_sh_ms[4] as ch_to_sh_p99_ms,
+    t.ch_to_sh_ms[1][1] as ch_to_sh_ms,  -- Median time from ClientHello to ServerHello, over all connections.
+    t.ch_to_sh_ms[2][1] as ch_to_sh_p99_ms,
     late_p99_ms, server_cpu_us, client_cpu_us, server_busy, client_busy, client_cores,
-    most_open, bytes_per_connection, backlog_overflows, group_name, classical_fallback, conditions, pool
+    most_open, bytes_per_connection, backlog_overflows, group_name, classical_fallback, conditions, pool,
+    {later},
+    t.since_due_ms[2][2] as since_due_p95_ci_low_ms,  -- Lower end of its 95 % interval; NULL below six runs.
+    t.since_due_ms[2][3] as since_due_p95_ci_high_ms,  -- Upper end; Infinity if the runs do not bound it.
+    t.since_due_ms[3][2] as since_due_p99_ci_low_ms,  -- Lower end of its 95 % interval; NULL below six runs.
+    t.since_due_ms[3][3] as since_due_p99_ci_high_ms  -- Upper end; Infinity if the runs do not bound it.
 from pooled
 join store.pool_facts using (pool)
 join store.configurations using (configuration)
@@ -114,61 +119,71 @@ join store.pool_facts using (pool, configuration, conditions)
 join store.configurations using (configuration)
 where step > 0;
 
+-- A row per valid search for the capacity, at its best step.
+create view store.searches as
+with found as (
+    select
+        l.run_key, l.pool, l.since_due_ms, l.server_cpu_us, l.server_busy, l.client_busy, l.client_cores,
+        case when l.connections >= 299 then l.p99_ms end as p99_ms,
+        coalesce((r.manifest #>> '{search,sustained_per_s}')::double precision, 0) as sustained_per_s,
+        r.manifest #>> '{search,limited_by}' as limited_by,
+        (r.manifest #>> '{settings,max_p99}')::double precision as max_p99_ms,
+        c.server_cores * 1e6 / nullif(l.server_cpu_us, 0) as estimated_per_s
+    from store.loads l join store.runs r using (run_key) join store.configurations c on c.configuration = l.configuration
+    where searched and step = 0
+), of_server as (
+    select pool, percentile_cont(0.5) within group (order by sustained_per_s) filter (where limited_by = 'server') as median
+    from found group by pool having 2 * count(*) filter (where limited_by = 'server') > count(*)
+)
+select
+    run_key, pool, since_due_ms, server_cpu_us, server_busy, client_busy, client_cores, p99_ms, limited_by,
+    sustained_per_s,  -- The highest rate that was kept up, whatever the limit: the capacity is at least this. 0 if none was.
+    max_p99_ms,  -- The bound on the 99th percentile, if the search had one.
+    estimated_per_s,  -- An estimate, not a measurement: server_cores over the server's CPU time for a handshake. It ignores max_p99_ms.
+    -- The client gives out first when the server is at its fastest. Leaving those runs out would keep only the slow ones.
+    case
+        when median is not null and (limited_by = 'server' or sustained_per_s > median) then sustained_per_s
+    end as capacity_per_s  -- sustained_per_s, if the run counts in its pool's capacity.
+from found left join of_server using (pool);
+
 -- A row per pool of searches for the capacity: medians over its valid runs, each at its best step.
 create view capacity as
-with searches as (
-    select
-        l.pool, l.since_due_ms, l.server_cpu_us, l.server_busy, l.client_busy, l.client_cores,
-        case when l.connections >= 299 then l.p99_ms end as p99_ms,
-        coalesce((r.manifest #>> '{search,sustained_per_s}')::double precision, 0) as sustained,
-        r.manifest #>> '{search,limited_by}' as limited_by,
-        (r.manifest #>> '{settings,max_p99}')::double precision as max_p99_ms
-    from store.loads l join store.runs r using (run_key)
-    where searched and step = 0
-), pooled as (
+with pooled as (
     select
         pool,
         max(max_p99_ms) as max_p99_ms,
         count(*) as runs,
         count(*) filter (where limited_by = 'server') as server_runs,
         mode() within group (order by limited_by) filter (where limited_by <> 'server') as other_limit,
-        array_agg(sustained order by sustained) filter (where limited_by = 'server') as capacities,
-        array_agg(sustained) filter (where limited_by is distinct from 'server') as lower_bounds,
-        percentile_cont(0.5) within group (order by sustained) as sustained_per_s,
-        array_agg(1e6 / nullif(server_cpu_us, 0) order by 1e6 / nullif(server_cpu_us, 0)) as estimates,
+        array_agg(capacity_per_s order by capacity_per_s) as own,
+        percentile_cont(0.5) within group (order by sustained_per_s) as sustained_per_s,
+        array_agg(estimated_per_s order by estimated_per_s) as estimates,
         percentile_cont(0.5) within group (order by server_cpu_us) as server_cpu_us,
         percentile_cont(0.5) within group (order by server_busy) as server_busy,
         percentile_cont(0.5) within group (order by client_busy) as client_busy,
         min(client_cores) as client_cores,
         percentile_disc(0.5) within group (order by since_due_ms) as since_due_ms,
         percentile_disc(0.5) within group (order by p99_ms) as p99_ms
-    from searches
+    from store.searches
     group by pool
 )
 select
     {key},
     runs,  -- How many searches this rests on.
-    max_p99_ms,  -- The bound on the 99th percentile, if the search had one.
-    case when is_the_servers then 'server' else other_limit end as limited_by,  -- server if that was the limit in more than half of the runs; else client, link or tap.
+    max_p99_ms,
+    case when 2 * server_runs > runs then 'server' else other_limit end as limited_by,  -- server if that was the limit in more than half of the runs; else client, link or tap.
     server_runs,  -- In how many runs the server was the limit.
     store.median(own) as capacity_per_s,  -- The highest rate at which the server kept up, over those runs and any that held more than their median; NULL unless it was the limit.
     store.ci_low(own) as capacity_ci_low_per_s,  -- Lower end of the median's 95 % interval; NULL below six such runs.
     store.ci_high(own) as capacity_ci_high_per_s,  -- Upper end of the median's 95 % interval; NULL below six such runs.
     store.median(own) / server_cores as capacity_per_core,  -- capacity_per_s over server_cores.
-    sustained_per_s,  -- The highest rate that was kept up, whatever the limit: the capacity is at least this. 0 if none was.
-    store.median(estimates) * server_cores as estimated_per_s,  -- An estimate, not a measurement: server_cores over the server's CPU time for a handshake. It ignores max_p99_ms.
-    store.ci_low(estimates) * server_cores as estimated_ci_low_per_s,  -- Lower end of the median's 95 % interval; NULL below six runs.
-    store.ci_high(estimates) * server_cores as estimated_ci_high_per_s,  -- Upper end of the median's 95 % interval; NULL below six runs.
+    sustained_per_s,
+    store.median(estimates) as estimated_per_s,
+    store.ci_low(estimates) as estimated_ci_low_per_s,  -- Lower end of the median's 95 % interval; NULL below six runs.
+    store.ci_high(estimates) as estimated_ci_high_per_s,  -- Upper end of the median's 95 % interval; NULL below six runs.
     server_cpu_us, server_busy, client_busy, client_cores, since_due_ms,
     p99_ms as since_due_p99_ms,
     group_name, classical_fallback, conditions, pool
 from pooled
-cross join lateral (select 2 * server_runs > runs as is_the_servers) as verdict
-cross join lateral (
-    -- The client gives out first when the server is at its fastest. Leaving those runs out would keep only the slow ones.
-    select array_agg(rate order by rate) as own
-    from unnest(capacities || array(select bound from unnest(lower_bounds) as bound where bound > store.median(capacities))) as rate
-    where is_the_servers
-) as measured
 join store.pool_facts using (pool)
 join store.configurations using (configuration);

@@ -4,7 +4,7 @@ from functools import partial
 from uuid import uuid4
 
 from pqtap_model import exclusions, runfolder
-from pqtap_model.manifest import Manifest, Unsupported, Usage
+from pqtap_model.manifest import Check, Manifest, Unsupported, Usage
 from pqtap_model.observation import COLUMNS
 from pqtap_testbed.planning import search
 from tests.support import queues
@@ -89,7 +89,8 @@ def write_everything(results, **manifest):
     write_load(results, 100, 1, count=20, **manifest)
     write_search(results, 1, **manifest)
     left_out = Unsupported(label="", factors={"stack": "go"}, reason="go lacks mldsa65")
-    run(invalid_reason="the capture dropped packets", unsupported=[left_out])
+    dropped = {"drops": Check(result="fail")}
+    run(invalid_reason="the capture dropped packets", checks=dropped, unsupported=[left_out])
     operation = {"kind": "kem", "algorithm": "X25519", "operation": "keygen"}
     timing = {**operation, "stack": "s", "round": 1, "operations": 10, "elapsed_ns": MS}
     run(tables={"speed": [timing]}, kind="speed")

@@ -1,0 +1,144 @@
+-- A row per configuration with runs that are invalid because their handshakes failed, or a peer did.
+create view store.failed as
+select
+    configuration,
+    (array_agg(pool order by started_at desc, run))[1] as pool,
+    min((manifest ->> 'position')::integer) as position,
+    min(started_at) as started_at,
+    array[
+        coalesce(sum(s.handshakes), 0), coalesce(sum(s.timeouts), 0), coalesce(sum(s.failures - s.timeouts), 0)
+    ]::bigint[] as outcomes,  -- How many handshakes completed, timed out, and failed otherwise.
+    bool_or(coalesce(c.load > 0, false) or manifest @> '{"settings": {"capacity": true}}') as under_load,
+    configuration not in (select configuration from store.judged where valid and not profiled) as wholly  -- It has no valid run.
+from store.judged r
+join store.configurations c using (configuration)
+left join store.summaries s using (run_key)
+where kind = 'handshakes' and invalid_reason is not null and excluded_for is null and not profiled
+    and case
+        when manifest -> 'checks' ? 'outcome' then manifest #>> '{checks,outcome,result}' = 'fail'
+        else coalesce(s.failures > 0 or s.handshakes = 0, true)
+    end
+    and not manifest @> any (array['{"checks": {"drops": {"result": "fail"}}}', '{"checks": {"continuity": {"result": "fail"}}}']::jsonb[])
+group by configuration;
+
+-- A row per pool of `latency` that has a baseline, and per configuration that has one but failed in every run: what it
+-- costs over that baseline. `pqtap compare`, the summary and the report give the same numbers.
+create view cost as
+with times (place, name) as (
+    values (1, 'ttlb'), (2, 'last_byte'), (3, 'client'), (4, 'connect'), (5, 'total')
+), rounds as materialized (
+    -- A replacement was made after its round, so it is paired only with those that took turns with it.
+    select
+        pool, concat(round, case when replaces is not null then coalesce(turn_group, run) end) as round,
+        array[
+            store.median(array_agg(ttlb_ms order by ttlb_ms)), store.median(array_agg(last_byte_ms order by last_byte_ms)),
+            store.median(array_agg(client_ms order by client_ms)), store.median(array_agg(connect_ms order by connect_ms)),
+            store.median(array_agg(total_ms order by total_ms))
+        ] as ms
+    from store.counted where round is not null group by 1, 2
+), results as (
+    select
+        l.pool, configuration, conditions, p.position, l.started_at, group_name, classical_fallback,
+        array[
+            handshakes + coalesce(f.outcomes[1], 0), timeouts + coalesce(f.outcomes[2], 0),
+            failures - timeouts + coalesce(f.outcomes[3], 0)
+        ] as outcomes,
+        array[
+            [ttlb_ms, ttlb_ci_low_ms, ttlb_ci_high_ms], [last_byte_ms, last_byte_ci_low_ms, last_byte_ci_high_ms],
+            [client_ms, client_ci_low_ms, client_ci_high_ms], [connect_ms, connect_ci_low_ms, connect_ci_high_ms],
+            [total_ms, total_ci_low_ms, total_ci_high_ms]
+        ] as ms
+    from latency l
+    join (select pool, min(position) as position from store.counted group by pool) as p using (pool)
+    left join store.failed f using (configuration)
+    union all
+    select pool, configuration, null, position, started_at, null, null, outcomes, null
+    from store.failed where wholly and not under_load
+), sides as materialized (
+    select
+        results.*, c.campaign, c.testbed, c.label, c.page_bytes, c.link_loses, c.transport,
+        (select jsonb_object_agg(factor, columns -> factor) from store.baseline_rules) as factors
+    from results join store.configurations c using (configuration), to_jsonb(c) as columns
+), varying_rules as (
+    select campaign, place
+    from sides, store.baseline_rules group by campaign, place having count(distinct factors -> factor) > 1
+), keyed as (
+    -- Pools that are `alike` differ only in the rule's factor and its followers.
+    select
+        pool, position, started_at, factors, rule.*, factors -> factor as value,
+        jsonb_build_array(campaign, testbed, label, place, factors - factor - followers)::text as alike,
+        case when conditions is not null then (
+            select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(conditions) where key !~ loose
+        ) end as conditions,
+        array_position(array(select jsonb_array_elements(preferred)), factors -> factor) as preference
+    from sides join varying_rules using (campaign) join store.baseline_rules rule using (place)
+    where factors -> factor <> 'null'
+), ranked as materialized (
+    select *, dense_rank() over (
+        partition by alike
+        order by preference, first, case jsonb_typeof(value) when 'number' then value end, value #>> '{}' collate "C"
+    ) as rank
+    from (select *, min(position) over (partition by alike, value) as first from keyed) as keyed
+), by_rule as (
+    select distinct on (own.pool, own.place)
+        own.pool, base.pool as baseline_pool, own.place, own.factor,
+        own.is_algorithm and base.preference is not null as is_classical
+    from ranked own
+    join ranked base on base.alike = own.alike and base.rank < own.rank and coalesce(base.conditions = own.conditions, true)
+    order by
+        own.pool, own.place, base.rank,
+        (select count(*) from unnest(own.followers) as name where own.factors -> name <> base.factors -> name),
+        base.position, abs(extract(epoch from own.started_at - base.started_at)), base.pool
+), chosen as (
+    select distinct on (pool) * from by_rule order by pool, not is_classical, place
+), measured as (
+    select
+        b.pool, b.configuration, b.group_name, b.classical_fallback, b.conditions, baseline_pool, factor,
+        time.name as measure, a.outcomes as a_outcomes, b.outcomes as b_outcomes, time.place,
+        array(select unnest(a.ms[time.place:time.place])) as a_ms, array(select unnest(b.ms[time.place:time.place])) as b_ms
+    from chosen
+    join sides b using (pool)
+    join sides a on a.pool = baseline_pool
+    cross join lateral (
+        select * from times
+        where case name
+                when 'total' then true
+                when 'connect' then a.transport <> b.transport
+                when 'client' then a.transport <> b.transport or a.link_loses or b.link_loses
+                else a.page_bytes > 0 and b.page_bytes > 0
+            end
+            and (a.ms[place][1] is not null or a.ms[5][1] is null) and (b.ms[place][1] is not null or b.ms[5][1] is null)
+        order by place limit 1
+    ) as time
+), pairs as (
+    select m.pool, array_agg(a.ms[place] order by a.round) as a_rounds, array_agg(b.ms[place] order by a.round) as b_rounds
+    from measured m
+    join rounds b using (pool)
+    join rounds a on (a.pool, a.round) = (baseline_pool, b.round)
+    where a.ms[place] is not null and b.ms[place] is not null
+    group by m.pool
+)
+select
+    {key}, {later}, group_name, classical_fallback, conditions, pool,
+    baseline_pool,  -- The pool that it is compared with.
+    factor,  -- The factor in which the two differ, besides those that pqtap sets along with it.
+    measure,  -- The time that fits: ttlb with a page; client with loss or across transports; else total. The tap's where the client gave none.
+    100 * (c.ratio[1] - 1) as percent,  -- How much longer it takes than the baseline. NULL if either fails.
+    100 * (c.ratio[2] - 1) as percent_ci_low,  -- Lower end of the 95 % interval; NULL below six runs.
+    100 * (c.ratio[3] - 1) as percent_ci_high,  -- Upper end of the 95 % interval; NULL below six runs.
+    case
+        when a_fails and b_fails then 'undecided'
+        when b_fails then 'failing'
+        when a_fails then 'A failing'
+        else store.verdict(c.difference, c.ratio, a_outcomes, b_outcomes)
+    end as verdict,  -- equivalent (within 2 %), slower, faster, undecided, failing, or A failing if the baseline does.
+    c.difference[1] as difference_ms,  -- The same cost in milliseconds.
+    c.difference[2] as difference_ci_low_ms,  -- Lower end of the 95 % interval; NULL below six runs.
+    c.difference[3] as difference_ci_high_ms,  -- Upper end of the 95 % interval; NULL below six runs.
+    coalesce(c.method, 'none') as interval,  -- Where the intervals come from: paired rounds, unpaired medians, or none.
+    coalesce(c.rounds, 0) as paired_rounds  -- How many rounds the cost is the median of; 0 if it comes from the two medians.
+from measured
+left join pairs using (pool)
+join store.configurations using (configuration)
+cross join lateral (select store.fails(a_outcomes, a_ms[1]) as a_fails, store.fails(b_outcomes, b_ms[1]) as b_fails) as failures
+left join lateral store.contrast(a_ms, b_ms, a_rounds, b_rounds) as c on not (a_fails or b_fails);
