@@ -15,7 +15,7 @@ from pqtap_model.errors import PqtapError, UsageError
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["PqtapError", "Row", "UsageError", "analyze", "frame", "query", "run"]
+__all__ = ["PqtapError", "Row", "UsageError", "analyze", "compare", "frame", "query", "run"]
 
 Row = dict[str, Any]
 
@@ -53,6 +53,31 @@ def run(
         warnings.warn(str(status), stacklevel=2)
     with pqtap_db.connect_current(folder, dsn) as database:
         return [row for rows in handshakes.results(database, plan).values() for row in rows]
+
+
+def compare(
+    a: str,
+    b: str,
+    *,
+    campaigns: str | Sequence[str] = (),
+    measure: str | None = None,
+    margin: str = "2%",
+    results: str | Path | None = None,
+    db: str | None = None,
+) -> list[Row]:
+    """The rows of `pqtap compare`: B against A, each a campaign or `factor=value,...` within `campaigns`.
+
+    Example: `pqtap.compare("kem=X25519", "kem=X25519MLKEM768", measure="client_p95")`
+    """
+    import pqtap_db
+    from pqtap_eval.compare import compare
+
+    named = [campaigns] if isinstance(campaigns, str) else campaigns
+    with pqtap_db.connect_current(*_place(results, db)) as database:
+        found = compare(database, a, b, campaigns=named, measure=measure, margin=margin)
+        for warning in found.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return [dict(record) for record in found.records()]
 
 
 def analyze(

@@ -1,223 +1,323 @@
 """Two campaigns, or two values of some factors, configuration by configuration."""
 
-import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from pqtap_db import Database
-from pqtap_eval import methods, pools
-from pqtap_eval.contrasts import contrast
-from pqtap_eval.data import KEY, LAST, Dataset, Row, campaign_names, is_lossy
-from pqtap_eval.measures import Measure, limit_columns, measure_named
-from pqtap_eval.sides import Side, check_sides, match, parse_side, rows_of, spell_side
-from pqtap_eval.slices import PAIR, spelling
-from pqtap_eval.stats import Estimate
-from pqtap_eval.verdicts import Margin, despite_failures
-from pqtap_eval.wording import MINUS, more_or_less
+from pqtap_db.schema import SECOND_FACTORS
+from pqtap_eval.names import spelling
+from pqtap_eval.quantities import blind_spots
+from pqtap_eval.results import conditions
+from pqtap_eval.results.dataset import Dataset, campaign_names
+from pqtap_eval.results.measured import Failed, Measured
+from pqtap_eval.results.measures import Columns, Measure, Unit, limit_columns, measure_named
+from pqtap_eval.results.others import Concern, RunGroup
+from pqtap_eval.results.result import KEY, PAIR, Result
+from pqtap_eval.results.views import LATENCY, RUN_GROUPS
+from pqtap_eval.statistics import contrasts
+from pqtap_eval.statistics.contrasts import Comparison, bears
+from pqtap_eval.statistics.matching import (
+    Matches,
+    Side,
+    apart,
+    check_sides,
+    match,
+    parse_side,
+    rows_of,
+    spell_side,
+)
+from pqtap_eval.tables import LAST, Record, under
+from pqtap_eval.wording import cost, counted, lacking
+from pqtap_model.contrast import Margin, Verdict
 from pqtap_model.errors import UsageError
+from pqtap_model.units import DURATION, PERCENT, SIZE
+from pqtap_model.units import Unit as Quantity
 
-PERCENT = limit_columns("percent")
-FAILING = ("failing", "A failing")
-_AMOUNTS = {"slower": "larger", "faster": "smaller"}
-_MOST_NOTES = 5
+PERCENT_COLUMNS = limit_columns("percent")
+_COUNT = Quantity("a number", {"b": 1}, {})
+_MOST_NAMED = 5
 
-log = logging.getLogger(__name__)
+
+@dataclass(frozen=True)
+class Line:
+    """One configuration's comparison, with what a reader must know of it."""
+
+    data: Dataset
+    comparison: Comparison
+    compared: Collection[str]
+    """The dimensions that the sides name."""
+    margin: Margin
+
+    @classmethod
+    def of(
+        cls, data: Dataset, pair: tuple[Measured, Measured], side: Side, measure: Measure | None, margin: str
+    ) -> "Line":
+        """The second of the pair against the first."""
+        found = contrasts.compare(data, *pair, measure)
+        return cls(data, found, side.keys(), parse_margin(margin, found.measure.unit))
+
+    @property
+    def verdict(self) -> str:
+        """Within its margin."""
+        return self.comparison.verdict(self.margin)
+
+    @property
+    def margin_text(self) -> str:
+        """With its unit."""
+        unit = "%" if self.margin.is_percent else self.comparison.measure.unit
+        return f"{self.margin.amount:g}{'' if unit in ('%', Unit.MS) else ' '}{unit}"
+
+    @property
+    def also_differs(self) -> str | None:
+        """What else than the sides tells A from B."""
+        a, b = self.comparison.a, self.comparison.b
+        values = {
+            name: (a.dimensions[name], b.dimensions[name])
+            for name in apart(a, b)
+            if name not in self.compared
+        }
+        if not (isinstance(a, Failed) or isinstance(b, Failed)):
+            names = conditions.differing([a, b])
+            values |= {name: (conditions.condition(a, name), conditions.condition(b, name)) for name in names}
+        if a.link != b.link and "none" in values.get("emulator", ()):
+            del values["emulator"]  # The bare link has none.
+        if a.kem == b.kem and a.used("kem") != b.used("kem"):
+            values["group_name"] = a.used("kem"), b.used("kem")
+        spelled = {name: ["unknown" if x is None else repr(x) for x in both] for name, both in values.items()}
+        return "; ".join(f"{name} {one} against {two}" for name, (one, two) in spelled.items()) or None
+
+    def numbers(self) -> dict[str, float | None]:
+        """A, B, and their difference, under names that end in the unit."""
+        found = self.comparison
+        a, b, difference = result_columns(found.measure)
+        both = {a: found.a[found.measure].value, b: found.b[found.measure].value}
+        return both | under(difference, found.contrast.difference)
+
+    def record(self) -> Record:
+        """All of it. Columns keep their places, so new ones go last."""
+        found, a, b = self.comparison.contrast, self.comparison.a, self.comparison.b
+        shared = {name: None if name in apart(a, b) else a.dimensions[name] for name in KEY}
+        facts = {"a": self._facts(a), "b": self._facts(b)}
+        return {
+            **{name: value for name, value in shared.items() if name not in LAST},
+            **self.numbers(),
+            **under(limit_columns("ratio"), found.ratio),
+            "verdict": self.verdict,
+            "margin": self.margin_text,
+            "interval": found.method.value,
+            "runs_a": len(a.replicates),
+            "runs_b": len(b.replicates),
+            "broken": a.broken or b.broken,
+            "also_differs": self.also_differs,
+            **{f"{name}_{side}": facts[side][name] for name in facts["a"] for side in facts},
+            **under(PERCENT_COLUMNS, found.percent),
+            "paired_rounds": len(found.pairs),
+            **{name: shared[name] for name in SECOND_FACTORS},
+            "measure": self.comparison.measure.name,
+            **{name: shared[name] for name in LAST},
+        }
+
+    def conditions_of(self, row: Measured) -> str | None:
+        """What tells a side's pool from the others of its configuration."""
+        return conditions.spelled(row, conditions.differing(self.data.of_configuration(LATENCY, row))) or None
+
+    def _facts(self, row: Measured) -> Record:
+        return {
+            "handshakes": row.outcomes.complete,
+            "failures": row.outcomes.failures,
+            "kem": row.kem,
+            "group_name": row.group_name,
+            "classical_fallback": row.classical_fallback,
+            "invalid_runs": sum(each.runs for each in _runs(self.data, row, Concern.INVALID)),
+            "warnings": "; ".join(_notes(self.data, [row], Concern.WARNING)) or None,
+            "unverified": "; ".join(_notes(self.data, [row], Concern.UNVERIFIED)) or None,
+            "conditions": self.conditions_of(row),
+            "pool": row.pool,
+        }
+
+
+@dataclass(frozen=True)
+class Compared:
+    """The answer of `pqtap compare`."""
+
+    lines: list[Line]
+    warnings: list[str]
+
+    def records(self) -> list[Record]:
+        """For programs. Lines in different units have each other's columns too."""
+        found = [line.record() for line in self.lines]
+        return [dict.fromkeys(name for each in found for name in each) | {**record} for record in found]
+
+    def table(self) -> list[Record]:
+        """The same in few columns, for people."""
+        records = [line.record() for line in self.lines]
+        names = [
+            name
+            for name in KEY
+            if len({each[name] for each in records}) > 1 or (name in PAIR and records[0][name] is not None)
+        ]
+        kinds = {bool(line.comparison.contrast.pairs) for line in self.lines}
+        how = "median of paired " if kinds == {True} else ""
+        unit = " or ".join(dict.fromkeys(line.comparison.measure.unit for line in self.lines))
+        columns: dict[str, Callable[[Line], str | float | None]] = {
+            "measure": lambda line: line.comparison.measure.name,
+            f"A {unit}": lambda line: line.comparison.contrast.a.estimate.value,
+            f"B {unit}": lambda line: line.comparison.contrast.b.estimate.value,
+            f"{how}B - A": lambda line: line.comparison.contrast.difference.value,
+            "95% interval": _limits,
+            f"{how}B / A": lambda line: line.comparison.contrast.ratio.value,
+            "B costs": _cost,
+            "B is": lambda line: (
+                line.verdict + f" within {line.margin_text}" * (line.verdict == Verdict.EQUIVALENT)
+            ),
+            "interval": lambda line: line.comparison.contrast.method.value,
+        }
+        if len(kinds) > 1:
+            columns["paired rounds"] = lambda line: len(line.comparison.contrast.pairs)
+        columns |= {heading: cell for heading, cell in _REMARKS.items() if any(map(cell, self.lines))}
+        return [
+            {name: record[name] for name in names}
+            | {heading: cell(line) for heading, cell in columns.items()}
+            for line, record in zip(self.lines, records, strict=True)
+        ]
 
 
 def compare(
-    db: Database, a: str, b: str, *, campaigns: Sequence[str] = (), measure: str = "total", margin: str = "2%"
-) -> list[Row]:
+    db: Database,
+    a: str,
+    b: str,
+    *,
+    campaigns: Sequence[str] = (),
+    measure: str | None = None,
+    margin: str = "2%",
+) -> Compared:
     """B against A. Each is a campaign, or `factor=value,...` within `campaigns`."""
-    chosen = cost_named(measure)
-    allowed = Margin.parse(margin, chosen.unit)
+    chosen = measure_named(measure) if measure else None
     known = campaign_names(db)
     first, second = ({"campaign": text} if text in known else parse_side(text) for text in (a, b))
     check_sides(first, second)
     named = [str(side["campaign"]) for side in (first, second) if "campaign" in side]
     data = Dataset.of(db, named or campaigns)
-    matches = matched(measured(data, data.view("latency"), chosen), first, second, chosen)
-    results = [result(data, one, two, first.keys(), chosen, allowed) for one, two in matches]
-    if others := list(dict.fromkeys(row["also_differs"] for row in results if row["also_differs"])):
-        log.warning("A and B also differ in this: %s.", "; ".join(others))
-    for side, compared in zip("AB", zip(*matches, strict=True), strict=True):
-        _warn(data, side, list({row["pool"]: row for row in compared}.values()))
-    if chosen.misses_loss and any(is_lossy(row) for pair in matches for row in pair):
-        log.warning(
-            "The tap misses what is lost before it. For the whole cost of loss, use --measure client."
-        )
-    if chosen.timed and chosen.name not in ("client", "connect") and any(map(_crosses_transports, matches)):
-        log.warning("This leaves out TCP's own round trip, which QUIC saves. Use --measure connect.")
-    return results
+    matches = matched(data.measured(), first, second, chosen)
+    lines = [Line.of(data, pair, first, chosen, margin) for pair in matches.pairs]
+    return Compared(lines, [text for text in _warnings(data, lines, matches, chosen) if text])
 
 
-def _crosses_transports(pair: tuple[Row, Row]) -> bool:
-    return bool({row["transport"] for row in pair} == {"tcp", "quic"})
-
-
-def cost_named(text: str) -> Measure:
-    """A measure of which more is worse, and which each run has."""
-    if not (measure := measure_named(text)).of_runs or measure.name == "rate":
-        raise UsageError(f"{text} cannot be compared.", "Choose a median time, bytes, packets or CPU time.")
-    return measure
-
-
-def measured(data: Dataset, rows: Sequence[Row], measure: Measure) -> list[Row]:
-    """Those with the measure. A row in which all handshakes failed has none, yet is a result."""
-    return [
-        row
-        for row in rows
-        if measure.of(data, row).value is not None or (row["failures"] and not row["handshakes"])
-    ]
-
-
-def matched(rows: Sequence[Row], a: Side, b: Side, measure: Measure) -> list[tuple[Row, Row]]:
-    """The rows of A, each with its like of B."""
+def matched(rows: Sequence[Measured], a: Side, b: Side, measure: Measure | None) -> Matches[Measured]:
+    """The rows of A that have a say on the measure, each with its like of B."""
+    rows = [row for row in rows if measure is None or bears(row, measure)]
     for side in (a, b):
         if not rows_of(rows, side):
-            raise UsageError(
-                f"No valid run of {spell_side(side)} has {measure.column}. See: pqtap sql invalid-runs"
-            )
-    return match(rows_of(rows, a), rows_of(rows, b), list(a))
+            has = f"has {measure.column}" if measure else "is there"
+            raise UsageError(f"No valid run of {spell_side(side)} {has}. See: pqtap sql invalid-runs")
+    return match(rows, a, b)
 
 
-def result_columns(measure: Measure) -> tuple[str, ...]:
-    """A, B, and the difference with its limits. Their names end in the unit."""
-    suffix = "_" + measure.unit.replace(" ", "_")
-    return f"a{suffix}", f"b{suffix}", *limit_columns("difference", suffix)
-
-
-def for_people(results: list[Row], measure: str = "total") -> list[Row]:
-    """The same in few columns, for a terminal."""
-    names = [
-        name
-        for name in KEY
-        if len({row[name] for row in results}) > 1 or (name in PAIR and results[0][name] is not None)
-    ]
-    unit = cost_named(measure).unit
-    a, b, difference, low, high = result_columns(cost_named(measure))
-    kinds = {bool(row["paired_rounds"]) for row in results}
-    how = "median of paired " if kinds == {True} else ""
-    return [
-        {name: row[name] for name in names}
-        | {f"A median {unit}": row[a], f"B median {unit}": row[b], f"{how}B - A": row[difference]}
-        | {"95% interval": _limits(row[low], row[high], 3 if unit == "ms" else 0)}
-        | {f"{how}B / A": row["ratio"], "B costs": _cost(row)}
-        | {"B is": row["verdict"] + (f" within {row['margin']}" if row["verdict"] == "equivalent" else "")}
-        | {"interval": row["interval"]}
-        | ({"paired rounds": row["paired_rounds"]} if len(kinds) > 1 else {})
-        | ({"broken": row["broken"]} if any(row["broken"] for row in results) else {})
-        | {heading: cell(row) for heading, cell in _REMARKS.items() if any(map(cell, results))}
-        for row in results
-    ]
-
-
-def _cost(row: Row) -> str:
-    if row["verdict"] in FAILING or row["percent"] is None:
-        return ""
-    return more_or_less(Estimate(*(row[name] for name in PERCENT))).replace(MINUS, "-")
-
-
-def _failed(row: Row, side: str) -> str:
-    failures = row[f"failures_{side}"]
-    return f"{failures} of {failures + row[f'handshakes_{side}']}" if failures else ""
-
-
-def _negotiated(row: Row, side: str) -> str:
-    used = row[f"group_name_{side}"] or ""
-    if row[f"classical_fallback_{side}"]:
-        return f"{used} (fell back)".strip()
-    return "" if used == row[f"kem_{side}"] else used
-
-
-_REMARKS: dict[str, Callable[[Row], object]] = {
-    f"{side.upper()} {heading}": partial(cell, side=side)
-    for heading, cell in {
-        "failed": _failed,
-        "negotiated": _negotiated,
-        "under": lambda row, side: row[f"conditions_{side}"],
-    }.items()
-    for side in "ab"
-}
-
-
-def _limits(low: float | None, high: float | None, decimals: int) -> str:
-    return "" if low is None or high is None else f"{low:.{decimals}f} to {high:.{decimals}f}"
-
-
-def result(
-    data: Dataset, one: Row, two: Row, compared: Collection[str], measure: Measure, margin: Margin
-) -> Row:
-    """One line of a comparison."""
-    found = contrast(data, one, two, measure, within_run=True)
-    shared = {name: one[name] if one[name] == two[name] else None for name in KEY}
-    verdict = despite_failures(margin.verdict(found.difference, found.ratio), one, two, measure)
-    facts = {"a": _facts(data, one), "b": _facts(data, two)}
-    a, b, *difference = result_columns(measure)
-    return (
-        {name: value for name, value in shared.items() if name not in LAST}
-        | {a: measure.of(data, one).value, b: measure.of(data, two).value}
-        | found.difference.under(difference)
-        | found.ratio.under(limit_columns("ratio"))
-        | {"verdict": verdict if measure.unit == "ms" else _AMOUNTS.get(verdict, verdict)}
-        | {"margin": f"{margin.amount:g}{margin.unit}", "interval": found.interval}
-        | {"runs_a": one["runs"], "runs_b": two["runs"], "broken": one["broken"] or two["broken"]}
-        | {"also_differs": "; ".join(_differences(one, two, compared)) or None}
-        | {f"{name}_{side}": facts[side][name] for name in facts["a"] for side in facts}
-        | found.percent.under(PERCENT)
-        | {"paired_rounds": found.rounds}
-        | {name: shared[name] for name in LAST}
+def left_out(alone: Sequence[Result]) -> str:
+    """A sentence on the configurations that only one side has."""
+    names = [name for name in KEY if name in PAIR or len({row.dimensions[name] for row in alone}) > 1]
+    each = [*dict.fromkeys(spell_side({name: row.dimensions[name] for name in names}) for row in alone)]
+    return f"Left out: {counted(len(each), 'configuration')} that only one side has: {_listed(each)}" * bool(
+        each
     )
 
 
-def _differences(one: Row, two: Row, compared: Collection[str]) -> Iterator[str]:
-    values = {name: (one[name], two[name]) for name in KEY if name not in compared}
-    values |= {
-        name: (pools.condition(one, name), pools.condition(two, name)) for name in pools.differing([one, two])
-    }
-    if one["link"] != two["link"] and "none" in values.get("emulator", ()):
-        del values["emulator"]  # The bare link has none.
-    if one["kem"] == two["kem"]:
-        values["group_name"] = one["kem_used"], two["kem_used"]
-    return (f"{name} {a!r} against {b!r}" for name, (a, b) in values.items() if a != b)
+def result_columns(measure: Measure) -> tuple[str, str, Columns]:
+    """Of A, B, and the difference."""
+    suffix = "_" + measure.unit.replace(" ", "_")
+    return f"a{suffix}", f"b{suffix}", limit_columns("difference", suffix)
 
 
-def _facts(data: Dataset, row: Row) -> Row:
-    """What a reader must know of one side."""
-    runs = _runs(data, row)
-    siblings = data.lookup("latency", "configuration", row["configuration"])
-    return {
-        **{name: row[name] for name in ("handshakes", "failures", "kem", "group_name", "classical_fallback")},
-        "invalid_runs": sum(each["runs"] for each in _invalid_runs(data, row)),
-        "warnings": "; ".join(methods.notes(data, runs, "Warning")) or None,
-        "unverified": "; ".join(methods.notes(data, runs, "Unverified")) or None,
-        "conditions": pools.spelled(row, pools.differing(siblings)) or None,
-        "pool": row["pool"],
-    }
+def parse_margin(text: str, unit: Unit) -> Margin:
+    """Read a percentage of A, or an amount of a measure that is in `unit`."""
+    try:
+        if text.strip().endswith("%"):
+            return Margin(float(PERCENT.parse(text)))
+        if unit is Unit.MS:
+            return Margin(float(DURATION.parse(text)) / 1e6, is_percent=False)
+        return Margin(float((SIZE if unit is Unit.BYTES else _COUNT).parse(text, bare="b")), is_percent=False)
+    except UsageError:
+        example = {Unit.MS: "0.05ms", Unit.BYTES: "100B"}.get(unit, "1")
+        raise UsageError(f"'{text}' is not a margin. Give one such as 2% or {example}.") from None
 
 
-def _warn(data: Dataset, side: str, rows: list[Row]) -> None:
-    runs = [run for row in rows for run in _runs(data, row)]
-    invalid = [run for row in rows for run in _invalid_runs(data, row)]
-    others = (spelling(row, "kem") for row in rows if row["kem_name"] != row["kem"])
-    notes = {
-        "negotiated": list(dict.fromkeys(others)),
-        "has warnings": methods.notes(data, runs, "Warning"),
-        "is unverified": methods.notes(data, runs, "Unverified"),
-        "leaves out invalid runs": methods.notes(data, invalid, "Invalid"),
-    }
-    for what, texts in notes.items():
-        if texts:
-            more = f"; and {len(texts) - _MOST_NOTES} more" if len(texts) > _MOST_NOTES else ""
-            log.warning("%s %s: %s%s", side, what, "; ".join(texts[:_MOST_NOTES]), more)
+def _warnings(
+    data: Dataset, lines: list[Line], matches: Matches[Measured], measure: Measure | None
+) -> Iterator[str]:
+    yield left_out(matches.alone)
+    if others := list(dict.fromkeys(filter(None, (line.also_differs for line in lines)))):
+        yield f"A and B also differ in this: {'; '.join(others)}."
+    sides = [list(dict.fromkeys(rows)) for rows in zip(*matches.pairs, strict=True)]
+    for side, rows in zip("AB", sides, strict=True):
+        notes = {
+            "negotiated": list(
+                dict.fromkeys(spelling(row, "kem") for row in rows if row.kem_name != row.kem)
+            ),
+            "has warnings": _notes(data, rows, Concern.WARNING),
+            "is unverified": _notes(data, rows, Concern.UNVERIFIED),
+            "leaves out invalid runs": _notes(data, rows, Concern.INVALID),
+        }
+        yield from (f"{side} {what}: {_listed(texts)}" for what, texts in notes.items() if texts)
+    if measure:
+        yield lacking([row for rows in sides for row in rows], measure)
+        yield from dict.fromkeys(text for pair in matches.pairs for text in blind_spots(pair, measure))
 
 
-def _runs(data: Dataset, row: Row) -> list[Row]:
-    return [
-        run for run in data.lookup("run_groups", "pool", row["pool"]) if run["valid"] and not run["profiled"]
-    ]
+def _listed(texts: Sequence[str]) -> str:
+    return "; ".join(texts[:_MOST_NAMED]) + f"; and {len(texts) - _MOST_NAMED} more" * (
+        len(texts) > _MOST_NAMED
+    )
 
 
-def _invalid_runs(data: Dataset, row: Row) -> list[Row]:
-    """By configuration, since a run that broke off may not have recorded its conditions."""
-    runs = data.lookup("run_groups", "configuration", row["configuration"])
-    return [run for run in runs if not (run["valid"] or run["excluded"] or run["profiled"])]
+def _runs(data: Dataset, row: Measured, concern: Concern) -> list[RunGroup]:
+    """Invalid ones by configuration, since a run that broke off may not have recorded its conditions."""
+    groups = [each for each in data.of_configuration(RUN_GROUPS, row) if not (each.profiled or each.excluded)]
+    if concern is Concern.INVALID:
+        return [each for each in groups if not each.valid]
+    return [each for each in groups if each.valid and each.pool == row.pool]
+
+
+def _notes(data: Dataset, rows: Sequence[Measured], concern: Concern) -> list[str]:
+    notes = (note for row in rows for runs in _runs(data, row, concern) for note in data.notes_on(runs))
+    return sorted({note.detail for note in notes if note.what is concern})
+
+
+def _limits(line: Line) -> str:
+    decimals = 3 if line.comparison.measure.unit is Unit.MS else 0
+    return " to ".join(f"{x:.{decimals}f}" for x in line.comparison.contrast.difference.limits or ())
+
+
+def _cost(line: Line) -> str:
+    percent = line.comparison.contrast.percent
+    return "" if percent.value is None else cost(percent)
+
+
+def _failed(_: Line, row: Measured) -> str:
+    if failures := row.outcomes.failures:
+        return f"{failures} of {sum(row.outcomes)}"
+    return "every run" if isinstance(row, Failed) else ""
+
+
+def _negotiated(_: Line, row: Measured) -> str:
+    used = row.group_name or ""
+    return f"{used} (fell back)".strip() if row.classical_fallback else "" if used == row.kem else used
+
+
+def _of_side(cell: Callable[[Line, Measured], str | None], side: str, line: Line) -> str | None:
+    return cell(line, line.comparison.a if side == "A" else line.comparison.b)
+
+
+_OF_A_SIDE: dict[str, Callable[[Line, Measured], str | None]] = {
+    "failed": _failed,
+    "negotiated": _negotiated,
+    "under": Line.conditions_of,
+}
+_REMARKS: dict[str, Callable[[Line], str | float | None]] = {
+    "broken": lambda line: line.comparison.a.broken or line.comparison.b.broken,
+    **{
+        f"{side} {heading}": partial(_of_side, cell, side)
+        for heading, cell in _OF_A_SIDE.items()
+        for side in "AB"
+    },
+}

@@ -1,117 +1,111 @@
-"""For each factor that a campaign varies, its largest effect on latency, in a sentence."""
+"""For each factor that a campaign varies, its largest clear effect on latency, in a sentence."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pqtap_eval.contrasts import Contrast, contrast
-from pqtap_eval.data import Dataset, Row, is_lossy
-from pqtap_eval.layout import followers, levels
-from pqtap_eval.measures import MEASURES, TOTAL, Measure
-from pqtap_eval.slices import ANY_FACTOR, Slice, group, split, values, words
-from pqtap_eval.sweeps import results
-from pqtap_eval.verdicts import fails
+from pqtap_eval.layout import followers
+from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.result import group
+from pqtap_eval.results.views import LATENCY
+from pqtap_eval.slices import ANY_FACTOR, Slice
+from pqtap_eval.source import Source
+from pqtap_eval.statistics.contrasts import Comparison, compare
+from pqtap_eval.statistics.significance import Evidence
 from pqtap_eval.wording import bracketed, counted, number
-from pqtap_model.factors import DEFAULTS, FACTORS
-
-_MANY_TIMES = 3
-_CLOCKS = {"client": " by the client's clock", "connect": " from the first packet"}
+from pqtap_model.baselines import rank
+from pqtap_model.factors import FACTORS
 
 
 @dataclass(frozen=True)
 class Effect:
-    """A finding, and its rank among the others."""
+    """A finding."""
 
     campaign: str
     text: str
     covers: str
-    rank: tuple[bool, float]
+    size: float
 
 
 @dataclass(frozen=True)
-class _Change:
-    before: Row
-    after: Row
-    measure: Measure
-    found: Contrast
+class Effects:
+    """What the comparisons of some campaigns found."""
 
-    @property
-    def rank(self) -> tuple[bool, float]:
-        """Those whose interval excludes zero come first."""
-        low, high = self.found.difference.low, self.found.difference.high
-        is_clear = low is not None and high is not None and (low > 0 or high < 0)
-        return is_clear, abs(math.log(self.found.ratio.value or 1))
-
-
-def largest(data: Dataset) -> list[Effect]:
+    clear: list[Effect]
     """The largest first."""
-    found = [effect for whole in split(results(data), ANY_FACTOR) for effect in _effects(data, whole)]
-    return sorted(found, key=lambda effect: effect.rank, reverse=True)
+    without: dict[str, str]
+    """By campaign: a sentence on its comparisons, of which none is clear."""
 
 
-def _effects(data: Dataset, whole: Slice) -> Iterator[Effect]:
+def largest(data: Source) -> Effects:
+    """An effect is clear only if it is so among all comparisons of its campaign."""
+    found, without = [], {}
+    wholes = data.results(LATENCY).split(ANY_FACTOR)
+    for campaign, parts in group(wholes, lambda whole: whole.campaign).items():
+        sweeps = [(whole, *sweep) for whole in parts for sweep in _sweeps(data, whole)]
+        every = [each for *_, comparisons in sweeps for each in comparisons]
+        effects = [
+            _effect(whole, changing, comparisons, clear)
+            for whole, changing, comparisons in sweeps
+            if (clear := [each for each in comparisons if Evidence.of(each.contrast).is_clear(len(every))])
+        ]
+        found += effects
+        if every and not effects:
+            few = "" if any(each.contrast.difference.limits for each in every) else " That takes six rounds."
+            total = counted(len(every), "comparison")
+            without[campaign] = (
+                f"In campaign {campaign}, no effect is clear in {total}.{few}{_failing(every)}"
+            )
+    return Effects(sorted(found, key=lambda effect: -effect.size), without)
+
+
+def _sweeps(data: Source, whole: Slice[Measured]) -> Iterator[tuple[list[str], list[Comparison]]]:
+    """Each factor with those that follow it, and its values against the baseline's.
+
+    The two extremes of many values would differ by noise alone.
+    """
     leaders = followers(whole)
     for factor in (name for name in whole.differing if name in FACTORS and name not in leaders):
         changing = [factor, *(name for name, leader in leaders.items() if leader == factor)]
         context = [name for name in whole.differing if name not in changing]
-        pairs = [
-            pair
-            for same in group(whole.rows, lambda row: values(row, context)).values()  # noqa: B023
-            for pair in _against_reference(same, factor)
-        ]
-        if changes := [change for before, after in pairs if (change := _change(data, before, after))]:
-            most = max(changes, key=lambda change: change.rank)
-            said = [name for name in changing if name != "label"]
-            text = f"{whole.names.title(factor)}: {_sentence(most, said, context)}"
-            yield Effect(
-                whole.campaign, text, f"{_coverage(changes, len(pairs))} {whole.conditions()}", most.rank
-            )
+        comparisons = []
+        for same in group(whole.rows, lambda row: row.key(context)).values():  # noqa: B023
+            ranks = {
+                row: rank(factor, value, row.position)
+                for row in same
+                if (value := row.dimensions[factor]) is not None
+            }
+            if ranks:
+                base = min(ranks, key=ranks.__getitem__)
+                comparisons += [compare(data, base, row) for row in ranks if row is not base]
+        yield changing, comparisons
 
 
-def _against_reference(rows: list[Row], factor: str) -> list[tuple[Row, Row]]:
-    """Against the default, or else the first: the two extremes of many would differ by noise alone."""
-    ordered = [same[0] for same in levels(rows, (factor,))]
-    reference = next((row for row in ordered if values(row, [factor]) == (DEFAULTS[factor],)), ordered[0])
-    return [(reference, row) for row in ordered if row is not reference]
-
-
-def _change(data: Dataset, before: Row, after: Row) -> _Change | None:
-    both = before, after
-    by_client = any(map(is_lossy, both)) and all(row["client_ms"] is not None for row in both)
-    measure = MEASURES["client"] if by_client else TOTAL
-    if before["transport"] != after["transport"] and not by_client:
-        measure = MEASURES["connect"]
-    if any(fails(row, measure) for row in both):
-        return None
-    found = contrast(data, before, after, measure)
-    return _Change(before, after, measure, found) if found.ratio.value else None
-
-
-def _sentence(change: _Change, changing: list[str], context: list[str]) -> str:
-    ratio, percent = change.found.ratio, change.found.percent
-    if (ratio.value or 0) >= _MANY_TIMES:
-        effect = f"{bracketed(ratio)} times as long"
-    elif (percent.value or 0) >= 0:
-        effect = f"{bracketed(percent, '%')} longer"
-    else:
-        effect = f"{bracketed(percent.negated(), '%')} shorter"
-    both = change.before, change.after
-    before, after = (words(row, changing) for row in both)
-    first, second = (number(row[change.measure.column]) for row in both)
-    clock = _CLOCKS.get(change.measure.name, "")
-    where = f" ({words(change.after, context)})" if context else ""
-    return (
-        f"going from “{before}” to “{after}” makes the handshake {effect}. "
-        f"The medians{clock} are {first} and {second} ms{where}."
+def _effect(
+    whole: Slice[Measured], changing: list[str], comparisons: list[Comparison], clear: list[Comparison]
+) -> Effect:
+    most = max(clear, key=_size)
+    before, after = (
+        whole.names.words(row, [name for name in changing if name != "label"]) for row in (most.a, most.b)
     )
+    first, second = (number(row[most.measure].value) for row in (most.a, most.b))
+    context = [name for name in whole.differing if name not in changing]
+    where = f" ({whole.names.words(most.b, context)})" if context else ""
+    text = (
+        f"{whole.names.title(changing[0])}: going from “{before}” to “{after}” costs "
+        f"{bracketed(most.contrast.percent, '%', signed=True)}. "
+        f"{most.measure.title}: {first} and {second} ms{where}."
+    )
+    covers = (
+        f"The largest of {counted(len(clear), 'clear effect')} in {counted(len(comparisons), 'comparison')}."
+    )
+    return Effect(whole.campaign, text, f"{covers}{_failing(comparisons)} {whole.conditions()}", _size(most))
 
 
-def _coverage(changes: list[_Change], pairs: int) -> str:
-    clear = sum(change.rank[0] for change in changes)
-    if all(change.found.interval == "none" for change in changes):
-        text = f"The largest of {counted(len(changes), 'comparison')}, without intervals, so it may be noise."
-    elif clear:
-        text = f"The largest clear effect in {counted(len(changes), 'comparison')}, with {clear} clear."
-    else:
-        text = f"The largest of {counted(len(changes), 'comparison')}; none is clear, so it may be noise."
-    return text + f" Failures rule out {pairs - len(changes)} more." * (pairs > len(changes))
+def _size(comparison: Comparison) -> float:
+    return abs(math.log(comparison.contrast.ratio.value or 1))
+
+
+def _failing(comparisons: Sequence[Comparison]) -> str:
+    count = sum(each.contrast.a.fails or each.contrast.b.fails for each in comparisons)
+    return f" Failures rule out {count} of them." * bool(count)

@@ -4,11 +4,10 @@ import base64
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from pqtap_eval import tables
 from pqtap_eval.canvas import render, styled
-from pqtap_eval.curves import LOG_NOTE
 from pqtap_eval.exhibit import Flame, Item, Plot, Sheet, Table
 from pqtap_eval.look import Look, drawn
+from pqtap_eval.tables import Grid, as_csv
 from pqtap_eval.templating import fill
 from pqtap_model.errors import UsageError
 from pqtap_model.runfolder import slug
@@ -31,7 +30,10 @@ class Entry:
     @property
     def measured(self) -> str:
         """pqtap's own caption."""
-        return self.item.caption.replace(LOG_NOTE, "") if self.look.y.log is False else self.item.caption
+        is_logarithmic = isinstance(self.item, Plot) and self.item.is_logarithmic
+        return self.item.caption + " Note the logarithmic scales." * (
+            is_logarithmic and self.look.y.log is not False
+        )
 
     @property
     def caption(self) -> str:
@@ -72,12 +74,12 @@ class Entry:
     @property
     def is_long(self) -> bool:
         """Whether LaTeX must break it across pages."""
-        return len(self.item.part.rows) > _ROWS_ON_A_PAGE
+        return len(self.item.records) > _ROWS_ON_A_PAGE
 
-    @cached_property
-    def grid(self) -> tables.Grid | None:
+    @property
+    def grid(self) -> Grid | None:
         """A table's cells."""
-        return tables.grid(self.item) if isinstance(self.item, Table) else None
+        return self.item.grid if isinstance(self.item, Table) else None
 
     @property
     def svg_base64(self) -> str:
@@ -87,9 +89,9 @@ class Entry:
     @cached_property
     def files(self) -> dict[str, bytes]:
         """The contents of its files, by their endings."""
-        rows = self.item.part.rows
+        csv = {"csv": as_csv(self.item.records).encode()}
         match self.item:
-            case Plot(fields=fields):
+            case Plot():
                 with styled(self.look.font_size):
                     try:
                         figure, self.faults[:] = drawn(self.item, self.look)
@@ -97,13 +99,12 @@ class Entry:
                         raise UsageError(f"Cannot draw {self.key}. {error}") from None
                     pictures = render(figure, ("pdf", "svg"))
                 figure.clear()  # or its memory waits for the garbage collector
-                return pictures | {"csv": tables.data_csv(rows, fields).encode()}
-            case Table(columns=columns):
+                return pictures | csv
+            case Table():
                 latex = fill("table.tex", grid=self.grid, caption=self.caption, long=self.is_long)
-                fields = [name for column in columns for name in column.fields]
-                return {"tex": latex.encode(), "csv": tables.data_csv(rows, fields).encode()}
-            case Sheet(fields=fields):
-                return {"csv": tables.plain_csv(rows, fields).encode()}
+                return {"tex": latex.encode()} | csv
+            case Sheet():
+                return csv
             case Flame(svg=svg):
                 return {"svg": svg.encode()}
         raise TypeError(self.item)

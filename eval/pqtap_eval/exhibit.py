@@ -1,147 +1,162 @@
 """What a report is made of: exhibits, each of which turns whatever data suits it into items."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
 
 from matplotlib.figure import Figure
 
 from pqtap_eval.canvas import Size
-from pqtap_eval.data import Dataset, Row
+from pqtap_eval.names import BROKEN
 from pqtap_eval.request import Request
-from pqtap_eval.slices import BROKEN, Slice, algorithm
-from pqtap_eval.stats import LEAST_RUNS, Estimate, interval_columns
-from pqtap_eval.wording import MISSING, counted, interval, number
+from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.result import R, Result
+from pqtap_eval.slices import Slice
+from pqtap_eval.source import Source
+from pqtap_eval.tables import Column, Grid, Record, T, records
+from pqtap_eval.wording import counted
 from pqtap_model import catalogue
+from pqtap_model.catalogue import Kind
+from pqtap_model.intervals import LEAST_RUNS
 from pqtap_model.manifest import GENERIC_CURVE_CODE
 
 Words = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Bar:
-    """A table cell that is a stacked bar: each part is a share of the cell's width."""
-
-    parts: Sequence[float]
-
-
-@dataclass(frozen=True)
-class Column:
-    """A column of a printed table."""
-
-    heading: str
-    cell: Callable[[Row], str | Bar]
-    fields: Sequence[str]
-    """What it shows, for the CSV."""
-    group: str = ""
-    """A heading over it and its neighbours."""
-    numeric: bool = True
-
-
-def value_column(heading: str, name: str, group: str = "", scale: float = 1) -> Column:
-    """A column of numbers."""
-    return Column(heading, lambda row: number(row.get(name) and row[name] * scale), [name], group)
-
-
-def text_column(heading: str, name: str, group: str = "") -> Column:
-    """A column of text."""
-    return Column(heading, lambda row: str(row.get(name) or MISSING), [name], group, numeric=False)
-
-
-def estimate_columns(heading: str, fields: Sequence[str], group: str = "") -> list[Column]:
-    """A value, and its interval."""
-    limits = Column("95 % interval", lambda row: interval(Estimate(*map(row.get, fields))), fields[1:], group)
-    return [value_column(heading, fields[0], group), limits]
-
-
-def interval_column(measure: str, group: str = "") -> Column:
-    """The interval of a time."""
-    return estimate_columns("", interval_columns(measure), group)[1]
-
-
-def algorithm_column(kind: str) -> Column:
+def algorithm_column(part: Slice[Result], kind: Kind) -> Column[Result]:
     """The key agreement or the signature algorithm."""
     heading = "Key agreement" if kind == "kem" else "Signature"
-    return Column(heading, lambda row: algorithm(row, kind), [kind], numeric=False)
+    return Column(heading, lambda row: part.names.algorithm(row, kind), numeric=False)
 
 
-def label_column(part: Slice, without: Sequence[str] = ()) -> Column:
+def label_column(part: Slice[Result], without: Sequence[str] = ()) -> Column[Result]:
     """Whatever tells the rows apart."""
-    return Column("Configuration", lambda row: part.label(row, without), [], numeric=False)
+    return Column("Configuration", lambda row: part.label(row, without), numeric=False)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What an item shows, in a sentence."""
+
+    text: str
+    basis: Slice[Result]
+    topic: str = ""
+    """Of an exhibit's findings on one topic, the page shows that which rests on most rows."""
+    is_effect: bool = False
+    """It says that times differ, and so needs a clear effect in its campaign: chance gets one try."""
+
+    @property
+    def covers(self) -> str:
+        """The rows on which it rests."""
+        configurations = len({row.configuration for row in self.basis.rows})
+        return f"Covers {counted(configurations, 'configuration')}. {self.basis.conditions()}"
 
 
 @dataclass(frozen=True)
 class Item:
     """One figure, table or file."""
 
-    part: Slice
+    part: Slice[Result]
     summary: str
     """The start of the caption."""
-    finding: str = field(default="", kw_only=True)
-    """What it shows, in a sentence."""
-    topic: str = field(default="", kw_only=True)
-    """Of an exhibit's findings on one topic, the page shows that which rests on most rows."""
-    basis: Slice | None = field(default=None, kw_only=True)
-    """What the finding covers, if that is not `part`."""
+    records: Sequence[Record]
+    """Its data, for the CSV."""
+    finding: Finding | None = field(default=None, kw_only=True)
     macros: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     row_macros: Mapping[tuple[Words, Words], Mapping[str, str]] = field(default_factory=dict, kw_only=True)
     """Those of single rows, by what tells their slice from others, and the row from the slice's others."""
 
-    @property
-    def covers(self) -> str:
-        """The rows on which the finding rests."""
-        part = self.basis or self.part
-        configurations = len({row["configuration"] for row in part.rows})
-        return f"Covers {counted(configurations, 'configuration')}. {part.conditions()}"
+    def telling(self, text: str, *, topic: str = "", is_effect: bool = False) -> Self:
+        """With a finding on all its rows, unless the text is empty."""
+        return replace(self, finding=Finding(text, self.part, topic, is_effect) if text else None)
 
     @property
     def caption(self) -> str:
         """What is shown, and under which conditions it was measured."""
         rows = self.part.rows
         sentences = [self.summary, self.part.conditions()]
-        if runs := [row["runs"] for row in rows if "runs" in row]:
+        if runs := [row.runs for row in rows if row.runs is not None]:
             fewest = "" if min(runs) == max(runs) else f"{min(runs)} to "
-            lacking = min(runs) < LEAST_RUNS and "total_ci_low_ms" in rows[0]
+            lacking = min(runs) < LEAST_RUNS and isinstance(rows[0], Measured)
             sentences += [
                 f"{fewest}{counted(max(runs), 'run')} each{'; intervals need six' if lacking else ''}."
             ]
-        if failures := sum(row.get("failures") or 0 for row in rows):
+        if failures := sum(row.failures for row in dict.fromkeys(rows)):
             sentences += [f"{counted(failures, 'handshake')} failed; a timeout ranks as infinite."]
-        if any(row["broken_names"] for row in rows):
+        if any(row.broken_names for row in rows):
             sentences += [f"{BROKEN} marks a broken scheme."]
-        if slow := dict.fromkeys(name for row in rows for name in row.get("slow_curves", ())):
+        if slow := dict.fromkeys(name for row in rows for name in row.slow_curves):
             names = (self.part.names.of(catalogue.lookup(name).kind, name) for name in slow)
             sentences += [
                 f"{', '.join(names)} ran on OpenSSL's {GENERIC_CURVE_CODE}, not on what distributions ship."
             ]
-        if any(row.get("extra_bytes") for row in rows):
+        if any(row.number("extra_bytes") for row in rows):
             sentences += ["Extra bytes are a model of size, not of computing."]
         return " ".join(sentences)
 
 
 @dataclass(frozen=True)
 class Plot(Item):
-    """A figure, and the fields of the rows that it draws."""
+    """A figure."""
 
-    fields: Sequence[str]
-    draw: Callable[[Slice, Size], Figure]
+    draw: Callable[[Size], Figure]
     turned: bool = False
     """What a report file calls `x` runs down, and `y` across."""
+    is_logarithmic: bool = False
+    """The caption says so, since the axes' labels have no room."""
+
+    @classmethod
+    def of(
+        cls,
+        part: Slice[R],
+        summary: str,
+        data: Callable[[R], Record],
+        draw: Callable[[Slice[R], Size], Figure],
+        *,
+        turned: bool = False,
+        is_logarithmic: bool = False,
+    ) -> Self:
+        """With a line of `data` for each row."""
+        lines = records((row, data(row)) for row in part.rows)
+        return cls(part, summary, lines, partial(draw, part), turned, is_logarithmic)
 
 
 @dataclass(frozen=True)
 class Table(Item):
-    """A table with a line for each row."""
+    """A table."""
 
-    columns: Sequence[Column]
-    legend: Sequence[str] = ()
-    """The names of the parts of its bars."""
+    grid: Grid
+
+    @classmethod
+    def of(
+        cls, part: Slice[R], summary: str, columns: Sequence[Column[R]], legend: Sequence[str] = ()
+    ) -> Self:
+        """With a line for each row. `legend` has the names of the parts of its bars."""
+        return cls.of_lines(part, summary, [(row, row) for row in part.rows], columns, legend)
+
+    @classmethod
+    def of_lines(
+        cls,
+        part: Slice[Result],
+        summary: str,
+        lines: Sequence[tuple[Result, T]],
+        columns: Sequence[Column[T]],
+        legend: Sequence[str] = (),
+        without: Collection[str] = (),
+    ) -> Self:
+        """With any lines, each after the result that names it, `without` what differs within a line."""
+        data = (
+            (row, {name: x for each in columns for name, x in each.data(line).items()}) for row, line in lines
+        )
+        return cls(
+            part, summary, records(data, without), Grid.of([line for _, line in lines], columns, legend)
+        )
 
 
 @dataclass(frozen=True)
 class Sheet(Item):
-    """A CSV file with exactly these fields, for other people's scripts."""
-
-    fields: Sequence[str]
+    """A CSV file alone, for other people's scripts."""
 
 
 @dataclass(frozen=True)
@@ -165,13 +180,13 @@ class _About:
 class Exhibit(_About):
     """A kind of figure or table."""
 
-    make: Callable[[Dataset], Iterable[Item]]
+    make: Callable[[Source], Iterable[Item]]
 
 
 @dataclass(frozen=True)
 class General(_About):
     """One that a report file can direct, with these `keys` of a request."""
 
-    make: Callable[[Dataset, Request], Iterable[Item]]
+    make: Callable[[Source, Request], Iterable[Item]]
     keys: Sequence[str]
     by_default: bool = True

@@ -1,61 +1,66 @@
 """What a pair of algorithms would cost if key agreement and signature did not affect each other."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
 from pqtap_eval.canvas import INK, Size, row_panels
-from pqtap_eval.data import Dataset, Row, is_finite
 from pqtap_eval.marks import dots, series_key, series_style
-from pqtap_eval.pairing import total_difference
-from pqtap_eval.slices import BASELINE, Slice, algorithm, by_pair, group, is_baseline
-from pqtap_eval.stats import Estimate
+from pqtap_eval.results.measured import M, Measured
+from pqtap_eval.results.measures import TOTAL
+from pqtap_eval.results.result import PAIR, Result, group
+from pqtap_eval.slices import BASELINE, Slice, by_pair, is_baseline
+from pqtap_eval.statistics.contrasts import fails
+from pqtap_model.intervals import Estimate
 
 FORMULA = "The expected latency is M(kem, RSA-2048) + M(X25519, sig) - M(X25519, RSA-2048), of medians M."
 BY_ROUND = "Each value is the median over rounds of what that round's runs give."
 MOST_ROWS = 40
 
 
-def with_partners(part: Slice) -> list[Row]:
-    """The rows whose `partners` were measured: the three terms of the formula, in its order."""
-    finite = by_pair(row for row in part.rows if is_finite(row["total_ms"]))
-    base_kem, base_sig = BASELINE["kem"], BASELINE["sig"]
-    rows = []
-    for (kem, sig), row in finite.items():
-        needed = [(kem, base_sig), (base_kem, sig), (base_kem, base_sig)]
-        if all(key in finite for key in needed):
-            rows.append(row | {"partners": [finite[key] for key in needed]})
-    return rows
+class Terms(NamedTuple):
+    """Those of the formula, in its order."""
+
+    by_kem: Measured
+    by_sig: Measured
+    base: Measured
 
 
-def with_deviation(data: Dataset, row: Row) -> Row:
-    """A row with partners, with `expected` and `deviation` (expected less measured), round by round."""
-    *parts, base = row["partners"]
-    expected, deviation = (total_difference(data, parts, less) for less in ([base], [base, row]))
-    return row | expected.columns("expected") | deviation.columns("deviation")
+def terms(part: Slice[M]) -> dict[M, Terms]:
+    """Of the rows whose terms were measured, and do not fail."""
+    sound = by_pair(row for row in part.rows if row.has(TOTAL) and not fails(row, TOTAL))
+    base_kem, base_sig = BASELINE.values()
+    needed = {
+        row: [(kem, base_sig), (base_kem, sig), (base_kem, base_sig)] for (kem, sig), row in sound.items()
+    }
+    return {
+        row: Terms(*(sound[key] for key in keys)) for row, keys in needed.items() if set(keys) <= sound.keys()
+    }
 
 
-def is_combination(row: Row) -> bool:
+def is_combination(row: Result) -> bool:
     """Whether neither algorithm is the baseline's; otherwise the row is its own expectation."""
-    return not any(is_baseline(row, kind) for kind in BASELINE)
+    return not any(is_baseline(row, kind) for kind in PAIR)
 
 
-def is_in_figure(row: Row) -> bool:
+def is_in_figure(row: Result) -> bool:
     """As in the paper's Figure 3: no hybrids, and of RSA only 3072 bits."""
-    other_rsa = row["sig_family"] == "RSA" and row["sig"] != "rsa:3072"
-    return is_combination(row) and not (row["kem_hybrid"] or row["sig_hybrid"] or other_rsa)
+    other_rsa = (sig := row.algorithm("sig")) and sig.family == "RSA" and sig.name != "rsa:3072"
+    return is_combination(row) and not (any(map(row.is_hybrid, PAIR)) or other_rsa)
 
 
-def draw_differences(part: Slice, size: Size, series: dict[str, str], x_label: str) -> Figure:
-    """Differences around zero, with a panel for each signature. `series` has a label for each measure."""
-    panels = group(part.rows, lambda row: algorithm(row, "sig"))
-    labels = [(sig, [algorithm(row, "kem") for row in rows]) for sig, rows in panels.items()]
-    key: Sequence[str] = list(series.values()) if len(series) > 1 else []
-    figure, grid = row_panels(size, labels, series_key(key), room=2.1)
+def draw_differences(
+    series: Mapping[str, Mapping[Measured, Estimate]], x_label: str, part: Slice[Measured], size: Size
+) -> Figure:
+    """Differences around zero, with a panel for each signature. `series` has them by their labels."""
+    panels = group(part.rows, lambda row: part.names.algorithm(row, "sig"))
+    labels = [(sig, [part.names.algorithm(row, "kem") for row in rows]) for sig, rows in panels.items()]
+    figure, grid = row_panels(size, labels, series_key(series if len(series) > 1 else []), room=2.1)
     for axes, rows in zip(grid, panels.values(), strict=True):
         axes.axvline(0, color=INK, linewidth=0.5)
-        for index, measure in enumerate(series):
+        for index, found in enumerate(series.values()):
             shift = 0.36 * (index - (len(series) - 1) / 2)
-            dots(axes, [Estimate.of(row, measure) for row in rows], shift, **series_style(index))
+            dots(axes, [found[row] for row in rows], shift, **series_style(index))
     grid[-1].set_xlabel(x_label)
     return figure

@@ -8,10 +8,10 @@ from typing import Literal
 
 from pqtap_eval.canvas import widest, wrap
 from pqtap_eval.curves import with_besides
-from pqtap_eval.data import Row
 from pqtap_eval.marks import MOST_SERIES
-from pqtap_eval.slices import ANY_FACTOR, MOST_ROWS, PAIR, Slice, group, split, values, words
-from pqtap_eval.sweeps import NUMERIC, in_order
+from pqtap_eval.results.result import PAIR, R, Result, group
+from pqtap_eval.slices import ANY_FACTOR, MOST_ROWS, Slice
+from pqtap_eval.source import NUMERIC, in_order
 
 Dimensions = tuple[str, ...]
 Marks = Literal["bars", "rows", "dots", "lines"]
@@ -50,14 +50,14 @@ class Layout:
         return len(self.x or ()) == 1 and self.placed[0] in (*NUMERIC, *OF_LINK)
 
 
-def wholes(rows: Sequence[Row], wanted: Layout) -> list[Slice]:
+def wholes(everything: Slice[R], wanted: Layout) -> list[Slice[R]]:
     """A slice for each campaign and testbed. A number of the link leaves the rest of it in `besides`."""
     varying = [*ANY_FACTOR, *(["testbed"] if "testbed" in wanted.placed else [])]
     if not (number := next((name for name in wanted.placed if name in OF_LINK), None)):
-        return split(rows, varying)
+        return everything.split(varying)
     found = []
-    for whole in split(rows, varying):
-        kept = [row for row in with_besides(whole.rows, **OF_LINK[number]) if row[number] is not None]
+    for whole in everything.split(varying):
+        kept = [row for row in with_besides(whole.rows, **OF_LINK[number]) if row.number(number) is not None]
         lost = len(whole.rows) - len(kept)
         note = f"Left out: {lost} whose link has no such value, or one for each direction." * bool(lost)
         if kept:
@@ -66,7 +66,7 @@ def wholes(rows: Sequence[Row], wanted: Layout) -> list[Slice]:
     return found
 
 
-def followers(part: Slice, first: Collection[str] = ()) -> dict[str, str]:
+def followers(part: Slice[Result], first: Collection[str] = ()) -> dict[str, str]:
     """The dimensions that another one decides, each with that one: `sig`, say, where a chain names it."""
     names = sorted(part.differing, key=lambda name: (name not in first, name == "label"))
     counts = {name: _count(part, [name]) for name in names}
@@ -85,14 +85,14 @@ def followers(part: Slice, first: Collection[str] = ()) -> dict[str, str]:
     return leaders
 
 
-def arranged(whole: Slice, wanted: Layout) -> Iterator[tuple[Slice, Layout]]:
+def arranged(whole: Slice[R], wanted: Layout) -> Iterator[tuple[Slice[R], Layout]]:
     """Give a role to what has none. What finds no free role gets figures of its own."""
     leaders = followers(whole, wanted.placed)
     free = [name for name in whole.differing if name not in leaders and name not in wanted.placed]
     layout = _completed(whole, wanted, free)
     along_line = layout.placed[:1] if layout.is_numeric and layout.marks in (None, "lines") else ()
     # A label on every row only groups them. One on a few says what is special about those.
-    unsaid = ["label"] if all(row["label"] for row in whole.rows) else []
+    unsaid = ["label"] if all(row.label for row in whole.rows) else []
 
     def role(names: Dimensions | None) -> Dimensions:
         led = (name for name, leader in leaders.items() if leader in (names or ()) and name not in unsaid)
@@ -110,13 +110,13 @@ def arranged(whole: Slice, wanted: Layout) -> Iterator[tuple[Slice, Layout]]:
         yield part, layout
 
 
-def pages(part: Slice, layout: Layout) -> list[list[Row]]:
+def pages(part: Slice[R], layout: Layout) -> list[list[R]]:
     """The rows of as many figures as keep all legible."""
-    found: list[list[Row]] = []
+    found: list[list[R]] = []
     for some in _batches(levels(part.rows, layout.series), MOST_SERIES):
         series = len(levels(some, layout.series))
         is_tall = layout.marks in ("rows", "dots")
-        page: list[Row] = []
+        page: list[R] = []
         used = 0.0
         for panel in levels(some, layout.panels):
             for piece in _batches(levels(panel, layout.x), MOST_ROWS // series) if is_tall else [panel]:
@@ -130,20 +130,20 @@ def pages(part: Slice, layout: Layout) -> list[list[Row]]:
     return found
 
 
-def levels(rows: Sequence[Row], names: Dimensions | None, *, ranked: bool = False) -> list[list[Row]]:
+def levels(rows: Sequence[R], names: Dimensions | None, *, ranked: bool = False) -> list[list[R]]:
     """Rows by their values in some dimensions. Algorithms, and all if `ranked`, keep the report's order."""
     names = names or ()
-    found = group(rows, lambda row: values(row, names))
+    found = group(rows, lambda row: row.key(names))
     if ranked:
         return list(found.values())
     algorithms = [name for name in names if name in PAIR]
-    places = {key: index for index, key in enumerate(group(rows, lambda row: values(row, algorithms)))}
+    places = {key: index for index, key in enumerate(group(rows, lambda row: row.key(algorithms)))}
     firsts = in_order((same[0] for same in found.values()), [name for name in names if name not in PAIR])
-    firsts.sort(key=lambda row: places[values(row, algorithms)])
-    return [found[values(row, names)] for row in firsts]
+    firsts.sort(key=lambda row: places[row.key(algorithms)])
+    return [found[row.key(names)] for row in firsts]
 
 
-def _completed(whole: Slice, wanted: Layout, free: list[str]) -> Layout:
+def _completed(whole: Slice[Result], wanted: Layout, free: list[str]) -> Layout:
     counts = {name: _count(whole, [name]) for name in free}
     left = sorted(free, key=lambda name: (counts[name], name in PAIR))
 
@@ -179,8 +179,8 @@ def _completed(whole: Slice, wanted: Layout, free: list[str]) -> Layout:
     return Layout(x, series, take(list(left)) if panels is None else panels, wanted.marks)
 
 
-def _marks(part: Slice, layout: Layout) -> Marks:
-    labels = [words(rows[0], layout.x or ()) for rows in levels(part.rows, layout.x)]
+def _marks(part: Slice[Result], layout: Layout) -> Marks:
+    labels = [part.names.words(rows[0], layout.x or ()) for rows in levels(part.rows, layout.x)]
     if layout.is_numeric and len(labels) > 2:
         return "lines"
     room = _LABEL_INCHES / len(labels) - 0.06
@@ -188,11 +188,11 @@ def _marks(part: Slice, layout: Layout) -> Marks:
     return "bars" if widest(wrapped) <= room and all(text.count("\n") < 2 for text in wrapped) else "rows"
 
 
-def _count(part: Slice, names: Sequence[str]) -> int:
-    return len({values(row, names) for row in part.rows})
+def _count(part: Slice[Result], names: Sequence[str]) -> int:
+    return len({row.key(names) for row in part.rows})
 
 
-def _batches(groups: list[list[Row]], most: int) -> Iterator[list[Row]]:
+def _batches(groups: list[list[R]], most: int) -> Iterator[list[R]]:
     size = math.ceil(len(groups) / math.ceil(len(groups) / most))
     for start in range(0, len(groups), size):
         yield [row for rows in groups[start : start + size] for row in rows]

@@ -48,10 +48,14 @@ def drawn(plot: Plot, look: Look) -> tuple[Figure, list[str]]:
     # Figures measure their room for the usual font, so a larger one is drawn small, then enlarged.
     zoom = look.font_size / FONT_POINTS
     inches = {name: value and value / zoom for name, value in vars(look.size).items()}
-    figure = plot.draw(plot.part, replace(look.size, **inches))
+    figure = plot.draw(replace(look.size, **inches))
     figure.set_size_inches(figure.get_figwidth() * zoom, figure.get_figheight() * zoom)
-    scales = zip("yx" if plot.turned else "xy", (look.x, look.y), strict=True)
-    faults = [fault for which, scale in scales for fault in _apply(figure, which, scale)]
+    scales = dict(zip("yx" if plot.turned else "xy", (look.x, look.y), strict=True))
+    faults = [fault for which, scale in scales.items() for fault in _apply(figure, which, scale)]
+    for which, scale in scales.items() if not plot.is_logarithmic else ():
+        for axis in (getattr(axes, f"{which}axis") for axes in figure.axes if scale.label is None):
+            if axis.get_scale() == "log" and (text := axis.label.get_text()):
+                axis.label.set_text(f"{text}, log scale")
     canvas = FigureCanvasAgg(figure)
     figure.draw_without_rendering()
     figure.set_layout_engine(None)  # once, not for each format
@@ -78,7 +82,6 @@ def _apply(figure: Figure, which: str, scale: Scale) -> list[str]:
             axes.autoscale(axis="x" if which == "x" else "y")
         elif scale.log is False and axis.get_scale() == "log":
             axes.set(**{f"{which}scale": "linear"})
-            axis.label.set_text(axis.label.get_text().replace(", log scale", "").replace(" (log scale)", ""))
         if scale.limits:
             if axis.get_scale() == "log" and scale.limits[0] <= 0:
                 raise UsageError(

@@ -13,8 +13,8 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
 
 from pqtap_eval.canvas import COLOURS, INK, ROUND_STEPS
-from pqtap_eval.stats import Estimate
 from pqtap_eval.wording import number
+from pqtap_model.intervals import Estimate
 
 GENERATIONS = {"classical": COLOURS[1], "hybrid": COLOURS[2], "post-quantum": COLOURS[0]}
 MOST_SERIES = 7

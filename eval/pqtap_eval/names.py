@@ -1,12 +1,13 @@
 """Names for print, such as ML-DSA-65 and 20 ms RTT. Data files, file names and keys keep pqtap's spelling."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
+from pqtap_eval.results.result import PAIR, Result
 from pqtap_model import catalogue
+from pqtap_model.catalogue import Kind
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.factors import FACTORS, key_name, parse_value
 from pqtap_model.link import Direction, Link
@@ -186,6 +187,34 @@ class Names:
             self._made[dimension, value] = text
         return self._made[dimension, value]
 
+    def algorithm(self, row: Result, kind: Kind) -> str:
+        """A result's algorithm. For `kem`, that is the group that was negotiated."""
+        used, asked = row.used(kind), row.text(kind)
+        name = self.of(kind, used) if used or not asked else "a classical group"
+        remark = "fell back" if kind == "kem" and row.classical_fallback else ""
+        if asked not in (None, used):
+            remark = f"{'fell back from' if remark else 'asked for'} {self.of(kind, asked)}"
+        return f"{name} ({remark})" if remark else name
+
+    def pair(self, row: Result) -> str:
+        """Both of its algorithms."""
+        return self.words(row, PAIR)
+
+    def spell(self, row: Result, dimension: str) -> str:
+        """One of its dimensions."""
+        if dimension in PAIR:
+            return self.algorithm(row, "kem" if dimension == "kem" else "sig")
+        return row.text(f"{dimension}_name") or self.of(dimension, row.dimensions.get(dimension))
+
+    def words(self, row: Result, dimensions: Collection[str]) -> str:
+        """Some of its dimensions."""
+        known = [name for name in dimensions if row.dimensions.get(name) not in (None, "") or name in FACTORS]
+        said = without_repeats(row, known or dimensions)
+        algorithms = " + ".join(self.algorithm(row, kind) for kind in PAIR if kind in said)
+        return ", ".join(
+            filter(None, [algorithms, *(self.spell(row, name) for name in said if name not in PAIR)])
+        )
+
     def _chosen(self, dimension: str, value: str | None) -> str | None:
         if (key := self._keys.get((dimension, value))) is None:
             return None
@@ -196,7 +225,7 @@ class Names:
         if value is None:
             return f"{noun(dimension)} unknown"
         chosen = self._chosen(dimension, key_name(str(value)))
-        if dimension in ("kem", "sig") and (entry := _catalogue().get(value)):
+        if dimension in ("kem", "sig") and (entry := catalogue.everything().get(value)):
             return (chosen or _algorithm(entry)) + BROKEN * entry.broken
         if text := chosen or _WORDS.get((dimension, value)):
             return text
@@ -218,6 +247,23 @@ class Names:
             return f"with {len(names) - 2} intermediates"
         path = ["same as leaf" if name == "sig" else self.of("sig", name) for name in names]
         return f" {ARROW} ".join([*path[:-1], "leaf"] if names[-1] == "sig" else path)
+
+
+def without_repeats(row: Result, dimensions: Collection[str]) -> list[str]:
+    """Without `sig`, where the chain names it."""
+    is_named = "chain" in dimensions and (row.text("chain") or "").endswith(f"/{row.sig}")
+    return [name for name in dimensions if name != "sig" or not is_named]
+
+
+def spelling(row: Result, dimension: str) -> str:
+    """A dimension's value as pqtap spells it. For `kem`, that is the group that was negotiated."""
+    return marked(row, *row.key([dimension]))
+
+
+def marked(row: Result, value: object) -> str:
+    """One of a result's values, with each broken algorithm in it marked."""
+    text = "unknown" if value is None else str(value)
+    return re.sub(r"\w+", lambda word: word[0] + BROKEN * (word[0] in row.broken_names), text)
 
 
 def noun(dimension: str) -> str:
@@ -282,11 +328,6 @@ def _meanings(key: str) -> Iterator[tuple[str, str | None]]:
         if dimension in FACTORS:
             with suppress(UsageError):
                 yield dimension, key_name(str(parse_value(dimension, text)))
-
-
-@cache
-def _catalogue() -> dict[str, catalogue.Algorithm]:
-    return {entry.name: entry for entry in catalogue.algorithms()}
 
 
 def _algorithm(entry: catalogue.Algorithm) -> str:

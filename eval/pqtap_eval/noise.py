@@ -4,19 +4,22 @@ import math
 import statistics
 from dataclasses import dataclass
 
-from pqtap_db import Database
-from pqtap_eval.data import Dataset, is_finite
-from pqtap_eval.slices import Slice, group, split
-from pqtap_eval.sources import CONTROLS
-from pqtap_eval.stats import LEAST_RUNS, Estimate, median
+from pqtap_eval.results.measured import Latency, Measured
+from pqtap_eval.results.measures import TOTAL
+from pqtap_eval.results.views import LATENCY
+from pqtap_eval.slices import Slice
+from pqtap_eval.source import Source
+from pqtap_eval.statistics.contrasts import compare
 from pqtap_eval.wording import counted, number, with_interval
+from pqtap_model.baselines import CONTROL_LABELS
+from pqtap_model.intervals import LEAST_RUNS, Estimate
 
 
 @dataclass(frozen=True)
 class NoiseFloor:
     """What the control of one campaign and testbed shows. Its text is a sentence for the user."""
 
-    runs: Slice
+    part: Slice[Latency]
     rounds: int
     total_ms: float
     difference: Estimate
@@ -27,8 +30,7 @@ class NoiseFloor:
     @property
     def floor_ms(self) -> float | None:
         """The far end of the difference's interval: a smaller difference can be noise."""
-        low, high = self.difference.low, self.difference.high
-        return None if low is None or high is None else max(abs(low), abs(high))
+        return max(map(abs, limits)) if (limits := self.difference.limits) else None
 
     def __str__(self) -> str:
         floor = "unknown below six rounds"
@@ -37,7 +39,7 @@ class NoiseFloor:
                 f"{number(self.floor_ms)} ms, {number(100 * self.floor_ms / self.total_ms)} % of the median"
             )
         drift = "" if self.drift.value is None else f" It drifts by {with_interval(self.drift, '%')}."
-        place = " with ".join(filter(None, (self.runs.rows[0][name] for name in ("testbed", "variant"))))
+        place = " with ".join(filter(None, map(self.part.rows[0].text, ("testbed", "variant"))))
         return (
             f"The noise floor on {place} is {floor}: over "
             f"{counted(self.rounds, 'round')}, the control differs from itself by "
@@ -45,32 +47,31 @@ class NoiseFloor:
         )
 
 
-def noise_floor(db: Database, campaign: str) -> list[NoiseFloor]:
-    """The noise floor of each testbed on which a campaign measured the control."""
-    return floors(Dataset(db, (campaign,)))
-
-
-def floors(data: Dataset) -> list[NoiseFloor]:
-    """The noise floors that a dataset has."""
-    runs = [run for run in data.view("control_runs") if run["round"] and not run["replaces"]]
+def floors(data: Source) -> list[NoiseFloor]:
+    """One for each testbed on which a campaign measured the control."""
     found = []
-    for part in split([run for run in runs if is_finite(run["total_ms"])], ["label"]):
-        rounds = {
-            index: [statistics.median(run["total_ms"] for run in sides[label]) for label in CONTROLS]
-            for index, both in group(part.rows, lambda run: int(run["round"])).items()
-            if len(sides := group(both, lambda run: str(run["label"]))) == len(CONTROLS)
-        }
-        if rounds:
-            levels = {index: statistics.mean(both) for index, both in rounds.items()}
-            total = statistics.median(levels.values())
-            difference = median([b - a for a, b in rounds.values()])
-            found.append(NoiseFloor(part, len(rounds), total, difference, _drift(levels, total)))
+    for part in data.every(LATENCY).where(lambda row: row.label in CONTROL_LABELS).split(["label"]):
+        if len(part.rows) == len(CONTROL_LABELS):
+            a, b = map(by_round, part.rows)
+            if levels := {index: (ms + b[index]) / 2 for index, ms in a.items() if index in b}:
+                total = statistics.median(levels.values())
+                difference = compare(data, part.rows[0], part.rows[1], TOTAL).contrast.difference
+                found.append(NoiseFloor(part, len(levels), total, difference, _drift(levels, total)))
     return found
+
+
+def by_round(row: Measured) -> dict[int, float]:
+    """The medians of the runs that were made in their rounds, and are no timeouts."""
+    return {
+        run.round: ms
+        for run in row.replicates
+        if run.round and not run.later_turn and math.isfinite(ms := run.values.get(TOTAL, math.inf))
+    }
 
 
 def _drift(levels: dict[int, float], total: float) -> Estimate:
     if len(levels) < LEAST_RUNS:
-        return Estimate(None)
+        return Estimate()
     from scipy.stats import theilslopes  # a second to import, and most campaigns have no control
 
     line = theilslopes(list(levels.values()), list(levels))

@@ -1,29 +1,29 @@
 """The one figure with which `pqtap run` ends."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from pqtap_db import Database
 from pqtap_eval.canvas import Size, render, styled, wrap
-from pqtap_eval.data import Dataset
 from pqtap_eval.exhibit import Item
 from pqtap_eval.exhibits import phases
-from pqtap_eval.slices import ANY_FACTOR, Slice
-from pqtap_eval.sweeps import results
+from pqtap_eval.results.measures import TOTAL
+from pqtap_eval.results.views import LATENCY
+from pqtap_eval.slices import ANY_FACTOR
+from pqtap_eval.source import Source
 
 MOST_BARS = 150
 
 
-def overview(db: Database, campaign: str, out: Path) -> Path | None:
+def overview(data: Source, out: Path) -> Path | None:
     """Draw a campaign's latencies as overview.svg and overview.png in the folder `out`; return the PNG."""
-    rows = [row for row in results(Dataset(db, (campaign,))) if row["total_ms"] is not None]
-    if not rows:
+    whole = data.results(LATENCY).where(lambda row: row.has(TOTAL))
+    if not (count := len(whole.rows)):
         return None
-    note = f"The first {MOST_BARS} of {len(rows)} configurations." if len(rows) > MOST_BARS else ""
-    part = Slice(rows[:MOST_BARS], ("testbed", *ANY_FACTOR), note=note)
-    size = Size(width=6.5)
+    note = f"The first {MOST_BARS} of {count} configurations." if count > MOST_BARS else ""
+    part = replace(whole, rows=whole.rows[:MOST_BARS], varying=("testbed", *ANY_FACTOR), note=note)
     with styled():
-        figure = phases.draw(part, size)
-        caption = wrap(Item(part, phases.cautions(part)).caption, figure.get_figwidth() - 0.2)
+        figure = phases.draw(part, Size(width=6.5))
+        caption = wrap(Item(part, phases.CAUTION, ()).caption, figure.get_figwidth() - 0.2)
         figure.supxlabel(caption, fontsize="medium", color="#666666")
         figure.set_figheight(figure.get_figheight() + 0.14 * len(caption.splitlines()))
         files = render(figure, ("svg", "png"))

@@ -2,20 +2,24 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pqtap_db import Database
-from pqtap_eval import effects, methods, tables
-from pqtap_eval.data import Dataset
+from pqtap_eval import effects, methods
 from pqtap_eval.entries import Entry
-from pqtap_eval.exhibit import Exhibit, General, Plot
+from pqtap_eval.exhibit import Exhibit, Finding, General, Plot
+from pqtap_eval.exhibits.comparison import cost_macros
 from pqtap_eval.names import Names
 from pqtap_eval.registry import EXHIBITS
+from pqtap_eval.results import measures, views
+from pqtap_eval.results.result import PAIR, Result, group
 from pqtap_eval.settings import Settings, Show
-from pqtap_eval.slices import PAIR, algorithm, key_words, split
-from pqtap_eval.stats import interval_columns
+from pqtap_eval.slices import key_words
+from pqtap_eval.source import Source
+from pqtap_eval.statistics.contrasts import costs
+from pqtap_eval.tables import estimates, values
 from pqtap_eval.templating import fill
 from pqtap_eval.wording import number
 from pqtap_model.durable import write_atomically
@@ -29,9 +33,13 @@ CONTENTS = ".pqtap-report"
 _MOST_FLAMES_IN_PAGE = 24
 _MOST_EFFECTS_SHOWN = 8
 _AXIS_KEYS = {"xlabel", "ylabel", "xlim", "ylim", "xlog", "ylog"}
-_HEADLINE = (
-    *(*interval_columns("total"), "ch_to_sh_ms", "sh_to_fin_ms", "client_ms"),
-    *("handshakes_per_s", "client_bytes", "server_bytes", "round_trips", "connect_ms"),
+_TIMES = [each for each in measures.MEASURES.values() if each.clock]
+_COUNTS = (measures.CLIENT_BYTES, measures.SERVER_BYTES, measures.ROUND_TRIPS)
+_KINDS: tuple[views.View[Result], ...] = (
+    views.RUN_GROUPS,
+    views.SPEED,
+    views.EMULATED_HANDSHAKES,
+    views.EMULATED_OPERATIONS,
 )
 
 log = logging.getLogger(__name__)
@@ -56,9 +64,8 @@ def write_report(
     """Write a report on the campaigns (else the settings', else all) into the folder `out`."""
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file. Name a folder for the report with --out.")
-    data = Dataset.of(db, campaigns or settings.campaigns, Names(settings.names)).narrowed(
-        settings.where, settings.order
-    )
+    data = replace(Source.of(db, campaigns or settings.campaigns), names=Names(settings.names))
+    data = data.narrowed(settings.where, settings.order)
     sections = plan(data, settings)
     drawn = [section for section in sections if section.entries]
     files: dict[str, bytes] = {}
@@ -81,9 +88,9 @@ def write_report(
     return sections
 
 
-def plan(data: Dataset, settings: Settings) -> list[Section]:
+def plan(data: Source, settings: Settings) -> list[Section]:
     """What a report will hold. Nothing is drawn yet but flame graphs."""
-    if not any(map(data.view, ("run_groups", "speed", "embedded", "embedded_primitives"))):
+    if not any(map(data.rows, _KINDS)):
         raise UsageError("No run passes the report file's `where`. Widen it, or name other campaigns.")
     sections = []
     usual = (name for name, each in EXHIBITS.items() if not isinstance(each, General) or each.by_default)
@@ -103,43 +110,55 @@ def plan(data: Dataset, settings: Settings) -> list[Section]:
     return sections
 
 
-def _documents(data: Dataset, settings: Settings, sections: list[Section]) -> dict[str, bytes]:
-    problems = methods.problems(data)
-    values = {
+def _documents(data: Source, settings: Settings, sections: list[Section]) -> dict[str, bytes]:
+    found = effects.largest(data)
+    content = {
         "title": settings.title,
         "campaigns": data.campaigns,
         "totals": methods.totals(data),
-        "effects": effects.largest(data),
+        "effects": found,
         "most_effects": _MOST_EFFECTS_SHOWN,
-        "findings": list(_findings(sections)),
-        "problems": problems and tables.grid(problems),
+        "findings": list(_findings(sections, {effect.campaign for effect in found.clear})),
+        "problems": methods.problems(data),
         "sections": sections,
         "methods": methods.facts(data),
         "missing": [section.exhibit for section in sections if not section.entries],
         "macros": _macros(data, sections),
         "most_flames": _MOST_FLAMES_IN_PAGE,
     }
-    return {name: fill(name, **values).encode() for name in (PAGE, "report.tex", "macros.tex")}
+    return {name: fill(name, **content).encode() for name in (PAGE, "report.tex", "macros.tex")}
 
 
-def _findings(sections: list[Section]) -> Iterator[tuple[Section, Entry]]:
+def _findings(
+    sections: list[Section], with_effects: Collection[str]
+) -> Iterator[tuple[Section, Entry, Finding]]:
     for section in sections:
-        telling = [entry for entry in section.entries if entry.item.finding]
-        for topic in dict.fromkeys(entry.item.topic for entry in telling):
-            on_topic = (entry for entry in telling if entry.item.topic == topic)
-            yield section, max(on_topic, key=lambda entry: len((entry.item.basis or entry.item.part).rows))
+        telling = [
+            (entry, found)
+            for entry in section.entries
+            if (found := entry.item.finding) and (not found.is_effect or found.basis.campaign in with_effects)
+        ]
+        for on_topic in group(telling, lambda each: each[1].topic).values():
+            yield section, *max(on_topic, key=lambda each: len(each[1].basis.rows))
 
 
-def _macros(data: Dataset, sections: list[Section]) -> dict[str, dict[str, str]]:
+def _macros(data: Source, sections: list[Section]) -> dict[str, dict[str, str]]:
     macros: dict[str, dict[str, str]] = {}
     for entry in (entry for section in sections for entry in section.entries):
-        for key, values in entry.macros.items():
-            macros.setdefault(key, {}).update(values)
-    for part in split([row for row in data.view("latency") if row["kem"] and row["sig"]], PAIR):
+        for key, own in entry.macros.items():
+            macros.setdefault(key, {}).update(own)
+    # A baseline is the same whatever `where` lets pass, so that a key always has one cost.
+    over = costs(data, replace(data, filters=()).sequential())
+    for part in data.every(views.LATENCY).where(lambda row: row.kem and row.sig).split(PAIR):
         for row in part.rows:
             key = "/".join([slug(part.campaign), *key_words(row, PAIR), *map(slug, part.name)])
-            macros[key] = {name: number(row[name]) for name in _HEADLINE if row[name] is not None}
-            macros[key]["group"] = algorithm(row, "kem")
+            numbers = (
+                estimates(row, *_TIMES) | values(row, *_COUNTS) | {"handshakes_per_s": row.handshakes_per_s}
+            )
+            macros[key] = {name: number(x) for name, x in numbers.items() if x is not None}
+            macros[key] |= {"group": data.names.algorithm(row, "kem")} | (
+                cost_macros(over[row]) if row in over else {}
+            )
     return macros
 
 

@@ -1,14 +1,14 @@
 """What a report file can ask of the general exhibits."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, model_validator
 
-from pqtap_eval.data import KEY
-from pqtap_eval.measures import TOTAL, Measure, measure_named
-from pqtap_eval.sides import parse_side
+from pqtap_eval.results.measures import Measure, measure_named
+from pqtap_eval.results.result import KEY
+from pqtap_eval.statistics.matching import parse_side
 from pqtap_model.errors import UsageError, nearest
-from pqtap_model.factors import key_name
+from pqtap_model.factors import Value, key_name
 from pqtap_model.tomlfile import listed
 
 _OF_LINK = {"rtt": "link_rtt_ms", "loss": "link_loss_percent", "rate": "link_rate_bps"}
@@ -27,10 +27,10 @@ def _dimensions(given: object) -> tuple[str, ...]:
 
 
 def _measures(given: object) -> tuple[Measure, ...]:
-    return tuple(dict.fromkeys(measure_named(str(name)) for name in listed(given))) or (TOTAL,)
+    return tuple(dict.fromkeys(measure_named(str(name)) for name in listed(given)))
 
 
-def _side(given: object) -> dict[str, object]:
+def _side(given: object) -> dict[str, Value]:
     if not given or not isinstance(given, str | dict):
         raise UsageError(f"'{given}' is no side or baseline.", 'Give one such as { kem = "X25519" }.')
     return parse_side(given)
@@ -41,7 +41,7 @@ def _word(given: object) -> str:
 
 
 _Dimensions = Annotated[tuple[str, ...] | None, BeforeValidator(_dimensions)]
-_Side = Annotated[dict[str, Any] | None, BeforeValidator(_side)]
+_Side = Annotated[dict[str, Value] | None, BeforeValidator(_side)]
 
 
 class Request(BaseModel):
@@ -50,7 +50,8 @@ class Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     x: _Dimensions = None
-    y: Annotated[tuple[Measure, ...], PlainValidator(_measures)] = (TOTAL,)
+    y: Annotated[tuple[Measure, ...], PlainValidator(_measures)] = ()
+    """Without any, the measure is the one that fits."""
     series: _Dimensions = None
     panels: _Dimensions = None
     marks: Annotated[Literal["bars", "rows", "dots", "lines"] | None, BeforeValidator(_word)] = None
@@ -59,6 +60,12 @@ class Request(BaseModel):
     a: _Side = None
     b: _Side = None
     margin: str = "2%"
+
+    def one_y(self, what: str) -> Measure | None:
+        """The measure of an exhibit that takes only one."""
+        if len(self.y) > 1:
+            raise UsageError(f"A {what} has one y.", "Give each measure a [[show]] of its own.")
+        return next(iter(self.y), None)
 
     @model_validator(mode="after")
     def _consistent(self) -> "Request":

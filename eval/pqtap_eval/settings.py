@@ -16,12 +16,12 @@ from pydantic import (
 )
 
 from pqtap_eval.canvas import FONT_POINTS, Size
-from pqtap_eval.data import ORDERS
 from pqtap_eval.exhibit import General
 from pqtap_eval.look import Look, Scale
 from pqtap_eval.names import check_key
 from pqtap_eval.registry import EXHIBITS
 from pqtap_eval.request import Request
+from pqtap_eval.results.dataset import ORDERS
 from pqtap_model import catalogue
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.factors import FACTORS, parse_value
@@ -56,9 +56,9 @@ def _filter(table: Mapping[str, object]) -> dict[str, list[object]]:
     }
 
 
-def _order(value: str | list[str]) -> str | list[str]:
-    if isinstance(value, list):
-        return [catalogue.lookup(name).name for name in value]
+def _order(value: str | tuple[str, ...]) -> str | tuple[str, ...]:
+    if isinstance(value, tuple):
+        return tuple(catalogue.lookup(name).name for name in value)
     if value.lower() not in ORDERS:
         raise UsageError(f"The order '{value}' is unknown. {nearest(value, ORDERS)} Or list algorithms.")
     return value.lower()
@@ -97,7 +97,7 @@ Points = Annotated[
 ]
 Inches = Annotated[float, BeforeValidator(_inches)]
 Where = Annotated[dict[str, Any], AfterValidator(_filter)]
-Order = Annotated[str | list[str], AfterValidator(_order)]
+Order = Annotated[str | tuple[str, ...], AfterValidator(_order)]
 
 
 class Show(Request):

@@ -1,51 +1,151 @@
-"""Rows as CSV, and a table's cells for the LaTeX and HTML templates."""
+"""Results as the lines of a CSV file, and as a table's cells for the LaTeX and HTML templates."""
 
 import io
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from pqtap_eval.data import KEY, LAST, Row
-from pqtap_eval.exhibit import Bar, Column, Table
-from pqtap_eval.wording import MISSING
+from pqtap_db.configurations import later_factors
+from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.measures import Columns, Measure
+from pqtap_eval.results.result import KEY, Result
+from pqtap_eval.wording import MISSING, interval, number
+from pqtap_model.intervals import Estimate
 from pqtap_model.spreadsheet import write_csv
 
-_ORIGIN = ("configuration", "stamps", "emulator", "scope", "user_only", "broken")
-_APPENDED = ("group_name", "classical_fallback", "variant", "pool", *LAST)
+Record = Mapping[str, str | float | None]
+"""A line of output, by its columns. Nothing is read back from it."""
+T = TypeVar("T")
+T_contra = TypeVar("T_contra", contravariant=True)
+
+LAST = later_factors()
+"""The dimensions that end a line of output, so that the others keep their places."""
+_FIRST = [name for name in KEY if name not in LAST]
+_ORIGIN = (
+    *("configuration", "stamps", "emulator", "scope", "user_only", "broken"),
+    *("group_name", "classical_fallback", "variant", "pool", *LAST),
+)
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A table cell that is a stacked bar: each part is a share of the cell's width."""
+
+    parts: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Column(Generic[T_contra]):
+    """A column of a printed table."""
+
+    heading: str
+    cell: Callable[[T_contra], str | Bar]
+    data: Callable[[T_contra], Record] = lambda _: {}
+    """What it shows, for the CSV."""
+    group: str = ""
+    """A heading over it and its neighbours."""
+    numeric: bool = True
 
 
 @dataclass(frozen=True)
 class Grid:
     """A table as it is printed."""
 
-    columns: list[Column]
+    columns: list[Column[object]]
     groups: list[tuple[str, int]]
     """The upper headings, each with the number of columns under it."""
     lines: list[list[str | Bar]]
     legend: Sequence[str]
 
+    @classmethod
+    def of(cls, lines: Sequence[T], columns: Sequence[Column[T]], legend: Sequence[str] = ()) -> "Grid":
+        """Without the columns in which nothing was measured."""
+        shown = [column for column in columns if any(column.cell(line) != MISSING for line in lines)]
+        groups = [(name, len(list(under))) for name, under in itertools.groupby(each.group for each in shown)]
+        heads: list[Column[object]] = [
+            Column(each.heading, str, group=each.group, numeric=each.numeric) for each in shown
+        ]
+        return cls(heads, groups, [[column.cell(line) for column in shown] for line in lines], legend)
 
-def grid(table: Table) -> Grid:
-    """A table's cells, without the columns in which nothing was measured."""
-    rows = table.part.rows
-    columns = [column for column in table.columns if any(column.cell(row) != MISSING for row in rows)]
-    groups = [
-        (name, len(list(under))) for name, under in itertools.groupby(column.group for column in columns)
-    ]
-    return Grid(columns, groups, [[column.cell(row) for column in columns] for row in rows], table.legend)
 
-
-def data_csv(rows: Sequence[Row], fields: Sequence[str]) -> str:
-    """The fields, after what names each row and before where it comes from."""
-    first = [name for name in KEY if name not in LAST]
-    names, origin = (
-        [name for name in part if any(name in row for row in rows)] for part in (first, _ORIGIN + _APPENDED)
+def value_column(
+    heading: str, name: str, value: Callable[[T], float | None], group: str = "", scale: float = 1
+) -> Column[T]:
+    """A column of numbers, which the CSV has under `name`, without the `scale`."""
+    return Column(
+        heading,
+        lambda line: number((x := value(line)) and x * scale),
+        lambda line: {name: value(line)},
+        group,
     )
-    return plain_csv(rows, list(dict.fromkeys([*names, *fields, *origin])))
 
 
-def plain_csv(rows: Sequence[Row], fields: Sequence[str]) -> str:
-    """Exactly these fields, at full precision."""
+def text_column(heading: str, name: str, text: Callable[[T], str | None], group: str = "") -> Column[T]:
+    """A column of text."""
+    return Column(heading, lambda line: text(line) or MISSING, lambda line: {name: text(line)}, group, False)
+
+
+def estimate_columns(
+    heading: str, names: Columns, estimate: Callable[[T], Estimate], group: str = ""
+) -> list[Column[T]]:
+    """A value, and its interval."""
+    return [
+        value_column(heading, names[0], lambda line: estimate(line).value, group),
+        Column(
+            "95 % interval",
+            lambda line: interval(estimate(line)),
+            lambda line: under(names, estimate(line)),
+            group,
+        ),
+    ]
+
+
+def measure_columns(heading: str, measure: Measure, group: str = "") -> list[Column[Measured]]:
+    """A result's value in a measure, and its interval."""
+    return estimate_columns(heading, measure.columns, lambda row: row[measure], group)
+
+
+def measure_column(heading: str, measure: Measure, group: str = "") -> Column[Measured]:
+    """The value alone."""
+    return measure_columns(heading, measure, group)[0]
+
+
+def under(names: Columns, estimate: Estimate) -> dict[str, float | None]:
+    """Its value and its limits under these three names."""
+    return dict(zip(names, estimate, strict=True))
+
+
+def estimates(row: Measured, *measures: Measure) -> dict[str, float | None]:
+    """Each with its limits, as the views name them."""
+    return {name: x for each in measures for name, x in under(each.columns, row[each]).items()}
+
+
+def values(row: Measured, *measures: Measure) -> dict[str, float | None]:
+    """Each without its limits."""
+    return {each.column: row[each].value for each in measures}
+
+
+def records(lines: Iterable[tuple[Result, Record]], without: Collection[str] = ()) -> list[Record]:
+    """Each line's own values, after what names its result and before where that comes from."""
+    whole, own_names = [], dict[str, None]()
+    for row, own in lines:
+        facts = {**row.dimensions, "broken": row.broken, "pool": row.pool}
+        if row.configuration:
+            facts |= {"configuration": row.configuration, "group_name": row.group_name}
+            facts |= {"classical_fallback": row.classical_fallback}
+        whole.append(
+            {name: facts[name] for name in (*_FIRST, *_ORIGIN) if name in facts and name not in without}
+            | {**own}
+        )
+        own_names |= dict.fromkeys(name for name in own if name not in _ORIGIN)
+    present = {name for line in whole for name in line}
+    header = [name for name in dict.fromkeys([*_FIRST, *own_names, *_ORIGIN]) if name in present]
+    return [{name: line.get(name) for name in header} for line in whole]
+
+
+def as_csv(lines: Sequence[Record]) -> str:
+    """At full precision."""
     text = io.StringIO()
-    write_csv(fields, ([row.get(name) for name in fields] for row in rows), text)
+    write_csv(list(lines[0]) if lines else [], (list(line.values()) for line in lines), text)
     return text.getvalue()

@@ -1,13 +1,19 @@
 """Numbers as people read them. CSV keeps the full values."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from pqtap_eval.stats import Estimate
+from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.measures import CAPACITY, Measure
+from pqtap_model.intervals import Estimate, handshakes_needed
 
 MISSING = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
 TIMES = "\N{MULTIPLICATION SIGN}"
+AS_S_TIME = (
+    "A rate counts the client's time from connect to done, as s_time does; in a run with a failure, "
+    "or without the client's times, it counts the close too."
+)
 
 
 def number(value: float | None) -> str:
@@ -44,19 +50,42 @@ def rounded(estimate: Estimate) -> list[str]:
     ]
 
 
-def bracketed(estimate: Estimate, unit: str = "") -> str:
-    """The same in running text, such as `3.1 % (2.7 to 3.5)`."""
-    value, low, high = rounded(estimate)
-    return f"{value}{unit and ' '}{unit} ({'no interval' if estimate.low is None else f'{low} to {high}'})"
+def bracketed(estimate: Estimate, unit: str = "", *, signed: bool = False) -> str:
+    """The same in running text, such as `3.1 % (2.7 to 3.5)`, or with its signs `+3.1 % (+2.7 to +3.5)`."""
+    value, low, high = (
+        "+" * (signed and (x or 0) > 0) + text for x, text in zip(estimate, rounded(estimate), strict=True)
+    )
+    return f"{value}{unit and ' '}{unit}" + (f" ({low} to {high})" if estimate.limits else "")
+
+
+def cost(percent: Estimate) -> str:
+    """With its sign, in a terminal."""
+    return bracketed(percent, "%", signed=True).replace(MINUS, "-")
 
 
 def more_or_less(percent: Estimate) -> str:
-    """Such as `3.1 % (2.7 to 3.5) less`."""
+    """For a sentence, such as `3.1 % (2.7 to 3.5) more`. It says `less` only if the whole interval does."""
     if percent.value is None:
         return MISSING
-    if percent.value < 0:
-        return f"{bracketed(percent.negated(), '%')} less"
-    return f"{bracketed(percent, '%')} more"
+    is_less = max(x for x in percent if x is not None) < 0
+    text = bracketed(percent.times(-1) if is_less else percent, "%") + " (no interval)" * (not percent.limits)
+    return f"{text} {'less' if is_less else 'more'}"
+
+
+def lacking(rows: Sequence[Measured], measure: Measure) -> str:
+    """A sentence on the rows that have too little for a measure, if there are any."""
+    short = [row for row in rows if measure.basis and row.has(measure.basis) and not row.has(measure)]
+    has = f"{counted(len(short), 'configuration')} {'has' if len(short) == 1 else 'have'}"
+    if short and measure.percentile:
+        return f"{needs(measure.percentile)}; {has} fewer."
+    if short and measure is CAPACITY:
+        return f"{has} no capacity, since the server was not the limit; the measure `estimated` has one."
+    return ""
+
+
+def needs(percentile: int) -> str:
+    """What it takes to have one."""
+    return f"A {percentile}th percentile needs {handshakes_needed(percentile)} handshakes"
 
 
 def counted(count: int, noun: str) -> str:

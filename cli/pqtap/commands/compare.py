@@ -1,5 +1,6 @@
 """pqtap compare"""
 
+import logging
 from typing import Annotated
 
 import typer
@@ -17,14 +18,15 @@ def command(
         typer.Option("--campaign", metavar="CAMPAIGN", help="Compare a factor only in these."),
     ] = None,
     measure: Annotated[
-        str,
+        str | None,
         typer.Option(
             "--measure",
             metavar="MEASURE",
-            help="total, ch_to_sh, sh_to_fin, client, first_byte, last_byte, connect; bytes, client_bytes, "
-            "server_bytes; cpu, client_cpu, server_cpu; client_packets, server_packets, round_trips.",
+            help="By default the time that fits. Or total, client, ttfb, ttlb, each also as total_p95 or "
+            "total_p99; ch_to_sh, sh_to_fin, connect; bytes, client_bytes, server_bytes, round_trips; cpu, "
+            "client_cpu, server_cpu; since_due, since_due_p99, capacity.",
         ),
-    ] = "total",
+    ] = None,
     margin: Annotated[
         str,
         typer.Option("--margin", metavar="MARGIN", help="What counts as equivalent, such as 2% or 0.05ms."),
@@ -35,6 +37,9 @@ def command(
 ) -> None:
     """Compare two campaigns, or values of factors: how much more B costs than A, with 95 % intervals.
 
+    The time is that to the last byte with a page, the client's with loss or across transports, and else
+    the total at the tap.
+
     B is "equivalent" if the whole interval lies within the margin; else "slower" or "faster" if the
     interval excludes zero; else "undecided". Where handshakes failed, it is "failing", or "A failing".
     Within a campaign, differences and ratios are medians of paired rounds, so they need not equal those
@@ -44,9 +49,11 @@ def command(
     """
     import pqtap_db
     from pqtap.output import print_dicts
-    from pqtap_eval.compare import compare, for_people
+    from pqtap_eval.compare import compare
 
     with pqtap_db.connect_current(results, db) as database:
-        rows = compare(database, a, b, campaigns=campaign or [], measure=measure, margin=margin)
-    rows = for_people(rows, measure) if format is Format.TABLE else rows
+        found = compare(database, a, b, campaigns=campaign or [], measure=measure, margin=margin)
+        rows = found.table() if format is Format.TABLE else found.records()
+    for warning in found.warnings:
+        logging.getLogger(__name__).warning("%s", warning)
     print_dicts(rows, format)

@@ -1,130 +1,159 @@
 """The table and the figure that `pqtap run` ends with."""
 
 import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from pqtap.options import Format
 from pqtap.output import print_dicts, print_rows
 from pqtap.summary.display import Display
 from pqtap.summary.load import print_capacity, print_load
-from pqtap.summary.rows import Columns, Row, always, between, in_order, keys_of, print_table, rounded
+from pqtap.summary.rows import Column, Table, interval_of, keys_of, value_of
 from pqtap_campaign.store import Campaign
 from pqtap_db import Database, campaigns
-from pqtap_model.link import Link
+from pqtap_eval.noise import floors
+from pqtap_eval.results import measures, views
+from pqtap_eval.results.measured import Latency, M, Measured
+from pqtap_eval.results.measures import TOTAL, Measure
+from pqtap_eval.results.others import Share
+from pqtap_eval.results.result import Result, group
+from pqtap_eval.source import Source
+from pqtap_eval.statistics.contrasts import costs, fitting
+from pqtap_model.factors import FACTORS, Value
 from pqtap_testbed.planning.plan import HandshakePlan
 
 log = logging.getLogger(__name__)
 
 _VIEWS: tuple[campaigns.View, ...] = ("latency", "load", "capacity")
+_HEADERS = {
+    TOTAL: "total",
+    measures.CONNECT: "connect",
+    measures.CLIENT: "at client",
+    measures.LAST_BYTE: measures.LAST_BYTE.noun,
+    measures.TTLB: measures.TTLB.noun,
+}
 
 
 def results(db: Database, plan: HandshakePlan) -> dict[str, list[dict[str, Any]]]:
     """The campaign's rows in each view that has any, in the order of its plan."""
-    return {view: in_order(rows, plan) for view in _VIEWS if (rows := campaigns.rows(db, view, plan.name))}
+    place = _places(plan)
+    return {view: sorted(rows, key=place) for view in _VIEWS if (rows := campaigns.rows(db, view, plan.name))}
 
 
 def show(db: Database, campaign: Campaign, display: Display) -> bool:
     """Print the results, and draw them."""
-    import pqtap_eval
-
     plan, format = campaign.plan, display.format
     assert isinstance(plan, HandshakePlan)
-    if not (found := results(db, plan)):
+    data = Source(db, (plan.name,))
+    if not any(row.replicates for row in data.measured()):
         return False
     if format is Format.TABLE:
-        _print_tables(db, plan, found, brief=display.brief)
+        _print_tables(data, plan, brief=display.brief)
     else:
-        rows, *_ = found.values()
-        print_dicts(rows, format)
-        for view in list(found)[1:]:
+        first, *others = found = results(db, plan)
+        print_dicts(found[first], format)
+        for view in others:
             log.warning("The campaign has more rows, with other columns: pqtap sql 'table %s'", view)
-    if display.brief or "latency" not in found:
+    if display.brief:
         return True
-    for floor in pqtap_eval.noise_floor(db, plan.name):
+    from pqtap_eval.quicklook import overview  # Matplotlib is slow to import
+
+    for floor in floors(data):
         log.info("%s", floor)
-    if figure := pqtap_eval.overview(db, plan.name, campaign.folder):
+    if figure := overview(data, campaign.folder):
         # Beside the table for people; apart from the rows for programs.
         (print if format is Format.TABLE else log.info)(f"Figure: {figure}")
     return True
 
 
-def _print_tables(
-    db: Database, plan: HandshakePlan, found: dict[str, list[dict[str, Any]]], *, brief: bool
-) -> None:
-    import pqtap_eval
-
-    if rows := found.get("latency"):
-        overflows = campaigns.overflows(db, plan.name)
-        costs = {} if brief else pqtap_eval.costs(db, plan.name)
-        for row in rows:
-            row.update(overflowed=overflows.get(row["configuration"], 0), cost=costs.get(row["pool"]))
-    printers = {"latency": _print_latency, "load": print_load, "capacity": print_capacity}
-    for index, (view, rows) in enumerate(found.items()):
-        print(end="\n" if index else "")
-        printers[view](rows)
-    if shares := campaigns.rows(db, "operation_share", plan.name):
-        _print_profile(in_order(shares, plan))
+def _places(plan: HandshakePlan) -> Callable[[Mapping[str, Value | None]], int]:
+    order = {(each.settings.label, *each.factors.values()): index for index, each in enumerate(plan.entries)}
+    return lambda row: order.get(tuple(row[name] for name in ("label", *FACTORS)), len(order))
 
 
-def _print_profile(shares: list[dict[str, Any]]) -> None:
-    keys = [*keys_of(shares), "side"]
-    sides: dict[tuple[object, ...], list[Row]] = {}
-    for row in sorted(shares, key=lambda row: row["side"]):
-        sides.setdefault(tuple(row[key] for key in keys), []).append(row)
-    lines = []
-    for key, operations in sides.items():
-        largest = sorted(operations, key=lambda row: -row["share"])[:3]
-        where = ", ".join(f"{row['operation']} {row['share']:.0%}" for row in largest)
-        lines.append([*key, round(sum(row["cpu_us_per_handshake"] for row in operations)), where])
+def _print_tables(data: Source, plan: HandshakePlan, *, brief: bool) -> None:
+    place, is_first = _places(plan), True
+
+    def order(row: Result) -> int:
+        return place(row.dimensions)
+
+    def show_view(
+        view: views.View[M], load: Callable[[float | None], bool], printer: Callable[[Table[M]], None]
+    ) -> None:
+        nonlocal is_first
+        if rows := data.rows(view):
+            failed = [row for row in data.rows(views.FAILED) if load(row.number("load"))]
+            every: list[Measured] = [*rows, *failed]
+            print(end="" if is_first else "\n")
+            printer(Table(rows, failed, {} if brief else costs(data, every), order))
+            is_first = False
+
+    show_view(views.LATENCY, lambda load: load == 0, partial(_print_latency, data))
+    show_view(views.LOAD, bool, print_load)
+    show_view(views.CAPACITY, lambda load: load is None, print_capacity)
+    if shares := data.rows(views.OPERATIONS):
+        _print_profile(sorted(shares, key=lambda row: (row.side, order(row))))
+
+
+def _print_profile(shares: Sequence[Share]) -> None:
+    keys, lines = keys_of(shares), []
+    for key, operations in group(shares, lambda row: (*map(row.dimensions.get, keys), row.side)).items():
+        largest = sorted(operations, key=lambda row: -row.share)[:3]
+        where = ", ".join(f"{row.part} {row.share:.0%}" for row in largest)
+        lines.append([*key, round(sum(row.cpu_us_per_handshake or 0 for row in operations)), where])
     print()
-    print_rows([*keys, "CPU us", "largest operations"], lines)
+    print_rows([*keys, "side", "CPU us", "largest operations"], lines)
 
 
-def _print_latency(rows: list[dict[str, Any]]) -> None:
-    print_table(rows, _COLUMNS)
+def _print_latency(data: Source, table: Table[Latency]) -> None:
+    overflows = campaigns.overflows(data.db, data.campaigns[0])
+
+    def remarks(row: Latency) -> dict[str, object]:
+        dropped = overflows.get(row.configuration or "", 0)
+        return {
+            "broken scheme": row.broken,
+            f"used {row.group_name}": row.group_name not in (None, row.kem) and not row.classical_fallback,
+            f"the link's limit dropped {100 * dropped:.2g}% of packets": dropped,
+            "amplification limit": row.amplification_waits,
+            "QUIC's window": row.window_waits,
+            "planned failure": row.negotiation == "failure",
+        }
+
+    answers = {fitting([row]) for row in table.rows} | {each.measure for each in table.costs.values()}
+    times: list[Column[Latency]] = [
+        Column("CH to SH", value_of(measures.CH_TO_SH)),
+        Column("SH to Fin", value_of(measures.SH_TO_FIN)),
+        *(column for each in _HEADERS for column in _time_columns(each, is_answer=each in answers)),
+    ]
+    table.print(times, _COUNTS, remarks)
     print("Times are medians in ms; bytes are IP bytes.", end=" ")
-    print("An interval needs 6 valid runs." if any(row["total_ci_low_ms"] is None for row in rows) else "")
+    print("" if all(row[TOTAL].limits for row in table.rows) else "An interval needs 6 valid runs.")
 
 
-def _cost(row: Row) -> str | None:
-    if not (cost := row["cost"]):
-        return None
-    interval = "" if cost.low is None else f" ({cost.low:+.1f} to {cost.high:+.1f})"
-    return f"{cost.percent:+.1f}%{interval}"
-
-
-def _remark(row: Row) -> str:
-    remarks = {
-        row["apart"]: row["apart"],
-        "broken scheme": row["broken"],
-        f"fell back to {row['group_name']}": row["classical_fallback"],
-        f"used {row['group_name']}": row["group_name"] not in (None, row["kem"])
-        and not row["classical_fallback"],
-        f"the link's limit dropped {100 * row['overflowed']:.2g}% of packets": row["overflowed"],
-        "amplification limit": row["amplification_waits"],
-        "QUIC's window": row["window_waits"],
-        "planned failure": row["negotiation"] == "failure",
+def _time_columns(measure: Measure, *, is_answer: bool) -> list[Column[Latency]]:
+    """A time that is the answer for some row comes with its interval."""
+    context: dict[Measure, Callable[[Latency], object]] = {
+        TOTAL: lambda _: True,
+        measures.CONNECT: lambda row: row.text("transport") == "quic",
+        measures.CLIENT: lambda row: row.is_lossy,
     }
-    return ", ".join(text for text, applies in remarks.items() if applies)
+    value: Column[Latency] = Column(
+        _HEADERS[measure],
+        value_of(measure),
+        lambda row: is_answer or (measure in context and context[measure](row)),
+    )
+    return [value, Column("95% interval", interval_of(measure), lambda _: is_answer)]
 
 
-_COLUMNS: Columns = {
-    "CH to SH": (rounded("ch_to_sh_ms"), always),
-    "SH to Fin": (rounded("sh_to_fin_ms"), always),
-    "total": (rounded("total_ms"), always),
-    "95% interval": (between("total_ci_low_ms", "total_ci_high_ms"), always),
-    "cost (95% interval)": (_cost, _cost),
-    "over": (lambda row: row["cost"] and row["cost"].baseline, _cost),
-    "at client": (rounded("client_ms"), lambda row: Link.parse(row["link"] or "none").loses),
-    "connect": (rounded("connect_ms"), lambda row: row["transport"] == "quic"),
-    "last byte": (rounded("last_byte_ms"), lambda row: row["page_bytes"]),
-    "round trips": (
-        lambda row: row["round_trips"],
-        lambda row: row["link_rtt_ms"] or (row["round_trips"] or 0) > 1,
+_COUNTS: list[Column[Latency]] = [
+    Column(
+        "round trips",
+        lambda row: row[measures.ROUND_TRIPS].value,
+        lambda row: row.number("link_rtt_ms") or (row[measures.ROUND_TRIPS].value or 0) > 1,
     ),
-    "client B": (lambda row: row["client_bytes"], always),
-    "server B": (lambda row: row["server_bytes"], always),
-    "handshakes": (lambda row: row["handshakes"], always),
-    "failures": (lambda row: row["failures"], always),
-    "remark": (_remark, _remark),
-}
+    Column("client B", lambda row: row[measures.CLIENT_BYTES].value),
+    Column("server B", lambda row: row[measures.SERVER_BYTES].value),
+    Column("handshakes", lambda row: row.handshakes),
+    Column("failures", lambda row: row.failures),
+]

@@ -1,74 +1,70 @@
 """The tables of runs under load, and of searches for the capacity."""
 
-from operator import itemgetter
-from typing import Any
+from pqtap.summary.rows import Column, Table, interval_of, rounded, value_of
+from pqtap_eval.results.measured import Capacity, Load, Loaded
+from pqtap_eval.results.measures import ACHIEVED, CAPACITY, CH_TO_SH, ESTIMATED, SINCE_DUE
+from pqtap_eval.wording import needs
 
-from pqtap.summary.rows import Columns, Row, always, between, print_table, rounded
 
-
-def print_load(rows: list[dict[str, Any]]) -> None:
+def print_load(table: Table[Load]) -> None:
     """Rows of the view `load`."""
-    print_table(rows, _LOAD, "load")
+    table.print(_LOAD_TIMES, _LOAD, lambda _: {}, "load")
     print("Rates are a second. Times are in ms from the intended start; CH to SH is the tap's median.")
-    if any(row["since_due_p99_ms"] is None for row in rows):
-        print("A 99th percentile needs 299 connections.")
+    if not all(row.has(SINCE_DUE.at(99)) for row in table.rows):
+        print(f"{needs(99)}.")
 
 
-def print_capacity(rows: list[dict[str, Any]]) -> None:
+def print_capacity(table: Table[Capacity]) -> None:
     """Rows of the view `capacity`."""
-    print_table(rows, _CAPACITY)
+    table.print(
+        _RATES, _CAPACITY, lambda row: {"it kept up with no load that was tried": not row.sustained_per_s}
+    )
     print("Rates are handshakes a second. The estimate is the server's cores over its CPU time for one.")
-    if any(map(_is_not_the_servers, rows)):
+    if table.costs:
+        print("A cost is the change of a rate, so a negative one is a loss.")
+    if not all(row.has(CAPACITY) for row in table.rows):
         print("Where the server was not the limit, its capacity is unknown, and at least the sustained rate.")
-    if any(row["capacity_per_s"] is not None and row["capacity_ci_low_per_s"] is None for row in rows):
+    if any(row.has(CAPACITY) and not row[CAPACITY].limits for row in table.rows):
         print("An interval needs 6 valid runs in which the server was the limit.")
 
 
-def _is_not_the_servers(row: Row) -> bool:
-    return bool(row["limited_by"] != "server")
+def _behind(row: Load) -> str | None:
+    return row.limited_by and f"{row.limited_by}, in {row.runs_behind} of {row.runs} runs"
 
 
-def _behind(row: Row) -> str | None:
-    return (
-        f"{row['limited_by']}, in {row['runs_behind']} of {row['runs']} runs" if row["limited_by"] else None
-    )
+def _is_held(row: Load) -> bool:
+    return bool(row.number("hold"))
 
 
-def _remark(row: Row) -> str:
-    remarks = {
-        row["apart"]: row["apart"],
-        f"fell back to {row['group_name']}": row["classical_fallback"],
-        "it kept up with no load that was tried": row.get("sustained_per_s") == 0,
-    }
-    return ", ".join(text for text, applies in remarks.items() if applies)
-
-
-_SHARED: Columns = {
-    "server CPU us": (rounded("server_cpu_us", 0), always),
-    "server busy %": (rounded("server_busy", 0, 100), always),
-    "client busy %": (rounded("client_busy", 0, 100), always),
-    "remark": (_remark, _remark),
-}
-_LOAD: Columns = {
-    "offered": (rounded("offered_per_s", 1), always),
-    "achieved": (rounded("achieved_per_s", 1), always),
-    "median": (rounded("since_due_ms"), always),
-    "95% interval": (between("since_due_ci_low_ms", "since_due_ci_high_ms"), always),
-    "99th": (rounded("since_due_p99_ms"), always),
-    "CH to SH": (rounded("ch_to_sh_ms"), always),
-    "connections": (itemgetter("connections"), always),
-    "failures": (itemgetter("failures"), always),
-    "most open": (itemgetter("most_open"), itemgetter("hold")),
-    "B per connection": (itemgetter("bytes_per_connection"), itemgetter("hold")),
-    "limited by": (_behind, _behind),
-    **_SHARED,
-}
-_CAPACITY: Columns = {
-    "capacity": (rounded("capacity_per_s", 0), always),
-    "95% interval": (between("capacity_ci_low_per_s", "capacity_ci_high_per_s", 0), always),
-    "limited by": (itemgetter("limited_by"), always),
-    "sustained": (rounded("sustained_per_s", 0), _is_not_the_servers),
-    "estimate": (rounded("estimated_per_s", 0), always),
-    "99th ms": (rounded("since_due_p99_ms", 1), itemgetter("max_p99_ms")),
-    **_SHARED,
-}
+_SHARED: list[Column[Loaded]] = [
+    Column("server CPU us", lambda row: rounded(row.server_cpu_us, 0)),
+    Column("server busy %", lambda row: rounded(row.server_busy, 0, 100)),
+    Column("client busy %", lambda row: rounded(row.client_busy, 0, 100)),
+]
+_LOAD_TIMES: list[Column[Load]] = [
+    Column("offered", lambda row: rounded(row.offered_per_s, 1)),
+    Column("achieved", value_of(ACHIEVED, 1)),
+    Column("median", value_of(SINCE_DUE)),
+    Column("95% interval", interval_of(SINCE_DUE)),
+]
+_LOAD: list[Column[Load]] = [
+    Column("99th", value_of(SINCE_DUE.at(99))),
+    Column("CH to SH", value_of(CH_TO_SH)),
+    Column("connections", lambda row: row.connections),
+    Column("failures", lambda row: row.failures),
+    Column("most open", lambda row: row.most_open, _is_held),
+    Column("B per connection", lambda row: row.bytes_per_connection, _is_held),
+    Column("limited by", _behind, _behind),
+    *_SHARED,
+]
+_RATES: list[Column[Capacity]] = [
+    Column("capacity", value_of(CAPACITY, 0)),
+    Column("95% interval", interval_of(CAPACITY, 0)),
+    Column("limited by", lambda row: row.limited_by),
+    Column("sustained", lambda row: rounded(row.sustained_per_s, 0), lambda row: not row.has(CAPACITY)),
+    Column("estimate", value_of(ESTIMATED, 0)),
+]
+_CAPACITY: list[Column[Capacity]] = [
+    Column("99th ms", value_of(SINCE_DUE.at(99), 1), lambda row: row.max_p99_ms),
+    *_SHARED,
+]

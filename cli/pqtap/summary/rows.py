@@ -1,60 +1,114 @@
 """What the tables of a campaign's handshakes share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Generic
 
 from pqtap.output import print_rows
-from pqtap_model.factors import FACTORS
-from pqtap_testbed.planning.plan import HandshakePlan
+from pqtap_eval.results import conditions
+from pqtap_eval.results.measured import Failed, M, Measured
+from pqtap_eval.results.measures import Measure
+from pqtap_eval.results.result import KEY, PAIR, Result
+from pqtap_eval.statistics.contrasts import Comparison
+from pqtap_eval.statistics.matching import apart
+from pqtap_eval.tables import T_contra
+from pqtap_eval.wording import cost
 
-Row = Mapping[str, Any]
-Columns = dict[str, tuple[Callable[[Row], object], Callable[[Row], object]]]
-"""By its header: a column's cell, and which rows make it worth showing."""
-
-
-def in_order(rows: list[dict[str, Any]], plan: HandshakePlan) -> list[dict[str, Any]]:
-    """As the plan has them."""
-    order = {
-        (entry.settings.label, *entry.factors.values()): index for index, entry in enumerate(plan.entries)
-    }
-    return sorted(
-        rows, key=lambda row: order.get(tuple(row[name] for name in ("label", *FACTORS)), len(order))
-    )
+Costs = Mapping[Measured, Comparison]
 
 
-def keys_of(rows: list[dict[str, Any]], *also: str) -> list[str]:
-    """The columns that tell the rows apart."""
-    varying = [name for name in ("testbed", "label", *FACTORS) if len({row[name] for row in rows}) > 1]
-    return list(dict.fromkeys(["kem", "sig", *varying, *also]))
+@dataclass(frozen=True)
+class Column(Generic[T_contra]):
+    """It is shown if it is `wanted` for any row."""
+
+    header: str
+    cell: Callable[[T_contra], object]
+    wanted: Callable[[T_contra], object] = lambda _: True
 
 
-def print_table(rows: list[dict[str, Any]], columns: Columns, *also: str) -> None:
-    """Each row gets `apart`, which says how it differs from others of its configuration."""
-    from pqtap_eval import pools
-    from pqtap_eval.rows import group
+@dataclass(frozen=True)
+class Table(Generic[M]):
+    """A view's rows in the order of the plan, with the configurations that failed in every run."""
 
-    keys = keys_of(rows, *also)
-    # A campaign that was resumed on another kernel, say, has two rows for a configuration.
-    for same in group(rows, lambda row: row["configuration"]).values():
-        for row in same:
-            row["apart"] = pools.spelled(row, pools.differing(same))
-    shown = {header: cell for header, (cell, wanted) in columns.items() if any(wanted(row) for row in rows)}
-    print_rows(
-        [*keys, *shown], [[*(row[k] for k in keys), *(cell(row) for cell in shown.values())] for row in rows]
-    )
+    rows: Sequence[M]
+    failed: Sequence[Failed]
+    costs: Costs
+    order: Callable[[Result], int]
+
+    def print(
+        self,
+        times: Sequence[Column[M]],
+        others: Sequence[Column[M]],
+        remarks: Callable[[M], Mapping[str, object]],
+        *keys: str,
+    ) -> None:
+        """The costs follow the `times`. `remarks` gives texts, each with whether it applies."""
+        every: list[Measured] = sorted([*self.rows, *self.failed], key=self.order)
+        columns: list[tuple[str, Mapping[Measured, object]]] = [
+            *((name, {row: row.dimensions[name] for row in every}) for name in keys_of(every, *keys)),
+            *self._cells(times),
+            *(
+                (header, {row: cell(each) for row, each in self.costs.items()})
+                for header, cell in _COSTS
+                if self.costs
+            ),
+            *self._cells(others),
+        ]
+        said: dict[Measured, object] = {row: self._remark(row, remarks(row)) for row in self.rows}
+        said |= dict.fromkeys(self.failed, "every run failed")
+        columns += [("remark", said)] * any(said.values())
+        print_rows(
+            [header for header, _ in columns], ([cells.get(row) for _, cells in columns] for row in every)
+        )
+
+    def _cells(self, columns: Iterable[Column[M]]) -> list[tuple[str, Mapping[Measured, object]]]:
+        shown = (column for column in columns if any(map(column.wanted, self.rows)))
+        return [(column.header, {row: column.cell(row) for row in self.rows}) for column in shown]
+
+    def _remark(self, row: M, own: Mapping[str, object]) -> str:
+        # A campaign that was resumed on another kernel, say, has two rows for a configuration.
+        pools = conditions.differing(each for each in self.rows if each.configuration == row.configuration)
+        remarks = {
+            conditions.spelled(row, pools): pools,
+            f"fell back to {row.group_name}": row.classical_fallback,
+            **own,
+        }
+        return ", ".join(text for text, applies in remarks.items() if applies)
 
 
-def rounded(column: str, digits: int = 3, scale: float = 1) -> Callable[[Row], Decimal | None]:
+def keys_of(rows: Sequence[Result], *also: str) -> list[str]:
+    """The dimensions that tell the rows apart."""
+    varying = [name for name in KEY[1:] if len({row.dimensions[name] for row in rows}) > 1]
+    return list(dict.fromkeys([*PAIR, *varying, *also]))
+
+
+def rounded(value: float | None, digits: int = 3, scale: float = 1) -> Decimal | None:
     """A cell with so many decimals."""
-    return lambda row: None if row[column] is None else Decimal(f"{scale * row[column]:.{digits}f}")
+    return None if value is None else Decimal(f"{scale * value:.{digits}f}")
 
 
-def between(low: str, high: str, digits: int = 3) -> Callable[[Row], str | None]:
-    """A cell with an interval."""
-    return lambda row: None if row[low] is None else f"{row[low]:.{digits}f}-{row[high]:.{digits}f}"
+def value_of(measure: Measure, digits: int = 3) -> Callable[[Measured], Decimal | None]:
+    """The cells of a measure."""
+    return lambda row: rounded(row[measure].value, digits)
 
 
-def always(_row: Row) -> bool:
-    """For a column that every table has."""
-    return True
+def interval_of(measure: Measure, digits: int = 3) -> Callable[[Measured], str]:
+    """Those of its interval."""
+    return lambda row: "-".join(f"{limit:.{digits}f}" for limit in row[measure].limits or ())
+
+
+def _cost(found: Comparison) -> str:
+    return found.verdict() if found.contrast.percent.value is None else cost(found.contrast.percent)
+
+
+def _baseline(found: Comparison) -> str:
+    names = apart(found.a, found.b)
+    return " ".join(f"{f'{name}=' * (name not in PAIR)}{found.a.dimensions[name]}" for name in names)
+
+
+_COSTS: list[tuple[str, Callable[[Comparison], str]]] = [
+    ("cost (95% interval)", _cost),
+    ("of", lambda found: found.measure.name),
+    ("over", _baseline),
+]

@@ -1,68 +1,75 @@
 """Each key agreement, and each signature algorithm, beside a fixed partner."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from pqtap_eval.data import Dataset, Row, is_finite
-from pqtap_eval.exhibit import Bar, Column, Exhibit, Table, algorithm_column, interval_column, value_column
-from pqtap_eval.exhibits.phases import PHASES, cautions
-from pqtap_eval.pairing import total_difference
-from pqtap_eval.slices import NOUNS, PAIR, Slice, algorithm, is_baseline, pairs
-from pqtap_eval.stats import Estimate
-from pqtap_eval.sweeps import featured
+from pqtap_eval.exhibit import Exhibit, Table, algorithm_column
+from pqtap_eval.exhibits.phases import CAUTION, PHASES
+from pqtap_eval.results import views
+from pqtap_eval.results.measured import Latency
+from pqtap_eval.results.measures import CH_TO_SH, CLIENT_BYTES, SERVER_BYTES, SH_TO_FIN, TOTAL
+from pqtap_eval.results.result import PAIR
+from pqtap_eval.slices import NOUNS, OTHER, Slice, is_baseline
+from pqtap_eval.source import Source
+from pqtap_eval.statistics.contrasts import compare, fails, fitting
+from pqtap_eval.statistics.significance import Evidence
+from pqtap_eval.tables import Bar, Column, measure_column, measure_columns, value_column
 from pqtap_eval.wording import number, with_interval
+from pqtap_model.catalogue import Kind
 
 
-def make(data: Dataset) -> Iterator[Table]:
+def make(data: Source) -> Iterator[Table]:
     """Up to two tables for each slice."""
-    for whole in pairs(featured(data)):
+    for whole in data.featured(views.LATENCY).pairs(lambda row: row.has(TOTAL)):
         for kind in PAIR:
             if part := whole.sweep(kind):
                 yield _table(data, part.keeping(part.rows, kind), kind)
 
 
-def _table(data: Dataset, part: Slice, kind: str) -> Table:
-    def phases(row: Row) -> list[float]:
-        return [row[phase] if is_finite(row[phase]) else 0 for phase in PHASES]
+def _table(data: Source, part: Slice[Latency], kind: Kind) -> Table:
+    def phases(row: Latency) -> list[float]:
+        return [row[phase].finite or 0 for phase in PHASES]
 
     longest = max(sum(phases(row)) for row in part.rows) or 1
-    latency = "Median latency (ms)"
-    columns = [
-        value_column("Level", f"{kind}_level"),
-        algorithm_column(kind),
-        Column("Phases", lambda row: Bar([ms / longest for ms in phases(row)]), [], latency, numeric=False),
-        value_column("CH to SH", "ch_to_sh_ms", latency),
-        value_column("SH to Fin", "sh_to_fin_ms", latency),
-        value_column("Total", "total_ms", latency),
-        interval_column("total", latency),
-        value_column("Handshakes", "handshakes"),
-        value_column("Client", "client_bytes", "Bytes sent"),
-        value_column("Server", "server_bytes", "Bytes sent"),
+    latency, measure = "Median latency (ms)", fitting(part.rows)
+    columns: list[Column[Latency]] = [
+        value_column("Level", f"{kind}_level", lambda row: row.level(kind)),
+        algorithm_column(part, kind),
+        Column("Phases", lambda row: Bar([ms / longest for ms in phases(row)]), group=latency, numeric=False),
+        measure_column("CH to SH", CH_TO_SH, latency),
+        measure_column("SH to Fin", SH_TO_FIN, latency),
+        *measure_columns("Total", TOTAL, latency),
+        *(measure_columns("Median", measure, measure.label) if measure is not TOTAL else []),
+        value_column("Handshakes", "handshakes", lambda row: row.handshakes),
+        measure_column("Client", CLIENT_BYTES, "Bytes sent"),
+        measure_column("Server", SERVER_BYTES, "Bytes sent"),
     ]
-    fastest, *_, slowest = sorted(part.rows, key=lambda row: row["total_ms"])
-    macros = {"fastest": algorithm(fastest, kind), "slowest": algorithm(slowest, kind)}
-    macros |= {"fastest_ms": number(fastest["total_ms"]), "slowest_ms": number(slowest["total_ms"])}
-    partner = algorithm(fastest, "sig" if kind == "kem" else "kem")
+    summary = f"Handshake latency and bytes for each {NOUNS[kind]}. {CAUTION}"
+    table = Table.of(part, summary, columns, list(PHASES.values()))
+    if len(sound := [row for row in part.rows if not fails(row, measure)]) < 2:
+        return table
+    fastest, *_, slowest = sorted(sound, key=lambda row: row.value(measure))
+    macros = {"fastest": part.names.algorithm(fastest, kind), "slowest": part.names.algorithm(slowest, kind)}
+    macros |= {"fastest_ms": number(fastest.value(measure)), "slowest_ms": number(slowest.value(measure))}
     finding = (
-        f"Beside {partner}, the medians of {len(part.rows)} {NOUNS[kind]}s range from {macros['fastest']} at "
-        f"{with_interval(Estimate.of(fastest, 'total'), 'ms')} to {macros['slowest']} at "
-        f"{with_interval(Estimate.of(slowest, 'total'), 'ms')}.{_against_baseline(data, part, kind)}"
+        f"{measure.title} beside {part.names.algorithm(fastest, OTHER[kind])}: {len(sound)} {NOUNS[kind]}s "
+        f"range from {macros['fastest']} at {with_interval(fastest[measure], 'ms')} "
+        f"to {macros['slowest']} at {with_interval(slowest[measure], 'ms')}."
+        f"{_against_baseline(data, part, kind)}"
     )
-    summary = f"Handshake latency and bytes for each {NOUNS[kind]}. {cautions(part)}"
-    return Table(part, summary, columns, list(PHASES.values()), finding=finding, macros=macros, topic=kind)
+    return replace(table, macros=macros).telling(finding, topic=kind, is_effect=True)
 
 
-def _against_baseline(data: Dataset, part: Slice, kind: str) -> str:
+def _against_baseline(data: Source, part: Slice[Latency], kind: Kind) -> str:
     if not (base := next((row for row in part.rows if is_baseline(row, kind)), None)):
         return ""
-    new = [row for row in part.rows if row[f"{kind}_standing"] not in ("classical", None)]
-    overheads = [total_difference(data, [row], [base]) for row in new]
-    limits = [(each.low, each.high) for each in overheads if each.low is not None and each.high is not None]
-    if not limits or len(limits) < len(new):
+    if not (found := [compare(data, base, row).contrast for row in part.rows if row.is_post_quantum(kind)]):
         return ""
-    faster, slower = sum(high < 0 for _, high in limits), sum(low > 0 for low, _ in limits)
+    clear = [each.difference.value or 0 for each in found if Evidence.of(each).is_clear(len(found))]
+    faster = sum(ms < 0 for ms in clear)
     return (
-        f" Post-quantum and hybrid ones against {algorithm(base, kind)}: {faster} faster, {slower} slower, "
-        f"{len(new) - faster - slower} undecided."
+        f" Post-quantum and hybrid ones against {part.names.algorithm(base, kind)}: {faster} faster, "
+        f"{len(clear) - faster} slower, {len(found) - len(clear)} undecided."
     )
 
 

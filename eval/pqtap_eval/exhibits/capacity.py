@@ -1,127 +1,159 @@
 """How many handshakes a server's core takes, and how many more cores a migration needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 from matplotlib.figure import Figure
 
 from pqtap_eval.canvas import INK, Size, row_panels
-from pqtap_eval.data import Dataset, Row
-from pqtap_eval.exhibit import (
+from pqtap_eval.exhibit import Exhibit, Finding, Plot, Table, label_column
+from pqtap_eval.marks import bars, margin_notes, patch_key
+from pqtap_eval.results import views
+from pqtap_eval.results.measured import Capacity, Measured
+from pqtap_eval.results.measures import CAPACITY, ESTIMATED, limit_columns
+from pqtap_eval.results.result import PAIR, Result
+from pqtap_eval.slices import ANY_FACTOR, DIMENSIONS, Slice, generation, is_baseline
+from pqtap_eval.source import Source
+from pqtap_eval.statistics import matching
+from pqtap_eval.statistics.contrasts import Comparison, compare, fitting
+from pqtap_eval.statistics.significance import Evidence
+from pqtap_eval.tables import (
     Column,
-    Exhibit,
-    Plot,
-    Table,
+    Record,
     estimate_columns,
-    label_column,
+    measure_column,
+    measure_columns,
     text_column,
+    under,
     value_column,
 )
-from pqtap_eval.marks import bars, margin_notes, patch_key
-from pqtap_eval.measures import limit_columns
-from pqtap_eval.slices import ANY_FACTOR, DIMENSIONS, PAIR, Slice, generation, is_baseline, split, values
-from pqtap_eval.stats import Estimate
-from pqtap_eval.sweeps import results
-from pqtap_eval.wording import number
+from pqtap_eval.wording import MISSING, bracketed, counted, number
+from pqtap_model.intervals import Estimate
 
-_MEASURED, _ESTIMATED = limit_columns("capacity", "_per_s"), limit_columns("estimated", "_per_s")
-_PER_CORE = limit_columns("per_core", "_per_s")
-_KINDS = {"measured": "Measured", "estimated": "Estimated from CPU time"}
-_ALIKE = [name for name in DIMENSIONS if name not in (*PAIR, "chain", "label")]
+_PER_CORE, _CORES = limit_columns("per_core", "_per_s"), limit_columns("cores_needed")
+_KINDS = {CAPACITY: "Measured", ESTIMATED: "Estimated from CPU time"}
+_BASES = {CAPACITY: "measured", ESTIMATED: "estimated"}
+_CIRCUMSTANCES = [name for name in DIMENSIONS if name not in (*PAIR, "chain", "label")]
 _FIGURE = "Handshakes a second for each of the server's cores, with 95 % intervals."
 _TABLE = (
     "The highest rate at which the server kept up, and what limited it. The estimate is its cores over its "
-    "CPU time for a handshake. Cores needed is the classical baseline's capacity over the row's."
+    "CPU time for a handshake. Cores needed is the classical baseline's capacity for a core over the row's."
 )
 
+_Needs = Mapping[Capacity, Comparison]
+"""By row: its classical baseline against it."""
 
-def make(data: Dataset) -> Iterator[Plot | Table]:
+
+def make(data: Source) -> Iterator[Plot | Table]:
     """A figure and a table for each campaign and testbed."""
-    for whole in split([row | _per_core(row) for row in results(data, "capacity")], ANY_FACTOR):
-        for row in whole.rows:
-            row.update(_cores_needed(row, whole.rows))
+    for whole in data.results(views.CAPACITY).split(ANY_FACTOR):
+        classical = [row for row in whole.rows if generation(row) == "classical"]
+        found = {row: compare(data, row, _baseline(row, classical)) for row in whole.rows if classical}
         for part in whole.pages():
-            fields = [*_PER_CORE, "basis", "limited_by", "cores_needed"]
-            summary = " ".join([_FIGURE, *_remarks(part.rows)])
-            yield Plot(part, summary, fields, _draw, turned=True, finding=_finding(part))
-        yield Table(whole.keeping(whole.rows, "table"), _TABLE, _columns(whole))
+            summary = " ".join([_FIGURE, *_remarks(part.rows, found)])
+            plot = Plot.of(part, summary, partial(_data, found), partial(_draw, found), turned=True)
+            yield replace(plot, finding=_finding(whole, found))
+        yield Table.of(whole.keeping(whole.rows, "table"), _TABLE, _columns(whole, found))
 
 
-def _per_core(row: Row) -> Row:
-    basis, columns = ("measured", _MEASURED) if row["limited_by"] == "server" else ("estimated", _ESTIMATED)
-    rates = (row[name] and row[name] / row["server_cores"] for name in columns)
-    return {"basis": basis, **dict(zip(_PER_CORE, rates, strict=True))}
-
-
-def _cores_needed(row: Row, rows: list[Row]) -> Row:
-    """An estimate leaves out work that a measurement has, so the two are never divided by each other."""
-    alike = (other for other in rows if values(other, _ALIKE) == values(row, _ALIKE))
-    classical = [other for other in alike if generation(other) == "classical"]
-    base = max(classical, key=lambda other: [is_baseline(other, kind) for kind in PAIR], default=None)
-    if base is None:
-        return {"baseline": None, "cores_needed": None, "ratio_basis": None}
-    basis = "measured" if row["basis"] == base["basis"] == "measured" else "estimated"
-    column = (_MEASURED if basis == "measured" else _ESTIMATED)[0]
-    ratio = base[column] / row[column] if base[column] and row[column] else None
-    return {"baseline": base, "cores_needed": ratio, "ratio_basis": basis}
-
-
-def _baselines(rows: list[Row]) -> list[Row]:
-    return list({id(base): base for row in rows if (base := row["baseline"])}.values())
-
-
-def _remarks(rows: list[Row]) -> Iterator[str]:
-    if limits := sorted(
-        {str(row["limited_by"]) for row in rows if row["basis"] == "estimated" and row["limited_by"]}
-    ):
-        yield f"Where the {' or '.join(limits)} was the limit, it is estimated from the server's CPU time."
-    for bound in sorted({row["max_p99_ms"] for row in rows} - {None}):
-        yield f"A measured rate keeps the 99th percentile within {bound:g} ms."
-    if len(_baselines(rows)) == 1:
-        yield "The dotted line is the classical baseline."
-
-
-def _finding(part: Slice) -> str:
-    moved = [row for row in part.rows if row["cores_needed"] and generation(row) != "classical"]
-    if not moved:
-        return ""
-    most = max(moved, key=lambda row: row["cores_needed"])
-    how = ", estimated from its CPU time" * (most["ratio_basis"] == "estimated")
-    return (
-        f"For the same handshakes a second, a server with “{part.label(most)}” needs "
-        f"{number(most['cores_needed'])} times the cores of one with “{part.label(most['baseline'])}”{how}. "
-        "No other migration needs more."
+def _baseline(row: Capacity, classical: list[Capacity]) -> Capacity:
+    """The most alike. More than algorithms may differ, as where a migration brings other certificates."""
+    return min(
+        classical,
+        key=lambda base: (
+            len(matching.apart(row, base, _CIRCUMSTANCES)),
+            [not is_baseline(base, kind) for kind in PAIR],
+        ),
     )
 
 
-def _draw(part: Slice, size: Size) -> Figure:
-    kinds = [kind for kind in _KINDS if any(row["basis"] == kind for row in part.rows)]
-    key = [
-        patch
-        for kind, patch in zip(_KINDS, patch_key(list(_KINDS.values())), strict=True)
-        if kind in kinds and "estimated" in kinds
-    ]
+def _cores(row: Result) -> float:
+    return row.number("server_cores") or 1
+
+
+def _per_core(row: Measured) -> Estimate:
+    return row[fitting([row])].times(1 / _cores(row))
+
+
+def _cores_needed(found: _Needs, row: Capacity) -> Estimate:
+    return found[row].contrast.ratio.times(_cores(row) / _cores(found[row].b)) if row in found else Estimate()
+
+
+def _only_baseline(rows: Sequence[Capacity], found: _Needs) -> Measured | None:
+    bases = {found[row].b for row in rows if row in found}
+    return bases.pop() if len(bases) == 1 else None
+
+
+def _remarks(rows: Sequence[Capacity], found: _Needs) -> Iterator[str]:
+    if estimated := [row for row in rows if not row.has(CAPACITY)]:
+        limits = ", ".join(sorted({row.limited_by or "unknown" for row in estimated}))
+        yield f"Where the limit was not the server ({limits}), it is estimated from the server's CPU time."
+    for bound in sorted({row.max_p99_ms for row in rows if row.max_p99_ms}):
+        yield f"A measured rate keeps the 99th percentile within {bound:g} ms."
+    if _only_baseline(rows, found):
+        yield "The dotted line is the classical baseline."
+
+
+def _finding(part: Slice[Capacity], found: _Needs) -> Finding | None:
+    moved = {row: _cores_needed(found, row) for row in part.rows if generation(row) != "classical"}
+    if not (known := [row for row, cores in moved.items() if cores.value]):
+        return None
+    most = max(known, key=lambda row: moved[row].value or 0)
+    if _cores(most) == _cores(base := found[most].b) and not Evidence.of(found[most].contrast).is_clear(
+        len(known)
+    ):
+        return None
+    how = ", estimated from its CPU time" * (found[most].measure is ESTIMATED)
+    unknown = f" For {len(moved) - len(known)} more it is unknown." * (len(known) < len(moved))
+    text = (
+        f"For the same handshakes a second, a server with “{part.label(most)}” needs "
+        f"{bracketed(moved[most])} times the cores of one with “{part.label(base)}”{how}. "
+        f"That is the most of {counted(len(known), 'migration')}.{unknown}"
+    )
+    return Finding(text, part)
+
+
+def _data(found: _Needs, row: Capacity) -> Record:
+    facts = {"basis": _BASES[fitting([row])], "limited_by": row.limited_by}
+    return {**under(_PER_CORE, _per_core(row)), **facts, **under(_CORES, _cores_needed(found, row))}
+
+
+def _draw(found: _Needs, part: Slice[Capacity], size: Size) -> Figure:
+    kinds = [fitting([row]) for row in part.rows]
+    patches = zip(_KINDS, patch_key(_KINDS.values()), strict=True)
+    key = [patch for kind, patch in patches if kind in kinds and ESTIMATED in kinds]
     figure, (axes,) = row_panels(size, [("", list(map(part.label, part.rows)))], key)
     for index, kind in enumerate(_KINDS):
-        cells = [Estimate(*map(row.get, _PER_CORE)) if row["basis"] == kind else None for row in part.rows]
+        cells = [_per_core(row) if own is kind else None for row, own in zip(part.rows, kinds, strict=True)]
         bars(axes, cells, 0, 0.7, index, 0, upright=False)
-    margin_notes(axes, [number(row[_PER_CORE[0]]) for row in part.rows])
-    if len(bases := _baselines(part.rows)) == 1 and bases[0][_PER_CORE[0]]:
-        axes.axvline(bases[0][_PER_CORE[0]], color=INK, linewidth=0.6, linestyle=":")
+    margin_notes(axes, [number(_per_core(row).value) for row in part.rows])
+    if (base := _only_baseline(part.rows, found)) and (rate := _per_core(base).value):
+        axes.axvline(rate, color=INK, linewidth=0.6, linestyle=":")
     axes.set_xlabel("Handshakes/s per core")
     return figure
 
 
-def _columns(part: Slice) -> list[Column]:
+def _columns(part: Slice[Capacity], found: _Needs) -> list[Column[Capacity]]:
     rates, cores = "Handshakes a second", "Cores needed"
+    over = {row: part.label(each.b) for row, each in found.items() if not _only_baseline(part.rows, found)}
+    bases = {row: _BASES[each.measure] for row, each in found.items()}
     return [
         label_column(part),
-        text_column("Limit", "limited_by"),
-        *estimate_columns("Capacity", _MEASURED, rates),
-        value_column("Sustained", "sustained_per_s", rates),
-        value_column("Estimate", "estimated_per_s", rates),
-        value_column("CPU (µs)", "server_cpu_us"),
-        value_column("Times", "cores_needed", cores),
-        text_column("Basis", "ratio_basis", cores),
+        text_column("Limit", "limited_by", lambda row: row.limited_by),
+        *measure_columns("Capacity", CAPACITY, rates),
+        value_column("Sustained", "sustained_per_s", lambda row: row.sustained_per_s, rates),
+        measure_column("Estimate", ESTIMATED, rates),
+        value_column("CPU (µs)", "server_cpu_us", lambda row: row.server_cpu_us),
+        *estimate_columns("Times", _CORES, partial(_cores_needed, found), cores),
+        text_column("Basis", "ratio_basis", bases.get, cores),
+        Column(
+            "Baseline",
+            lambda row: over.get(row, MISSING),
+            lambda row: {"baseline_pool": found[row].b.pool if row in found else None},
+            cores,
+            numeric=False,
+        ),
     ]
 
 

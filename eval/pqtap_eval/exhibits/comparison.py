@@ -1,171 +1,220 @@
 """How much more B costs than A: a forest plot, a table, and macros for running text."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from matplotlib.figure import Figure
 
-from pqtap_eval import compare
-from pqtap_eval.baselines import CLASSICAL, with_baselines
 from pqtap_eval.canvas import INK, Size, row_panels, widest, wrap
-from pqtap_eval.data import Dataset, Row, is_lossy
-from pqtap_eval.exhibit import Column, General, Item, Plot, Table, estimate_columns, text_column, value_column
+from pqtap_eval.compare import PERCENT_COLUMNS, Line, matched
+from pqtap_eval.exhibit import General, Item, Plot, Table
 from pqtap_eval.layout import levels
 from pqtap_eval.marks import dots, margin_notes, series_style
-from pqtap_eval.measures import Measure
+from pqtap_eval.quantities import blind_spots, titled
 from pqtap_eval.request import Request
-from pqtap_eval.sides import Side, check_sides, rows_of, spell_side
-from pqtap_eval.slices import ANY_FACTOR, MOST_ROWS, Slice, key_words, split, words
-from pqtap_eval.stats import Estimate
-from pqtap_eval.sweeps import featured, results
-from pqtap_eval.verdicts import Margin, fails
-from pqtap_eval.wording import MISSING, bracketed, counted, more_or_less, number, rounded
+from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.measures import Measure
+from pqtap_eval.slices import ANY_FACTOR, MOST_ROWS, Slice, key_words
+from pqtap_eval.source import Source
+from pqtap_eval.statistics import matching
+from pqtap_eval.statistics.contrasts import Comparison, bears
+from pqtap_eval.tables import Column, Record, under
+from pqtap_eval.wording import MISSING, bracketed, counted, interval, lacking, more_or_less, number, rounded
+from pqtap_model.contrast import Margin, Method
 from pqtap_model.errors import UsageError
+from pqtap_model.intervals import Estimate
 
+_CLASSICAL = {"kem": "X25519"}
 _METHODS = {
-    "paired": "Each value is the median over paired rounds, so it need not follow from the two medians.",
-    "unpaired": "Sides with too few common rounds are compared by their medians, drift included.",
-    "within-run": "An interval from a single run is too narrow.",
+    Method.PAIRED: "Each value is the median over paired rounds, so it need not follow from the two medians.",
+    Method.UNPAIRED: "Sides with too few common rounds are compared by their medians, drift included.",
 }
 
 
-def make(data: Dataset, request: Request) -> Iterator[Item]:
+def make(data: Source, request: Request) -> Iterator[Item]:
     """Without `b`, all else against `a`; without `a` too, each key agreement against X25519."""
-    if len(request.y) > 1:
-        raise UsageError("A comparison has one y.", "Give each measure a [[show]] of its own.")
-    measure, a = compare.cost_named(request.y[0].name), request.a or CLASSICAL
-    margin = Margin.parse(request.margin, measure.unit)
-    pairs = _pairs(data, request, a, measure)
-    rows = [two | {"against": one} for one, two in pairs]
-    for whole in split(rows, ANY_FACTOR):
-        chosen = whole if request.a else _shortened(whole)
-        part = chosen.keeping(_compared(data, row, a, measure, margin) for row in chosen.rows)
-        summary = _summary(part, a, measure)
-        for page in part.pages():
-            macros = {(part.name, _key(part, row)): _macros(row, measure) for row in page.rows}
-            draw = partial(_draw, whole=part, side=a, measure=measure)
-            yield Plot(page, summary, _fields(measure), draw, turned=True, row_macros=macros)
-        a_column, b_column, *difference = compare.result_columns(measure)
-        medians = measure.label
-        columns = [
-            Column("Configuration", partial(_label, part, a), [], numeric=False),
-            value_column("A", a_column, medians),
-            value_column("B", b_column, medians),
-            *estimate_columns(measure.unit, difference, "B less A"),
-            *estimate_columns("%", compare.PERCENT, "B over A"),
-            replace(text_column("B is", "verdict"), fields=_fields(measure)),
-        ]
-        yield Table(part.keeping(part.rows, "table"), f"{summary} The margin is {request.margin}.", columns)
+    measure, a = request.one_y("comparison"), request.a or _CLASSICAL
+    everything, pairs = _pairs(data, request, a, measure)
+    # A pool can meet several of the other side, so each meeting gets a row of its own.
+    meetings = {replace(two): (one, two) for one, two in pairs}
+    for whole in everything.keeping(meetings).split(ANY_FACTOR):
+        part = whole if request.a else _shortened(whole)
+        lines = {row: Line.of(data, meetings[row], a, measure, request.margin) for row in part.rows}
+        yield from _Sides(part, lines, list(a)).items(request.margin)
 
 
-def _pairs(data: Dataset, request: Request, a: Side, measure: Measure) -> list[tuple[Row, Row]]:
+def cost_macros(found: Comparison, margin: Margin = Margin()) -> dict[str, str]:  # noqa: B008
+    """What is unknown has no macro, so that LaTeX stops."""
+    percent = found.contrast.percent
+    known = {
+        name: text
+        for name, text, x in zip(PERCENT_COLUMNS, rounded(percent), percent, strict=True)
+        if x is not None
+    }
+    known |= {} if percent.value is None else {"cost": more_or_less(percent)}
+    return known | {
+        "verdict": found.verdict(margin),
+        "interval": found.contrast.method.value,
+        "measure": found.measure.name,
+    }
+
+
+def _pairs(
+    data: Source, request: Request, a: matching.Side, measure: Measure | None
+) -> tuple[Slice[Measured], list[tuple[Measured, Measured]]]:
+    """What they are taken from, and the pairs."""
+    rows = data.measured() if request.a or measure else data.sequential()
+    everything = data.without_control(row for row in rows if not measure or bears(row, measure))
     if request.b is None:
-        rows = compare.measured(
-            data, results(data) if request.a else featured(data, side_by_side=True), measure
-        )
-        return [(base, row) for base, row in with_baselines(rows, a) if row is not base]
-    check_sides(request.a or {}, request.b)
-    rows = data.view("latency") if "label" in a else results(data)
+        everything = everything if request.a else data.holding(everything.rows, side_by_side=True)
+        return everything, [
+            pair for pair in matching.with_baselines(everything.rows, a) if pair[0] is not pair[1]
+        ]
+    matching.check_sides(request.a or {}, request.b)
+    rows = rows if "label" in a else [*data.without_control(rows).rows]
     for side in (a, request.b):
-        if not rows_of(rows, side):
+        if not matching.rows_of(rows, side):
             raise UsageError(
-                f"The report has no valid run of {spell_side(side)} to compare.",
+                f"The report has no valid run of {matching.spell_side(side)} to compare.",
                 "Check its spelling, and that `campaigns` and `where` let it pass.",
             )
-    return compare.matched(compare.measured(data, rows, measure), a, request.b, measure)
+    found = matched(rows, a, request.b, measure)
+    alone = f"Left out: {counted(len(found.alone), 'configuration')} that only one side has." * bool(
+        found.alone
+    )
+    return everything.noting(alone), found.pairs
 
 
-def _shortened(whole: Slice) -> Slice:
+def _shortened(whole: Slice[Measured]) -> Slice[Measured]:
     if len(whole.rows) <= MOST_ROWS or not (part := whole.sweep("kem")):
         return whole
     rest = len(whole.rows) - len(part.rows)
-    return replace(part, note=f"Left out: {counted(rest, 'more configuration')}." * bool(rest))
+    return part.noting(f"Left out: {counted(rest, 'more configuration')}." * bool(rest))
 
 
-def _compared(data: Dataset, row: Row, a: Side, measure: Measure, margin: Margin) -> Row:
-    found = compare.result(data, row["against"], row, a.keys(), measure, margin)
-    if fails(row, measure) or fails(row["against"], measure):  # The numbers would be those of survivors.
-        found |= dict.fromkeys([*compare.PERCENT, *compare.result_columns(measure)[2:]])
-    return found | row
+@dataclass(frozen=True)
+class _Sides:
+    """The rows of B in one campaign, each with its line."""
 
+    part: Slice[Measured]
+    lines: Mapping[Measured, Line]
+    named: list[str]
+    """The dimensions that the sides name."""
 
-def _fields(measure: Measure) -> list[str]:
-    extra = ("verdict", "margin", "interval", "paired_rounds", "also_differs", "pool_a")
-    return [*compare.result_columns(measure), *compare.PERCENT, *extra]
+    def items(self, margin: str) -> Iterator[Item]:
+        summary = self._summary()
+        for page in self.part.pages():
+            macros = {(self.part.name, self._key(row)): self._macros(row) for row in page.rows}
+            yield replace(Plot.of(page, summary, self._data, self._draw, turned=True), row_macros=macros)
+        yield Table.of(
+            self.part.keeping(self.part.rows, "table"), f"{summary} The margin is {margin}.", self._columns()
+        )
 
+    @property
+    def _measures(self) -> list[Measure]:
+        return list(dict.fromkeys(line.comparison.measure for line in self.lines.values()))
 
-def _label(part: Slice, side: Side, row: Row, without: Sequence[str] = ()) -> str:
-    others = [name for name in part.differing if name not in without]
-    text = part.label(row, without) if others else _side(row, side)
-    return text + (f", against {row['conditions_a']}" if _is_repeated(part, row) else "")
+    def _columns(self) -> list[Column[Measured]]:
+        found = {row: line.comparison for row, line in self.lines.items()}
+        measure, *others = self._measures
+        unit = " or ".join(dict.fromkeys(each.unit for each in self._measures))
+        title = unit if others else measure.label
 
+        def column(heading: str, cell: Callable[[Comparison], str], group: str = "") -> Column[Measured]:
+            return Column(heading, lambda row: cell(found[row]), self._data, group, numeric=bool(group))
 
-def _is_repeated(part: Slice, row: Row) -> bool:
-    return sum(other["pool"] == row["pool"] for other in part.rows) > 1
+        return [
+            Column("Configuration", self._label, numeric=False),
+            column("Measure", lambda each: each.measure.name if others else MISSING),
+            column("A", lambda each: number(each.contrast.a.estimate.value), title),
+            column("B", lambda each: number(each.contrast.b.estimate.value), title),
+            column(unit, lambda each: number(each.contrast.difference.value), "B less A"),
+            column("95 % interval", lambda each: interval(each.contrast.difference), "B less A"),
+            column("%", lambda each: number(each.contrast.percent.value), "B over A"),
+            column("95 % interval", lambda each: interval(each.contrast.percent), "B over A"),
+            Column("B is", lambda row: self.lines[row].verdict, numeric=False),
+        ]
 
+    def _data(self, row: Measured) -> Record:
+        line, found = self.lines[row], self.lines[row].comparison
+        return {
+            **line.numbers(),
+            **under(PERCENT_COLUMNS, found.contrast.percent),
+            "verdict": line.verdict,
+            "margin": line.margin_text,
+            "interval": found.contrast.method.value,
+            "paired_rounds": len(found.contrast.pairs),
+            "also_differs": line.also_differs,
+            "pool_a": found.a.pool,
+            "measure": found.measure.name,
+        }
 
-def _key(part: Slice, row: Row) -> tuple[str, ...]:
-    return (*key_words(row, part.differing), *([f"against-{row['pool_a']}"] * _is_repeated(part, row)))
+    def _percent(self, row: Measured) -> Estimate:
+        return self.lines[row].comparison.contrast.percent
 
+    def _side(self, row: Measured) -> str:
+        return self.part.names.words(row, self.named)
 
-def _side(row: Row, side: Side) -> str:
-    return words(row, list(side))
+    def _label(self, row: Measured, without: Sequence[str] = ()) -> str:
+        others = [name for name in self.part.differing if name not in without]
+        text, line = self.part.label(row, without) if others else self._side(row), self.lines[row]
+        return text + (f", against {line.conditions_of(line.comparison.a)}" if self._is_repeated(row) else "")
 
+    def _is_repeated(self, row: Measured) -> bool:
+        return sum(other.pool == row.pool for other in self.part.rows) > 1
 
-def _summary(part: Slice, a: Side, measure: Measure) -> str:
-    sides = (
-        dict.fromkeys(_side(row, a) for row in rows)
-        for rows in ([row["against"] for row in part.rows], part.rows)
-    )
-    first, second = sides
-    subject = next(iter(second)) if len(second) == 1 else "each row"
-    sentences = [f"{measure.title} of B ({subject}) against A ({' or '.join(first)}), with 95 % intervals."]
-    sentences += [
-        text for method, text in _METHODS.items() if any(row["interval"] == method for row in part.rows)
-    ]
-    if others := dict.fromkeys(row["also_differs"] for row in part.rows if row["also_differs"]):
-        sentences.append(f"A and B also differ in this: {'; '.join(others)}.")
-    if measure.misses_loss and any(map(is_lossy, part.rows)):
-        sentences.append("The tap misses what is lost before it.")
-    if any(row["percent"] is None for row in part.rows):
-        sentences.append("Where a side fails, there is no value.")
-    return " ".join(sentences)
+    def _key(self, row: Measured) -> tuple[str, ...]:
+        against = [f"against-{self.lines[row].comparison.a.pool}"] * self._is_repeated(row)
+        return (*key_words(row, self.part.differing), *against)
 
+    def _macros(self, row: Measured) -> dict[str, str]:
+        line = self.lines[row]
+        numbers = {name: number(x) for name, x in line.numbers().items() if x is not None}
+        return numbers | cost_macros(line.comparison, line.margin)
 
-def _percent(row: Row) -> Estimate:
-    return Estimate(*(row[name] for name in compare.PERCENT))
+    def _summary(self) -> str:
+        found = [line.comparison for line in self.lines.values()]
+        first, second = (
+            dict.fromkeys(map(self._side, rows)) for rows in ([each.a for each in found], self.part.rows)
+        )
+        subject = next(iter(second)) if len(second) == 1 else "each row"
+        title, note = titled(self._measures)
+        sentences = [f"{title} of B ({subject}) against A ({' or '.join(first)}), with 95 % intervals.", note]
+        sentences += [
+            text for method, text in _METHODS.items() if any(each.contrast.method is method for each in found)
+        ]
+        if others := dict.fromkeys(filter(None, (line.also_differs for line in self.lines.values()))):
+            sentences.append(f"A and B also differ in this: {'; '.join(others)}.")
+        sentences += dict.fromkeys(
+            text for each in found for text in blind_spots([each.a, each.b], each.measure)
+        )
+        both = [*dict.fromkeys(row for each in found for row in (each.a, each.b))]
+        sentences += [lacking(both, measure) for measure in self._measures if len(self._measures) == 1]
+        if any(each.contrast.a.fails or each.contrast.b.fails for each in found):
+            sentences.append("Where a side fails, there is no value.")
+        return " ".join(filter(None, sentences))
 
+    def _draw(self, page: Slice[Measured], size: Size) -> Figure:
+        differing = self.part.differing
+        apart = ("link",) if "link" in differing and len(differing) > 1 else ()
+        panels = levels(page.rows, apart)
+        labels = [
+            (page.names.words(rows[0], apart), [self._label(row, apart) for row in rows]) for rows in panels
+        ]
+        notes = [[self._note(row) for row in rows] for rows in panels]
+        figure, grid = row_panels(size, labels, room=1 + max(map(widest, notes)))
+        for axes, rows, own in zip(grid, panels, notes, strict=True):
+            axes.axvline(0, color=INK, linewidth=0.5)
+            dots(axes, [*map(self._percent, rows)], **series_style(0))
+            margin_notes(axes, own)
+        title = f"{titled(self._measures)[0]}: % over {self._side(self.lines[page.rows[0]].comparison.a)}"
+        figure.supxlabel(wrap(title, figure.get_figwidth() - 0.2), fontsize="medium")
+        return figure
 
-def _macros(row: Row, measure: Measure) -> dict[str, str]:
-    """What is unknown has no macro, so that LaTeX stops."""
-    texts = {name: number(row[name]) for name in compare.result_columns(measure)}
-    texts |= dict(zip(compare.PERCENT, rounded(_percent(row)), strict=True))
-    texts |= {"cost": more_or_less(_percent(row)), "verdict": row["verdict"], "interval": row["interval"]}
-    return {name: text for name, text in texts.items() if text != MISSING}
-
-
-def _draw(part: Slice, size: Size, whole: Slice, side: Side, measure: Measure) -> Figure:
-    apart = ("link",) if "link" in whole.differing and len(whole.differing) > 1 else ()
-    panels = levels(part.rows, apart)
-    labels = [(words(rows[0], apart), [_label(whole, side, row, apart) for row in rows]) for rows in panels]
-    notes = [[_note(row) for row in rows] for rows in panels]
-    figure, grid = row_panels(size, labels, room=1 + max(map(widest, notes)))
-    for axes, rows, own in zip(grid, panels, notes, strict=True):
-        axes.axvline(0, color=INK, linewidth=0.5)
-        dots(axes, [*map(_percent, rows)], **series_style(0))
-        margin_notes(axes, own)
-    title = f"{measure.title}: % over {_side(part.rows[0]['against'], side)}"
-    figure.supxlabel(wrap(title, figure.get_figwidth() - 0.2), fontsize="medium")
-    return figure
-
-
-def _note(row: Row) -> str:
-    return (
-        str(row["verdict"])
-        if row["percent"] is None
-        else bracketed(_percent(row)).removesuffix(" (no interval)")
-    )
+    def _note(self, row: Measured) -> str:
+        line = self.lines[row]
+        text = line.verdict if self._percent(row).value is None else bracketed(self._percent(row))
+        return text + f", {line.comparison.measure.name}" * (len(self._measures) > 1)
 
 
 EXHIBIT = General(

@@ -1,73 +1,86 @@
 """Which client works with which server."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from pqtap_eval.data import KEY, Dataset, Row
-from pqtap_eval.exhibit import Column, Exhibit, Table
-from pqtap_eval.slices import PEERS, Slice, group, split, values
-from pqtap_eval.wording import MISSING, counted, unsupported
+from pqtap_eval.exhibit import Exhibit, Table
+from pqtap_eval.results import views
+from pqtap_eval.results.others import RunGroup
+from pqtap_eval.results.result import KEY, Result, group
+from pqtap_eval.slices import PEERS, Slice
+from pqtap_eval.source import Source
+from pqtap_eval.tables import Column, text_column
+from pqtap_eval.wording import counted, unsupported
 from pqtap_model.factors import ON_STACK
 
 _FOLLOWING = ("flush", "cipher", "stamps", "emulated_by", "variant")
 """These follow from the peers, or a failed run lacks them."""
 _SHARED = [name for name in KEY if name not in (*PEERS, *_FOLLOWING)]
-_KEPT = (*_SHARED, "names", "kem_used", "sig_used", "kem_name", "sig_name", "broken_names", "conditions")
+_OF_ONE_CELL = (
+    "server_peer",
+    "configuration",
+    "emulator",
+    "pool",
+    "group_name",
+    "classical_fallback",
+    *_FOLLOWING,
+)
 
 
-def make(data: Dataset) -> Iterator[Table]:
+def make(data: Source) -> Iterator[Table]:
     """A table for each configuration that was planned with several pairs of peers."""
-    runs = [row for row in data.view("run_groups") if row["kind"] == "handshakes" and not row["excluded"]]
-    if all(row[name] in (ON_STACK, None) for row in runs for name in PEERS):
+    runs = data.every(views.RUN_GROUPS).where(lambda row: row.kind == "handshakes" and not row.excluded)
+    if all(row.text(name) in (ON_STACK, None) for row in runs.rows for name in PEERS):
         return
     # By what was planned, since a pair that fails may have negotiated anything.
-    planned = [
-        row | {"kem_used": row["kem"], "kem_name": row["kem"], "classical_fallback": False} for row in runs
-    ]
-    left_out = group(data.unsupported(), lambda row: tuple(row[name] for name in _SHARED))
-    for part in split(planned, (*PEERS, *_FOLLOWING)):
-        lacking = left_out.get(tuple(part.rows[0][name] for name in _SHARED), [])
-        results = {values(row, PEERS): "unsupported" for row in lacking}
-        results |= {
-            pair: _result(rows) for pair, rows in group(part.rows, lambda row: values(row, PEERS)).items()
-        }
+    planned = runs.keeping(replace(row, group_name=None, classical_fallback=False) for row in runs.rows)
+    left_out = group(data.unsupported(), lambda row: row.key(_SHARED))
+    for part in planned.split((*PEERS, *_FOLLOWING)):
+        lacking = left_out.get(part.rows[0].key(_SHARED), [])
+        results = {_peers(row): "unsupported" for row in lacking}
+        pairs = group(part.rows, _peers)
+        results |= {pair: _result(rows) for pair, rows in pairs.items()}
         if len(results) > 1:
-            yield _table(data, part, results, lacking)
+            failing = sum(_tried(rows) > 0 and not any(row.valid for row in rows) for rows in pairs.values())
+            summary = f"Each client with each server. {counted(failing, 'pair')} had no valid run."
+            yield _table(part, f"{summary} {unsupported(row.reason for row in lacking)}".strip(), results)
 
 
-def _result(rows: list[Row]) -> str:
+def _peers(row: Result) -> tuple[str, str]:
+    return str(row.text("client_peer")), str(row.text("server_peer"))
+
+
+def _tried(rows: list[RunGroup]) -> int:
     """A run that the apparatus spoiled says nothing about its peers."""
-    valid = sum(row["runs"] for row in rows if row["valid"])
-    total = sum(row["runs"] - row["spoiled"] for row in rows)
+    return sum(row.runs - row.spoiled for row in rows)
+
+
+def _result(rows: list[RunGroup]) -> str:
+    valid, total = sum(row.runs for row in rows if row.valid), _tried(rows)
     if not valid:
         return "fails" if total else "not measured"
-    result = "refuses, as planned" if any(row["is_refusal"] for row in rows) else "works"
+    result = "refuses, as planned" if any(row.is_refusal for row in rows) else "works"
     return result if valid == total else f"{result} in {valid} of {total}"
 
 
-def _table(data: Dataset, part: Slice, results: dict[tuple[object, ...], str], lacking: list[Row]) -> Table:
+def _table(part: Slice[RunGroup], summary: str, results: Mapping[tuple[str, str], str]) -> Table:
     first = part.rows[0]
-    clients, servers = (sorted({str(pair[index]) for pair in results}) for index in (0, 1))
+    clients, servers = (sorted(set(peers)) for peers in zip(*results, strict=True))
 
     def name(peer: str) -> str:
-        return data.names.of("stack", first["stack"] if peer == ON_STACK else peer)
+        return part.names.of("stack", first.text("stack") if peer == ON_STACK else peer)
 
-    def column(server: str) -> Column:
-        field = f"server {server}"
-        return Column(name(server), lambda row: row[field] or MISSING, [field], "Server", numeric=False)
+    def column(server: str) -> Column[str]:
+        return text_column(
+            name(server), f"server {server}", lambda client: results.get((client, server)), "Server"
+        )
 
-    rows = [
-        {key: first[key] for key in _KEPT}
-        | {f"server {server}": results.get((client, server)) for server in servers}
-        | {"client_peer": client}
-        for client in clients
-    ]
-    failing = sum(result == "fails" for result in results.values())
-    summary = f"Each client with each server. {counted(failing, 'pair')} had no valid run."
-    return Table(
-        part.keeping(rows),
-        f"{summary} {unsupported(row['reason'] for row in lacking)}".strip(),
-        [Column("Client", lambda row: name(row["client_peer"]), [], numeric=False), *map(column, servers)],
+    lines = [(first.having(client_peer=client), client) for client in clients]
+    columns = [Column("Client", name, numeric=False), *map(column, servers)]
+    shown = Result(
+        dimensions={name: first.dimensions[name] for name in _SHARED}, pool="", conditions=first.conditions
     )
+    return Table.of_lines(part.keeping([shown]), summary, lines, columns, without=_OF_ONE_CELL)
 
 
 EXHIBIT = Exhibit("Interoperation", "", "several clients or servers", "pqtap run interop", make)

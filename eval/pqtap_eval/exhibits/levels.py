@@ -1,52 +1,84 @@
 """What moving to a higher security level costs."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from pqtap_eval.data import Dataset, Row
-from pqtap_eval.exhibit import Column, Exhibit, Table, estimate_columns, value_column
-from pqtap_eval.slices import group, pair, pairs
-from pqtap_eval.stats import AS_S_TIME, RATE, with_rate
-from pqtap_eval.sweeps import featured
+from pqtap_eval.exhibit import Exhibit, Table
+from pqtap_eval.results import views
+from pqtap_eval.results.measured import Latency
+from pqtap_eval.results.measures import IN_10_S, RATE, TOTAL_TLS_BYTES, Measure
+from pqtap_eval.results.result import PAIR, group
+from pqtap_eval.source import Source
+from pqtap_eval.statistics.contrasts import compare
+from pqtap_eval.tables import Column, Record, estimate_columns, value_column
+from pqtap_eval.wording import AS_S_TIME
+from pqtap_model.intervals import Estimate
 
 _SUMMARY = (
     "At each security level, which is the weaker algorithm's, the pair with the most handshakes and the one "
     f"with the fewest TLS bytes. Changes are from the lowest level. {AS_S_TIME}"
 )
-_COLUMNS = [
-    value_column("Level", "level"),
-    Column("Pair", pair, [], "Fastest", numeric=False),
-    *estimate_columns("In 10 s", RATE, "Fastest"),
-    value_column("Change (%)", "rate_change_percent", "Fastest"),
-    Column("Pair", lambda row: row["smallest"], ["smallest_kem", "smallest_sig"], "Smallest", numeric=False),
-    value_column("TLS bytes", "smallest_tls_bytes", "Smallest"),
-    value_column("Change (%)", "bytes_change_percent", "Smallest"),
-]
 
 
-def make(data: Dataset) -> Iterator[Table]:
+class _Best(NamedTuple):
+    level: int
+    fastest: Latency
+    smallest: Latency
+
+
+def make(data: Source) -> Iterator[Table]:
     """A table for each slice with two levels or more."""
-    for part in pairs(featured(data), "handshakes_per_s"):
-        rows = (with_rate(row, data.runs_of(row)) for row in part.rows if row["level"])
-        levels = group((row for row in rows if row[RATE[0]] and row["total_tls_bytes"]), lambda r: r["level"])
-        if len(best := [_best(levels[level]) for level in sorted(levels)]) > 1:
-            yield Table(
-                part.keeping([best[0], *(_changed(row, best[0]) for row in best[1:])]), _SUMMARY, _COLUMNS
+    for part in data.featured(views.LATENCY).pairs(lambda row: row.has(RATE)):
+        known = (row for row in part.rows if row[IN_10_S].value and row[TOTAL_TLS_BYTES].value)
+        best = [
+            _Best(
+                level,
+                max(rows, key=lambda row: row.value(IN_10_S)),
+                min(rows, key=lambda row: row.value(TOTAL_TLS_BYTES)),
+            )
+            for level, rows in sorted(
+                group(known, lambda row: min(row.level(kind) or 0 for kind in PAIR)).items()
+            )
+            if level
+        ]
+        if len(best) > 1:
+            shown = part.keeping(each.fastest for each in best)
+            yield Table.of_lines(
+                shown, _SUMMARY, [(each.fastest, each) for each in best], _columns(data, best[0])
             )
 
 
-def _best(rows: list[Row]) -> Row:
-    small = min(rows, key=lambda row: row["total_tls_bytes"])
-    return max(rows, key=lambda row: row[RATE[0]]) | {
-        "smallest": pair(small),
-        "smallest_kem": small["kem"],
-        "smallest_sig": small["sig"],
-        "smallest_tls_bytes": small["total_tls_bytes"],
-    }
+def _columns(data: Source, lowest: _Best) -> list[Column[_Best]]:
+    def change(base: Latency, row: Latency, measure: Measure) -> float | None:
+        return None if row is base else compare(data, base, row, measure).contrast.percent.value
+
+    def smallest(best: _Best) -> Record:
+        return {"smallest_kem": best.smallest.kem, "smallest_sig": best.smallest.sig}
+
+    fast, small, size = "Fastest", "Smallest", TOTAL_TLS_BYTES
+    return [
+        value_column("Level", "level", lambda best: best.level),
+        Column("Pair", lambda best: data.names.pair(best.fastest), group=fast, numeric=False),
+        *estimate_columns("In 10 s", IN_10_S.columns, _rate, fast),
+        value_column(
+            "Change (%)",
+            "rate_change_percent",
+            lambda best: change(lowest.fastest, best.fastest, IN_10_S),
+            fast,
+        ),
+        Column("Pair", lambda best: data.names.pair(best.smallest), smallest, small, numeric=False),
+        value_column("TLS bytes", "smallest_tls_bytes", lambda best: best.smallest.value(size), small),
+        value_column(
+            "Change (%)",
+            "bytes_change_percent",
+            lambda best: change(lowest.smallest, best.smallest, size),
+            small,
+        ),
+    ]
 
 
-def _changed(row: Row, lowest: Row) -> Row:
-    changes = {"rate_change_percent": RATE[0], "bytes_change_percent": "smallest_tls_bytes"}
-    return row | {name: 100 * (row[field] / lowest[field] - 1) for name, field in changes.items()}
+def _rate(best: _Best) -> Estimate:
+    return best.fastest[IN_10_S]
 
 
 EXHIBIT = Exhibit(

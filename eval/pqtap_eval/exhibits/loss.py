@@ -1,50 +1,52 @@
 """Rate and latency against packet loss."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
 
 from pqtap_eval.curves import Curve, Sweep, link_sweeps
-from pqtap_eval.data import Dataset
 from pqtap_eval.exhibit import Exhibit, Plot
-from pqtap_eval.slices import Slice, spell
-from pqtap_eval.stats import AS_S_TIME, RATE, interval_columns
+from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.measures import CLIENT, IN_10_S, TTLB
+from pqtap_eval.slices import Slice
+from pqtap_eval.source import Source
+from pqtap_eval.statistics.contrasts import fitting
+from pqtap_eval.wording import AS_S_TIME
 
-_RATE = [Curve("Handshakes in 10 s", RATE)]
-LATENCY = [
-    Curve("Median (ms)", interval_columns("client")),
-    Curve("95th percentile (ms)", ["client_p95_ms"]),
-]
+_RATE = Sweep("link_loss_percent", "Loss (%)", [Curve(IN_10_S.label, IN_10_S)], panels=("link_rtt_ms",))
+LATENCY = replace(_RATE, curves=[Curve("Median (ms)", CLIENT), Curve("95th percentile (ms)", CLIENT.at(95))])
 CLIENT_TIME = (
-    "The client's time from connect to done, against loss in each direction. Bands are 95 % intervals; "
-    "a 95th percentile needs 59 handshakes."
+    "The client's time from connect to done, against loss in each direction. Bands are 95 % intervals."
 )
 
 
-def rate(data: Dataset) -> Iterator[Plot]:
+def rate(data: Source) -> Iterator[Plot]:
     """Where connections did not overlap."""
-    summary = "The runs' median rate against loss in each direction, with 95 % intervals as bands."
-    return plots(sweeps(data), _RATE, f"{summary} {AS_S_TIME}")
+    summary = (
+        f"The runs' median rate against loss in each direction, with 95 % intervals as bands. {AS_S_TIME}"
+    )
+    return (plot for part in sweeps(data) for plot in _RATE.plots(part, summary))
 
 
-def latency(data: Dataset) -> Iterator[Plot]:
+def latency(data: Source) -> Iterator[Plot]:
     """By the client's clock, since the tap misses what is lost before it."""
-    return plots(sweeps(data), LATENCY, CLIENT_TIME)
+    for part in sweeps(data):
+        if (measure := fitting(part.rows)) is TTLB:
+            curves = [
+                replace(curve, measure=each)
+                for curve, each in zip(LATENCY.curves, (measure, measure.at(95)), strict=True)
+            ]
+            summary = f"{measure.title} against loss in each direction. Bands are 95 % intervals."
+            yield from replace(LATENCY, curves=curves).plots(part, summary)
+        else:
+            yield from LATENCY.plots(part, CLIENT_TIME)
 
 
-def sweeps(data: Dataset) -> list[Slice]:
-    """Slices whose links differ only in loss and delay."""
-    return link_sweeps(data, loss_percent=Decimal(0), delay_ns=0)
-
-
-def plots(parts: list[Slice], curves: list[Curve], summary: str) -> Iterator[Plot]:
-    """Curves against loss, with a row of panels for each RTT."""
-    for part in parts:
-        rows = (
-            row | {"panel": spell(row, "link_rtt_ms")}
-            for row in sorted(part.rows, key=lambda row: row["link_rtt_ms"])
-            if row["link_loss_percent"] is not None
-        )
-        yield from Sweep("link_loss_percent", "Loss (%)", curves).plots(part.keeping(rows), summary)
+def sweeps(data: Source) -> Iterator[Slice[Measured]]:
+    """Slices whose links differ only in random loss and delay, the shortest first."""
+    for part in link_sweeps(data, loss_percent=Decimal(0), delay_ns=0):
+        known = (row for row in part.rows if row.number("link_loss_percent") is not None)
+        yield part.keeping(sorted(known, key=lambda row: row.number("link_rtt_ms") or 0))
 
 
 _NEEDS = "three links that differ only in loss"

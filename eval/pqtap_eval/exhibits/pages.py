@@ -3,28 +3,23 @@
 from collections.abc import Iterator
 
 from pqtap_eval.curves import Curve, Sweep
-from pqtap_eval.data import Dataset
 from pqtap_eval.exhibit import Exhibit, Plot
-from pqtap_eval.slices import PAIR, spell, split
-from pqtap_eval.stats import interval_columns
-from pqtap_eval.sweeps import SWEEPS, featured
-
-_CURVES = [
-    Curve("Median (ms)", interval_columns("last_byte")),
-    Curve("95th percentile (ms)", ["last_byte_p95_ms"]),
-]
-_SUMMARY = "Time on the wire from ClientHello to the page's last byte. Bands are 95 % intervals."
+from pqtap_eval.results import views
+from pqtap_eval.results.measures import LAST_BYTE, TTLB
+from pqtap_eval.results.result import PAIR
+from pqtap_eval.source import SWEEPS, Source
+from pqtap_eval.statistics.contrasts import fitting
 
 
-def make(data: Dataset) -> Iterator[Plot]:
+def make(data: Source) -> Iterator[Plot]:
     """Figures with a row of panels for each link."""
-    rows = [
-        row | {"page_kb": row["page_bytes"] / 1000, "panel": spell(row, "link")}
-        for row in featured(data, varying=SWEEPS)
-        if row["page_bytes"] and row["link"]
-    ]
-    for part in split(rows, [*PAIR, "link", "page_bytes"]):
-        yield from Sweep("page_kb", "Page (kB)", _CURVES, log_x=True).plots(part, _SUMMARY)
+    known = data.featured(views.LATENCY, varying=SWEEPS).where(lambda row: row.link)
+    rows = (row.having(page_kb=size / 1000) for row in known.rows if (size := row.number("page_bytes")))
+    for part in known.keeping(rows).split([*PAIR, "link", "page_bytes"]):
+        measure = TTLB if fitting(part.rows) is TTLB else LAST_BYTE
+        curves = [Curve("Median (ms)", measure), Curve("95th percentile (ms)", measure.at(95))]
+        sweep = Sweep("page_kb", "Page (kB)", curves, panels=("link",), log_x=True)
+        yield from sweep.plots(part, f"{measure.title}, against the page's size. Bands are 95 % intervals.")
 
 
 EXHIBIT = Exhibit(

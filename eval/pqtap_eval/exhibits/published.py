@@ -7,15 +7,17 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from pqtap_eval.canvas import Size, row_panels
-from pqtap_eval.data import Dataset, Row
-from pqtap_eval.exhibit import Exhibit, Item, Plot, Table, estimate_columns, label_column, value_column
+from pqtap_eval.exhibit import Exhibit, Item, Plot, Table, label_column
 from pqtap_eval.exhibits import loss
 from pqtap_eval.marks import dots, log_scale, margin_notes, series_key, series_style
-from pqtap_eval.papers import MONTENEGRO, PAQUIN, SOSNOWSKI, TASOPOULOS, Paper, Published
-from pqtap_eval.slices import Slice, pairs, split
-from pqtap_eval.stats import Estimate
-from pqtap_eval.sweeps import featured, results
-from pqtap_eval.wording import TIMES, number
+from pqtap_eval.papers import MONTENEGRO, PAQUIN, SOSNOWSKI, TASOPOULOS, Paper, published_column
+from pqtap_eval.results import views
+from pqtap_eval.results.measured import Measured
+from pqtap_eval.slices import Slice
+from pqtap_eval.source import Source
+from pqtap_eval.tables import Column, Record, estimates, measure_columns, value_column
+from pqtap_eval.wording import TIMES, lacking, number
+from pqtap_model.intervals import Estimate
 
 _CAUTION = (
     " On 1mbit their figure is close to the time from the end of the ClientHello, and their lte-m "
@@ -23,56 +25,64 @@ _CAUTION = (
 )
 
 
-def make(data: Dataset) -> Iterator[Item]:
+def make(data: Source) -> Iterator[Item]:
     """For each slice that repeats published configurations, a figure and a table."""
-    rows, drawn = results(data), {row["pool"] for row in featured(data)}
+    everything, drawn = data.results(views.LATENCY), set(data.featured(views.LATENCY).rows)
     for paper in (SOSNOWSKI, PAQUIN, MONTENEGRO, TASOPOULOS):
-        own = paper.beside(rows)
-        if own and paper is PAQUIN:
+        own = everything.keeping(paper.repeating(everything.rows))
+        if own.rows and paper is PAQUIN:
             yield from _curves(data, paper)
         else:
-            yield from _dots([row for row in own if row["pool"] in drawn and row["ratio"]], paper)
-        for part in split(own, paper.varying):
+            yield from _dots(own.where(drawn.__contains__), paper)
+        for part in own.split(paper.varying):
             if len(part.rows) > 1:
                 yield _table(part.keeping(part.rows, *paper.name, "table"), paper)
 
 
-def _curves(data: Dataset, paper: Paper) -> Iterator[Plot]:
-    parts = [part.keeping(paper.beside(part.rows), *paper.name) for part in loss.sweeps(data)]
-    curves = [
-        replace(curve, published=each.theirs)
-        for curve, each in zip(loss.LATENCY, paper.measures, strict=True)
-    ]
-    return loss.plots(parts, curves, f"{loss.CLIENT_TIME} Dotted lines are the paper's. {paper.credit}")
+def _curves(data: Source, paper: Paper) -> Iterator[Plot]:
+    summary = f"{loss.CLIENT_TIME} Dotted lines are the paper's. {paper.credit}"
+    for part in loss.sweeps(data):
+        yield from replace(loss.LATENCY, paper=paper).plots(
+            part.keeping(paper.repeating(part.rows), *paper.name), summary
+        )
 
 
-def _dots(rows: list[Row], paper: Paper) -> Iterator[Plot]:
-    main = paper.measures[0]
-    summary = f"{main.heading}, with any 95 % interval; on the right, ours over theirs. {paper.credit}"
-    for whole in pairs(rows, main.fields[0]):
+def _dots(own: Slice[Measured], paper: Paper) -> Iterator[Plot]:
+    def data(row: Measured) -> Record:
+        theirs = {published_column(paper.main): paper.value(row, paper.main), "ratio": paper.ratio(row)}
+        return estimates(row, paper.main) | theirs
+
+    heading = paper.measures[paper.main]
+    summary = f"{heading}, with any 95 % interval; on the right, ours over theirs. {paper.credit}"
+    for whole in own.pairs(paper.ratio):
         for part in whole.keeping(whole.rows, *paper.name).condensed():
-            yield Plot(part, summary, [*main.fields, main.theirs, "ratio"], partial(_draw, main))
+            yield Plot.of(part, summary, data, partial(_draw, paper))
 
 
-def _table(part: Slice, paper: Paper) -> Table:
-    columns = [label_column(part)]
-    for each in paper.measures:
-        columns += estimate_columns("Ours", each.fields, each.heading)[: len(each.fields)]
-        columns += [value_column("Published", each.theirs, each.heading)]
-        columns += [value_column("Ratio", "ratio", each.heading)] * (each is paper.measures[0])
-    caution = _CAUTION if any(row["link"] in ("1mbit", "lte-m") for row in part.rows) else ""
-    return Table(part, f"Our results beside the paper's. {paper.credit}{caution}", columns)
+def _table(part: Slice[Measured], paper: Paper) -> Table:
+    columns: list[Column[Measured]] = [label_column(part)]
+    for each, heading in paper.measures.items():
+        columns += measure_columns("Ours", each, heading)[
+            : 1 + (each is paper.main and each.clock is not None)
+        ]
+        columns += [
+            value_column("Published", published_column(each), partial(paper.value, measure=each), heading)
+        ]
+        columns += [value_column("Ratio", "ratio", paper.ratio, heading)] * (each is paper.main)
+    caution = _CAUTION if any(row.text("link") in ("1mbit", "lte-m") for row in part.rows) else ""
+    noted = part.noting(*(lacking(part.rows, each) for each in paper.measures))
+    return Table.of(noted, f"Our results beside the paper's. {paper.credit}{caution}", columns)
 
 
-def _draw(measure: Published, part: Slice, size: Size) -> Figure:
+def _draw(paper: Paper, part: Slice[Measured], size: Size) -> Figure:
     labels = [part.label(row) for row in part.rows]
     figure, (axes,) = row_panels(size, [("", labels)], series_key(["Ours", "Published"]), room=1.7)
-    dots(axes, [Estimate(row[measure.theirs]) for row in part.rows], **series_style(1))
-    dots(axes, [Estimate(*(row[name] for name in measure.fields)) for row in part.rows], **series_style(0))
-    margin_notes(axes, [number(row["ratio"]) + TIMES for row in part.rows])
+    dots(axes, [Estimate(paper.value(row, paper.main)) for row in part.rows], **series_style(1))
+    dots(axes, [row[paper.main] for row in part.rows], **series_style(0))
+    margin_notes(axes, [number(paper.ratio(row)) + TIMES for row in part.rows])
     log_scale(axes, "x")
     axes.grid(axis="y")
-    axes.set_xlabel(f"{measure.heading}, log scale")
+    axes.set_xlabel(paper.measures[paper.main])
     return figure
 
 

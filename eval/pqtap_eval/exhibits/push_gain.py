@@ -4,61 +4,65 @@ from collections.abc import Iterator
 from functools import partial
 
 from pqtap_eval import independence
-from pqtap_eval.data import Dataset, Row
 from pqtap_eval.exhibit import Exhibit, Plot
-from pqtap_eval.pairing import total_difference
-from pqtap_eval.slices import Slice, by_pair, counterparts, pair, pairs
-from pqtap_eval.stats import Estimate, interval_columns
-from pqtap_eval.sweeps import featured
+from pqtap_eval.results import views
+from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.measures import TOTAL, limit_columns
+from pqtap_eval.slices import Slice, by_pair, counterparts
+from pqtap_eval.source import Source
+from pqtap_eval.statistics.contrasts import compare
+from pqtap_eval.statistics.significance import Evidence
+from pqtap_eval.statistics.sums import latency_sum
+from pqtap_eval.tables import Record, under, values
 from pqtap_eval.wording import with_interval
+from pqtap_model.intervals import Estimate
 
-_SERIES = {"gain": "Measured", "expected_gain": "Expected under independence"}
 _APART = "Two campaigns share no rounds, so the intervals miss any drift between them."
 
 
-def make(data: Dataset) -> Iterator[Plot]:
+def make(data: Source) -> Iterator[Plot]:
     """A figure for each buffered slice that has a pushed counterpart."""
-    measured = [row for row in featured(data) if row["flush"]]
-    for buffered, pushed in counterparts(pairs(measured), "flush", "buffered"):
-        theirs = _with_any_partners(pushed)
-        rows = [
-            _gain(data, row, theirs[key])
-            for key, row in _with_any_partners(buffered).items()
-            if key in theirs
-        ]
-        rows = [row for row in rows if row["gain_ms"] is not None]
-        chosen = list(filter(independence.is_in_figure, rows)) or rows
-        series = {
-            name: label for name, label in _SERIES.items() if any(r[f"{name}_ms"] is not None for r in chosen)
-        }
-        draw = partial(independence.draw_differences, series=series, x_label="Buffered less pushed (ms)")
-        fields = [name for measure in series for name in interval_columns(measure)]
-        method = independence.BY_ROUND if pushed.campaign == buffered.campaign else _APART
-        for part in buffered.keeping(chosen).pages(independence.MOST_ROWS):
-            most = max(part.rows, key=lambda row: row["gain_ms"])
-            yield Plot(
-                part,
-                f"The gain from pushing, with 95 % intervals, against the pushed runs of campaign "
-                f"{pushed.campaign}. {method} {independence.FORMULA if len(series) > 1 else ''}".strip(),
-                ["total_ms", "pushed_total_ms", *fields],
-                draw,
-                finding=f"Of {len(part.rows)} pairs, pushing gains most for {pair(most)}: "
-                f"{with_interval(Estimate.of(most, 'gain'), 'ms')}.",
-            )
+    slices = data.featured(views.LATENCY).pairs(lambda row: row.has(TOTAL) and row.text("flush"))
+    for buffered, pushed in counterparts(slices, "flush", "buffered"):
+        yield from _plots(data, buffered, pushed)
 
 
-def _with_any_partners(part: Slice) -> dict[tuple[str, str], Row]:
-    return by_pair(part.rows) | by_pair(independence.with_partners(part))
+def _plots(data: Source, buffered: Slice[Measured], pushed: Slice[Measured]) -> Iterator[Plot]:
+    theirs = by_pair(pushed.rows)
+    found = {
+        row: compare(data, theirs[key], row, TOTAL)
+        for key, row in by_pair(buffered.rows).items()
+        if key in theirs
+    }
+    rows = [row for row, each in found.items() if each.contrast.difference.value is not None]
+    rows = list(filter(independence.is_in_figure, rows)) or rows
+    slow, fast = independence.terms(buffered), independence.terms(pushed)
+    gains, expected = {row: found[row].contrast.difference for row in rows}, dict.fromkeys(rows, Estimate())
+    for row in rows:
+        if (one := slow.get(row)) and (two := fast.get(found[row].a)):
+            expected[row] = latency_sum(
+                data, [one.by_kem, one.by_sig, two.base], [two.by_kem, two.by_sig, one.base]
+            ).estimate
+    has_expected = any(each.value is not None for each in expected.values())
+    series = {"Measured": gains} | ({"Expected under independence": expected} if has_expected else {})
 
+    def record(row: Measured) -> Record:
+        own = values(row, TOTAL) | {"pushed_total_ms": found[row].a.value(TOTAL)}
+        own |= under(limit_columns("gain", "_ms"), gains[row])
+        return own | (under(limit_columns("expected_gain", "_ms"), expected[row]) if has_expected else {})
 
-def _gain(data: Dataset, buffered: Row, pushed: Row) -> Row:
-    expected = Estimate(None)
-    if "partners" in buffered and "partners" in pushed:
-        (*slow, slow_base), (*fast, fast_base) = buffered["partners"], pushed["partners"]
-        expected = total_difference(data, [*slow, fast_base], [*fast, slow_base])
-    gain = total_difference(data, [buffered], [pushed])
-    columns = gain.columns("gain") | expected.columns("expected_gain")
-    return buffered | {"pushed_total_ms": pushed["total_ms"]} | columns
+    method = independence.BY_ROUND if pushed.campaign == buffered.campaign else _APART
+    summary = (
+        f"The gain from pushing, with 95 % intervals, against the pushed runs of campaign "
+        f"{pushed.campaign}. {method} {independence.FORMULA * has_expected}"
+    ).strip()
+    draw = partial(independence.draw_differences, series, "Buffered less pushed (ms)")
+    for part in buffered.keeping(rows).pages(independence.MOST_ROWS):
+        most = max(part.rows, key=lambda row: gains[row].value or 0)
+        gain = with_interval(gains[most], "ms")
+        finding = f"Of {len(part.rows)} pairs, pushing gains most for {part.names.pair(most)}: {gain}."
+        is_clear = Evidence.of(found[most].contrast).is_clear(len(rows))
+        yield Plot.of(part, summary, record, draw).telling(finding * is_clear, is_effect=True)
 
 
 EXHIBIT = Exhibit(

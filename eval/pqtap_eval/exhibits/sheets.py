@@ -1,74 +1,80 @@
 """latencies.csv and deviations.csv, with the columns that Sosnowski et al.'s scripts read and write."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from pqtap_eval.data import Dataset, Row
+from pqtap_eval import independence
 from pqtap_eval.exhibit import Exhibit, Sheet
-from pqtap_eval.independence import FORMULA, is_combination, with_partners
-from pqtap_eval.slices import PAIR, Slice, pairs, split
-from pqtap_eval.sweeps import featured
+from pqtap_eval.results import views
+from pqtap_eval.results.measured import Latency
+from pqtap_eval.results.measures import CH_TO_SH, CLIENT_BYTES, SERVER_BYTES, SERVER_PACKETS, SH_TO_FIN, TOTAL
+from pqtap_eval.results.result import PAIR
+from pqtap_eval.slices import Slice
+from pqtap_eval.source import Source
+from pqtap_eval.tables import Record
 from pqtap_model.link import NAMED_LINKS
 
-_LATENCIES = {
-    "kem": "kem_name",
-    "sig": "sig",
-    "partAMedian": "ch_to_sh_ms",
-    "partAAvg": "ch_to_sh_mean_ms",
-    "partBMedian": "sh_to_fin_ms",
-    "partBAvg": "sh_to_fin_mean_ms",
-    "partAllMedian": "total_ms",
-    "partAllAvg": "total_mean_ms",
-    "segments": "server_packets",
-    "packetsClient": "ch_packets",
-    "packetsServer": "server_packets",
-    "handshakeServerPushes": "server_pushes",
-    "connections": "handshakes",
-    "clientServerBytes": "client_bytes",
-    "serverClientBytes": "server_bytes",
-}
-_DEVIATIONS = (
-    *("index", "level", "kem", "sig", "partAllMedian"),
-    *("num_sig", "num_kem", "expected", "variance", "percent"),
-)
 
-
-def latencies(data: Dataset) -> Iterator[Sheet]:
+def latencies(data: Source) -> Iterator[Sheet]:
     """A file for each slice, since the columns name only the algorithms and the link."""
-    for part in split([row for row in data.view("latency") if row["kem"] and row["sig"]], [*PAIR, "link"]):
-        rows = (
-            row
-            | {theirs: row[ours] for theirs, ours in _LATENCIES.items()}
-            | {"level": _level(part, row), "trafficEmulation": NAMED_LINKS.get(row["link"], row["link"])}
-            for row in part.rows
-        )
-        yield Sheet(
-            part.keeping(rows), "Times are in milliseconds.", ["level", "trafficEmulation", *_LATENCIES]
-        )
+    for part in data.every(views.LATENCY).where(lambda row: row.kem and row.sig).split([*PAIR, "link"]):
+        yield Sheet(part, "Times are in milliseconds.", [_latencies(part, row) for row in part.rows])
 
 
-def deviations(data: Dataset) -> Iterator[Sheet]:
+def deviations(data: Source) -> Iterator[Sheet]:
     """A file for each slice that has a combination of algorithms."""
-    for part in pairs(featured(data)):
-        rows = with_partners(part)
-        if not any(map(is_combination, rows)):
-            continue
-        names = {kind: list(dict.fromkeys(row[f"{kind}_name"] for row in rows)) for kind in PAIR}
-        for index, row in enumerate(rows):
-            # Of the overall medians, as in their scripts.
-            by_kem, by_sig, base = (partner["total_ms"] for partner in row["partners"])
-            expected = by_kem + by_sig - base if is_combination(row) else row["total_ms"]
-            deviation = expected - row["total_ms"]
-            row |= {f"num_{kind}": names[kind].index(row[f"{kind}_name"]) + 1 for kind in PAIR}
-            row |= {"index": index, "level": _level(part, row), "partAllMedian": row["total_ms"]}
-            row |= {"expected": expected, "variance": deviation, "kem": row["kem_name"]}
-            row["percent"] = 100 * deviation / expected if expected > 0 else None
-        yield Sheet(part.keeping(rows), f"{FORMULA} variance is expected less measured.", _DEVIATIONS)
+    summary = f"{independence.FORMULA} variance is expected less measured."
+    for part in data.featured(views.LATENCY).pairs(lambda row: row.has(TOTAL)):
+        if any(map(independence.is_combination, terms := independence.terms(part))):
+            yield Sheet(part.keeping(terms), summary, list(_deviations(part, terms)))
 
 
-def _level(part: Slice, row: Row) -> int:
+def _latencies(part: Slice[Latency], row: Latency) -> Record:
+    link = row.text("link")
+    return {
+        "level": _level(part, row),
+        "trafficEmulation": NAMED_LINKS.get(link or "", link),
+        "kem": row.kem_name,
+        "sig": row.sig,
+        "partAMedian": row[CH_TO_SH].value,
+        "partAAvg": row.ch_to_sh_mean_ms,
+        "partBMedian": row[SH_TO_FIN].value,
+        "partBAvg": row.sh_to_fin_mean_ms,
+        "partAllMedian": row[TOTAL].value,
+        "partAllAvg": row.total_mean_ms,
+        "segments": row[SERVER_PACKETS].value,
+        "packetsClient": row.ch_packets,
+        "packetsServer": row[SERVER_PACKETS].value,
+        "handshakeServerPushes": row.server_pushes,
+        "connections": row.handshakes,
+        "clientServerBytes": row[CLIENT_BYTES].value,
+        "serverClientBytes": row[SERVER_BYTES].value,
+    }
+
+
+def _deviations(part: Slice[Latency], terms: Mapping[Latency, independence.Terms]) -> Iterator[Record]:
+    kems, sigs = ([*dict.fromkeys(row.key([kind]) for row in terms)] for kind in PAIR)
+    for index, (row, own) in enumerate(terms.items()):
+        # Of the overall medians, as in their scripts.
+        measured, (by_kem, by_sig, base) = row.value(TOTAL), (term.value(TOTAL) for term in own)
+        expected = by_kem + by_sig - base if independence.is_combination(row) else measured
+        yield {
+            "index": index,
+            "level": _level(part, row),
+            "kem": row.kem_name,
+            "sig": row.sig,
+            "partAllMedian": measured,
+            "num_sig": sigs.index(row.key(["sig"])) + 1,
+            "num_kem": kems.index(row.key(["kem"])) + 1,
+            "expected": expected,
+            "variance": expected - measured,
+            "percent": 100 * (expected - measured) / expected if expected > 0 else None,
+        }
+
+
+def _level(part: Slice[Latency], row: Latency) -> int:
     """That of the algorithm which varies; the higher if both do."""
     varied = [kind for kind in PAIR if kind in part.differing] or PAIR
-    return max(row[f"{kind}_level"] or 0 for kind in varied)
+    return max(row.level(kind) or 0 for kind in varied)
 
 
 _SOURCE = "Sosnowski et al.'s scripts"

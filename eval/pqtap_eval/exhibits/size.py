@@ -1,81 +1,96 @@
 """Latency against the size of the server's flight, with the steps of TCP's slow start."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from matplotlib.figure import Figure
 
-from pqtap_eval.canvas import Size, new_figure
-from pqtap_eval.data import Dataset, Row
+from pqtap_eval.canvas import Size, new_figure, wrap
 from pqtap_eval.exhibit import Exhibit, Plot
 from pqtap_eval.marks import MOST_SERIES, drawable, from_zero, series_key, series_style
-from pqtap_eval.slices import Slice, group, spell, split
-from pqtap_eval.stats import interval_columns
-from pqtap_eval.sweeps import results
+from pqtap_eval.results import views
+from pqtap_eval.results.measured import Latency
+from pqtap_eval.results.measures import ROUND_TRIPS, SERVER_TLS_BYTES, TOTAL, Measure
+from pqtap_eval.results.result import group
+from pqtap_eval.slices import Slice
+from pqtap_eval.source import Source, in_order
+from pqtap_eval.statistics.contrasts import fitting
+from pqtap_eval.tables import Record, estimates, values
 from pqtap_eval.wording import number
 
 _VARYING = ("label", "sig", "chain", "certificates", "extra_bytes", "compression", "initcwnd")
-_FIELDS = ("server_tls_bytes", *interval_columns("total"), "round_trips", "headroom_bytes", "step_bytes")
 _LEAST_SIZES = 3
 _SUMMARY = (
-    "Median handshake time against what the server sends, with 95 % intervals. "
+    "{} against what the server sends, with 95 % intervals. "
     "A dotted line marks the size above which a handshake takes one more round trip."
 )
 
 
-def make(data: Dataset) -> Iterator[Plot]:
+def make(data: Source) -> Iterator[Plot]:
     """A figure for each link with a delay, where the certificates are not just the minimal ones."""
-    rows = [_with_step(data, row) for row in results(data) if row["link_rtt_ms"] and row["server_tls_bytes"]]
-    for whole in split([row for row in rows if row["initcwnd"]], _VARYING):
-        realistic = any(row["extra_bytes"] or row["certificates"] != "minimal" for row in whole.rows)
-        if realistic and len({row["server_tls_bytes"] for row in whole.rows}) >= _LEAST_SIZES:
-            series = list(_series(whole).values())
+    known = data.results(views.LATENCY).where(
+        lambda row: row.number("link_rtt_ms") and row[SERVER_TLS_BYTES].value and row.number("initcwnd")
+    )
+    for whole in known.split(_VARYING):
+        realistic = any(
+            row.number("extra_bytes") or row.text("certificates") != "minimal" for row in whole.rows
+        )
+        if realistic and len({row.value(SERVER_TLS_BYTES) for row in whole.rows}) >= _LEAST_SIZES:
+            series, measure = list(_series(whole).values()), fitting(whole.rows)
             pages = [series[start : start + MOST_SERIES] for start in range(0, len(series), MOST_SERIES)]
             for part in whole.continued([[row for own in page for row in own] for page in pages]):
-                yield Plot(part, _SUMMARY, _FIELDS, _draw, finding=_finding(part))
+                shown = partial(_data, data, measure), partial(_draw, data, measure)
+                yield Plot.of(part, _SUMMARY.format(measure.title), *shown).telling(_finding(data, part))
 
 
-def _with_step(data: Dataset, row: Row) -> Row:
-    room = next(iter(data.lookup("headroom", "pool", row["pool"])), {})
-    left = room.get("headroom_bytes")
-    step = None if left is None else row["server_tls_bytes"] + left
-    return row | {"headroom_bytes": left, "step_bytes": step, "windows": room.get("windows")}
+def _step(data: Source, row: Latency) -> float | None:
+    left = data.headroom(row).headroom_bytes
+    return None if left is None else row.value(SERVER_TLS_BYTES) + left
 
 
-def _series(part: Slice) -> dict[str, list[Row]]:
-    return group(sorted(part.rows, key=lambda row: row["initcwnd"]), lambda row: spell(row, "initcwnd"))
+def _series(part: Slice[Latency]) -> dict[str, list[Latency]]:
+    return group(in_order(part.rows, ["initcwnd"]), lambda row: part.names.spell(row, "initcwnd"))
 
 
-def _steps(rows: list[Row]) -> dict[int, tuple[int, int]]:
+def _steps(data: Source, rows: list[Latency]) -> dict[int | None, tuple[float, float]]:
     """By the windows before it: a step's range, since short segments differ between configurations."""
-    known = group((row for row in rows if row["step_bytes"]), lambda row: int(row["windows"]))
-    sizes = {windows: [row["step_bytes"] for row in own] for windows, own in known.items()}
-    return {windows: (min(found), max(found)) for windows, found in sizes.items()}
+    steps = {row: step for row in rows if (step := _step(data, row))}
+    known = group(steps, lambda row: data.headroom(row).windows)
+    return {
+        windows: (min(steps[row] for row in own), max(steps[row] for row in own))
+        for windows, own in known.items()
+    }
 
 
-def _finding(part: Slice) -> str:
+def _finding(data: Source, part: Slice[Latency]) -> str:
     rows = next(iter(_series(part).values()))
-    if not (first := _steps(rows).get(1)):
+    if not (first := _steps(data, rows).get(1)):
         return ""
     size = " to ".join(dict.fromkeys(f"{bound / 1000:.1f}" for bound in first))
-    window = number(rows[0]["initcwnd"])
+    window = number(rows[0].number("initcwnd"))
     return f"With an initial window of {window}, a second round trip begins at {size} kB from the server."
 
 
-def _draw(part: Slice, size: Size) -> Figure:
+def _data(data: Source, measure: Measure, row: Latency) -> Record:
+    room = {"headroom_bytes": data.headroom(row).headroom_bytes, "step_bytes": _step(data, row)}
+    return values(row, SERVER_TLS_BYTES) | estimates(row, TOTAL, measure) | values(row, ROUND_TRIPS) | room
+
+
+def _draw(data: Source, measure: Measure, part: Slice[Latency], size: Size) -> Figure:
     series = _series(part)
     figure = new_figure(size, size.width or size.column, 1.9, series_key(series))
-    axes, largest = figure.subplots(), max(row["server_tls_bytes"] for row in part.rows)
+    axes, largest = figure.subplots(), max(row.value(SERVER_TLS_BYTES) for row in part.rows)
     for index, rows in enumerate(series.values()):
-        style, sizes = series_style(index), [row["server_tls_bytes"] / 1000 for row in rows]
-        total, low, high = (drawable(row[name] for row in rows) for name in interval_columns("total"))
-        axes.plot(sizes, total, ls="none", **style)
+        style, sizes = series_style(index), [row.value(SERVER_TLS_BYTES) / 1000 for row in rows]
+        middle, low, high = map(drawable, zip(*(row[measure] for row in rows), strict=True))
+        axes.plot(sizes, middle, ls="none", **style)
         axes.vlines(sizes, low, high, color=style["color"])
-        for windows, (first, last) in _steps(rows).items():
+        for windows, (first, last) in _steps(data, rows).items():
             if first <= largest or windows == 1:
                 axes.axvline(first / 1000, color=style["color"], ls=":")
                 axes.axvspan(first / 1000, last / 1000, color=style["color"], alpha=0.15, linewidth=0)
     from_zero(axes)
-    axes.set(xlabel="Server's TLS bytes (kB)", ylabel="Handshake time (ms)", xlim=(0, None))
+    axes.set(xlabel="Server's TLS bytes (kB)", ylabel=wrap(measure.label, 1.7), xlim=(0, None))
     axes.grid(axis="y")
     return figure
 

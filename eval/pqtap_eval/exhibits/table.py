@@ -1,36 +1,34 @@
 """Any measures against any factors, as a table."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 
-from pqtap_eval.data import Dataset
-from pqtap_eval.exhibit import Column, General, Table
+from pqtap_eval.exhibit import General, Table
 from pqtap_eval.layout import Layout, followers, levels, wholes
-from pqtap_eval.pivots import cell_columns, pivoted
-from pqtap_eval.quantities import Quantity
+from pqtap_eval.pivots import pivot
+from pqtap_eval.quantities import Quantity, quantity, subjects
 from pqtap_eval.request import Request
-from pqtap_eval.slices import PAIR, Slice, spell
-from pqtap_eval.sweeps import results
+from pqtap_eval.results import views
+from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.measures import TOTAL
+from pqtap_eval.results.result import PAIR
+from pqtap_eval.slices import Slice
+from pqtap_eval.source import Source
+from pqtap_eval.tables import Column, estimate_columns
 
 
-def make(data: Dataset, request: Request) -> Iterator[Table]:
+def make(data: Source, request: Request) -> Iterator[Table]:
     """`series` goes across, and `panels` into tables of their own. `x`, then all else, goes down."""
-    quantities = [Quantity(measure, request.baseline, request.relative) for measure in request.y]
     wanted = Layout(request.x, request.series, request.panels)
-    for whole in wholes(results(data), wanted):
-        added = [quantity.added(data, whole) for quantity in quantities]
-        rows = [
-            {name: value for row in same for name, value in row.items()}
-            for same in zip(*(part.rows for part in added), strict=True)
-        ]
-        if any(row[quantity.fields[0]] is not None for row in rows for quantity in quantities):
-            noted = max(added, key=lambda part: len(part.note)).keeping(rows)
-            yield from (
-                _table(data, part, wanted, quantities) for part in noted.divided(request.panels or ())
-            )
+    for whole in wholes(subjects(data, request), wanted):
+        quantities = [quantity(data, whole, measure, request) for measure in request.y or [None]]
+        if not all(each.is_empty for each in quantities):
+            notes = dict.fromkeys(note for each in quantities for note in each.notes)
+            parts = whole.keeping(quantities[0].cells).noting(*notes).divided(request.panels or ())
+            yield from (_table(data, part, wanted, quantities) for part in parts)
 
 
-def _table(data: Dataset, part: Slice, wanted: Layout, quantities: list[Quantity]) -> Table:
+def _table(data: Source, part: Slice[Measured], wanted: Layout, quantities: list[Quantity]) -> Table:
     across = wanted.series or ()
     loose = [name for name, leader in followers(part, wanted.placed).items() if leader in across]
     across += tuple(name for name in loose if name != "label")
@@ -39,21 +37,23 @@ def _table(data: Dataset, part: Slice, wanted: Layout, quantities: list[Quantity
     )
     down = down or tuple(name for name in PAIR if name not in across)
     ordered = part.keeping(row for same in levels(part.rows, down, ranked=data.is_ranked) for row in same)
-    columns = [
-        Column(
+
+    def naming(name: str) -> Column[Measured]:
+        return Column(
             part.names.title(name),
-            partial(spell, name=name),
-            [name] * name.startswith("link_"),
+            lambda row: part.names.spell(row, name),
+            lambda row: {name: row.number(name)} if name in views.LINK_NUMBERS else {},
             numeric=False,
         )
-        for name in down
+
+    cells = [
+        replace(column, data=each.data)
+        for each in quantities
+        for column in estimate_columns(each.label, TOTAL.columns, each.of)
     ]
-    for head, *_ in levels(part.rows, across):
-        for quantity in quantities:
-            columns += cell_columns(head, across, quantity.label, quantity.fields)
-    fields = [name for quantity in quantities for name in quantity.fields]
-    summary = "; ".join(quantity.label for quantity in quantities) + "."
-    return Table(pivoted(ordered, across, fields, loose), summary, columns)
+    heads = [(head, cells) for head, *_ in levels(part.rows, across)]
+    summary = "; ".join(each.label for each in quantities) + "."
+    return pivot(ordered, summary, [*map(naming, down)], across, heads, loose)
 
 
 EXHIBIT = General(

@@ -1,16 +1,21 @@
 """Round trips against TCP's initial window."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from pqtap_eval.canvas import Size, row_panels
-from pqtap_eval.data import Dataset, Row
 from pqtap_eval.exhibit import Exhibit, Plot
 from pqtap_eval.marks import heatmap, margin_notes
-from pqtap_eval.slices import MOST_ROWS, PAIR, Slice, group, split
-from pqtap_eval.sweeps import SWEEPS, featured
+from pqtap_eval.results import views
+from pqtap_eval.results.measured import Latency
+from pqtap_eval.results.measures import ROUND_TRIPS
+from pqtap_eval.results.result import PAIR, group
+from pqtap_eval.slices import MOST_ROWS, Slice
+from pqtap_eval.source import SWEEPS, Source
+from pqtap_eval.tables import Record, values
 from pqtap_eval.wording import counted
 from pqtap_model.factors import DEFAULTS
 
@@ -21,15 +26,16 @@ _SUMMARY = (
 )
 
 
-def make(data: Dataset) -> Iterator[Plot]:
+def make(data: Source) -> Iterator[Plot]:
     """A figure for each link."""
-    for whole in split([row for row in featured(data, varying=SWEEPS) if row["initcwnd"]], _VARYING):
-        known = [row for row in whole.rows if row["round_trips"] is not None]
+    for whole in data.featured(views.LATENCY, varying=SWEEPS).where(_window).split(_VARYING):
+        known = [row for row in whole.rows if row.has(ROUND_TRIPS)]
         if "initcwnd" not in whole.differing or not known:
             continue
         lines = list(_lines(whole).values())
-        usual = [row for row in known if row["initcwnd"] == DEFAULTS["initcwnd"]]
-        slow = sum(row["round_trips"] > 1 for row in usual)
+        smallest = {row: _smallest(line) for line in lines for row in line}
+        usual = [row for row in known if _window(row) == DEFAULTS["initcwnd"]]
+        slow = sum(row.value(ROUND_TRIPS) > 1 for row in usual)
         lacking = len(whole.rows) - len(known)
         gaps = f" There is no count for {counted(lacking, 'configuration')}." if lacking else ""
         finding = (
@@ -37,41 +43,41 @@ def make(data: Dataset) -> Iterator[Plot]:
             f"configurations take more than one round trip.{gaps}"
         )
         for start in range(0, len(lines), MOST_ROWS):
-            rows = [
-                row | {"smallest_initcwnd": _smallest(line)}
-                for line in lines[start:][:MOST_ROWS]
-                for row in line
-            ]
+            rows = [row for line in lines[start:][:MOST_ROWS] for row in line]
             part = whole.keeping(rows, *([f"part{start // MOST_ROWS + 1}"] if start else []))
-            yield Plot(
-                part,
-                _SUMMARY + gaps,
-                ["round_trips", "smallest_initcwnd"],
-                _draw,
-                finding=finding if usual else "",
+            yield Plot.of(part, _SUMMARY + gaps, partial(_data, smallest), _draw).telling(
+                finding if usual else ""
             )
 
 
-def _lines(part: Slice) -> dict[str, list[Row]]:
+def _window(row: Latency) -> int:
+    return int(row.number("initcwnd") or 0)
+
+
+def _lines(part: Slice[Latency]) -> dict[str, list[Latency]]:
     return group(part.rows, lambda row: part.label(row, without=["initcwnd"]))
 
 
-def _smallest(line: list[Row]) -> int | None:
-    too_small = max((row["initcwnd"] for row in line if row["round_trips"] not in (0, 1)), default=0)
-    return min((row["initcwnd"] for row in line if row["initcwnd"] > too_small), default=None)
+def _smallest(line: list[Latency]) -> int | None:
+    too_small = max((_window(row) for row in line if row[ROUND_TRIPS].value not in (0, 1)), default=0)
+    return min((window for window in map(_window, line) if window > too_small), default=None)
 
 
-def _draw(part: Slice, size: Size) -> Figure:
+def _data(smallest: Mapping[Latency, int | None], row: Latency) -> Record:
+    return values(row, ROUND_TRIPS) | {"smallest_initcwnd": smallest[row]}
+
+
+def _draw(part: Slice[Latency], size: Size) -> Figure:
     lines = _lines(part)
-    windows = sorted({row["initcwnd"] for row in part.rows})
+    windows = sorted(set(map(_window, part.rows)))
     figure, (axes,) = row_panels(
         size, [("Round trips", list(lines))], room=max(0.22 * len(windows) + 0.6, 1.9)
     )
-    trips = [{row["initcwnd"]: row["round_trips"] for row in line} for line in lines.values()]
-    most = max(4, *(row["round_trips"] or 0 for row in part.rows))
+    trips = [{_window(row): row[ROUND_TRIPS].value for row in line} for line in lines.values()]
+    most = max(4, *(row[ROUND_TRIPS].value or 0 for row in part.rows))
     heatmap(axes, [[line.get(window) for window in windows] for line in trips], Normalize(1, most))
     axes.set_xticks(range(len(windows)), map(str, windows))
-    margin_notes(axes, [str(line[0]["smallest_initcwnd"] or "none") for line in lines.values()])
+    margin_notes(axes, [str(_smallest(line) or "none") for line in lines.values()])
     axes.annotate("Smallest", (1.02, 1), xycoords="axes fraction", xytext=(0, 3), textcoords="offset points")
     axes.set_xlabel("Initial window (segments)")
     return figure

@@ -1,0 +1,196 @@
+"""The results of some campaigns: read once, filtered, and in an order that only the data decides."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
+
+from pydantic import JsonValue
+
+from pqtap_db import Database
+from pqtap_eval.results import conditions, queries, views
+from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.measures import TOTAL, TOTAL_BYTES, Measure
+from pqtap_eval.results.others import Concern, Headroom, Note, Profile, RunGroup, Stack, Unsupported
+from pqtap_eval.results.result import KEY, PAIR, Filter, R, Result, group, natural
+from pqtap_eval.results.views import View
+from pqtap_model.catalogue import Kind
+from pqtap_model.errors import UsageError, nearest
+from pqtap_model.factors import DEFAULTS
+from pqtap_model.intervals import Estimate
+
+T = TypeVar("T")
+
+_RANKED = {"latency": TOTAL, "bytes": TOTAL_BYTES}
+ORDERS = ("level", "name", *_RANKED)
+_TIES = (*views.LINK_NUMBERS, *KEY, "stamps", "emulator", "variant")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What a summary, a comparison or a report may use."""
+
+    db: Database
+    campaigns: tuple[str, ...]
+    filters: tuple[Filter, ...] = ()
+    order: str | tuple[str, ...] = "level"
+    """One of ORDERS, or algorithms in the order wanted."""
+    _cache: dict[Hashable, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, db: Database, campaigns: Sequence[str] = ()) -> Self:
+        """The named campaigns, or all of them."""
+        known = campaign_names(db)
+        for name in campaigns:
+            if name not in known:
+                raise UsageError(f"There is no campaign '{name}'. {nearest(name, known)}")
+        return cls(db, tuple(dict.fromkeys(campaigns or known)))
+
+    def narrowed(self, where: Filter, order: str | tuple[str, ...] | None = None) -> Self:
+        """The part that also passes `where`."""
+        return replace(self, filters=(*self.filters, where), order=order or self.order)
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether rows are in the order of a measure."""
+        return self.order in _RANKED
+
+    def is_filtered_by(self, dimension: str) -> bool:
+        """Whether the user has chosen its values."""
+        return any(dimension in where for where in self.filters)
+
+    def rows(self, view: View[R]) -> list[R]:
+        """A view's rows that pass the filters."""
+        return self._passing(self._once((view, self.order), lambda: sorted(self._all(view), key=self._place)))
+
+    def measured(self) -> list[Measured]:
+        """The rows of `latency`, `load` and `capacity`, and the configurations that failed in every run."""
+        kinds: tuple[View[Measured], ...] = views.LATENCY, views.LOAD, views.CAPACITY, views.FAILED
+        return sorted((row for view in kinds for row in self.rows(view)), key=self._place)
+
+    def sequential(self) -> list[Measured]:
+        """Those of them whose handshakes followed one another."""
+        return [*self.rows(views.LATENCY), *(row for row in self.rows(views.FAILED) if not row.under_load)]
+
+    def of_configuration(self, view: View[R], row: Result) -> list[R]:
+        """A view's rows of a row's configuration, whatever the filters."""
+        index = self._once((view, group), lambda: group(self._all(view), lambda each: each.configuration))
+        return index.get(row.configuration, [])
+
+    def notes_on(self, runs: RunGroup) -> list[Note]:
+        """What went wrong in them."""
+        found = self._indexed(queries.NOTES, queries.VERDICT).get(runs.verdict, [])
+        return [Note(Concern(row["what"]), row["detail"], row["runs"], row["handshakes"]) for row in found]
+
+    def unsupported(self) -> list[Unsupported]:
+        """The configurations that the plans left out."""
+        return self._passing(
+            [
+                Unsupported(
+                    dimensions={**DEFAULTS, **row["factors"], **{name: row[name] for name in KEY[:3]}},
+                    pool="",
+                    conditions={},
+                    reason=row["reason"],
+                )
+                for row in self._query(queries.UNSUPPORTED)
+            ]
+        )
+
+    def headroom(self, row: Result) -> Headroom:
+        """Of a row of `latency`."""
+        (found,) = self._indexed(queries.HEADROOM, ["pool"])[(row.pool,)]
+        return Headroom(found["headroom_bytes"], found["windows"])
+
+    def percentiles(self, row: Measured, time: Measure, percents: Sequence[int]) -> list[Estimate]:
+        """Over all its handshakes, as the views have the 95th and the 99th."""
+        asked = _runs(row) | {"time": time.name, "percents": list(percents)}
+        return [Estimate(*each) for each in self.db.column(queries.PERCENTILES, asked)[0]]
+
+    def run_percentiles(self, row: Measured, measure: Measure) -> dict[str, float]:
+        """By run: a percentile of its own handshakes. Empty unless every run has enough of them."""
+        assert measure.basis
+        asked = _runs(row) | {"time": measure.basis.name, "percents": [measure.percentile]}
+        rows = self._once((row.pool, measure), lambda: self.db.query(queries.RUN_PERCENTILES, asked))
+        return {each["run"]: each["ms"] for each in rows if all(each["ms"] is not None for each in rows)}
+
+    def tls_bytes(self, row: Measured) -> tuple[int | None, int | None]:
+        """The client's and the server's, over all its handshakes, complete or not."""
+        (found,) = self.db.query(queries.TLS_BYTES, _runs(row))
+        return found["client"], found["server"]
+
+    def stacks(self, profile: Profile) -> list[Stack]:
+        """Its call stacks."""
+        return [
+            Stack(**row) for row in self.db.query(queries.STACKS, [profile.configuration, *profile.recording])
+        ]
+
+    def records(self, rows: Sequence[Result], heading: str) -> list[tuple[str, JsonValue]]:
+        """The distinct entries of their runs' `versions`, `hosts` or `implementations`."""
+        pools = tuple(row.pool for row in rows)
+        found = self._once(pools, lambda: self.db.query(queries.RECORDS, {"pools": list(pools)}))
+        return [(row["key"], row["value"]) for row in found if row["heading"] == heading]
+
+    def _once(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._cache:
+            self._cache[key] = make()
+        found: T = self._cache[key]
+        return found
+
+    def _passing(self, rows: list[R]) -> list[R]:
+        return [row for row in rows if all(row.passes(where) for where in self.filters if where)]
+
+    def _all(self, view: View[R]) -> list[R]:
+        return self._once(view, lambda: conditions.marked(self._read(view)))
+
+    def _read(self, view: View[R]) -> list[R]:
+        # In one snapshot, since a campaign may be loading its runs meanwhile.
+        with self.db.transaction():
+            self.db.query("set transaction isolation level repeatable read")
+            rows = self._query(view.sql)
+            runs = group(
+                self._query(view.runs_sql) if rows and view.runs_sql else (), lambda run: run["pool"]
+            )
+        rows.sort(key=lambda row: [natural(row[name]) for name in (*view.ties, "pool")])
+        return [self._with_slow_curves(view.parse(row, runs.get(row["pool"], ()))) for row in rows]
+
+    def _with_slow_curves(self, row: R) -> R:
+        slow = self._indexed(queries.SLOW_CURVES, ["pool"]).get((row.pool,), [])
+        names = tuple(each["name"] for each in slow if each["name"] in row.algorithms)
+        return replace(row, slow_curves=names) if names else row
+
+    def _indexed(self, sql: str, columns: Sequence[str]) -> dict[tuple[object, ...], list[views.Row]]:
+        return self._once(
+            sql, lambda: group(self._query(sql), lambda row: tuple(row[name] for name in columns))
+        )
+
+    def _query(self, sql: str) -> list[views.Row]:
+        return [*self.db.query(sql, {"campaigns": list(self.campaigns)})]
+
+    def _place(self, row: Result) -> tuple[object, ...]:
+        ties = (natural(row.dimensions.get(name)) for name in _TIES)
+        by_level = (_by_level(row, kind) for kind in PAIR[::-1])
+        return self.campaigns.index(row.campaign), self._chosen_place(row), *by_level, *ties
+
+    def _chosen_place(self, row: Result) -> object:
+        if isinstance(order := self.order, tuple):
+            return [order.index(name) if (name := row.used(kind)) in order else len(order) for kind in PAIR]
+        if order in _RANKED:
+            return natural(row[_RANKED[order]].value if isinstance(row, Measured) else None)
+        return [str(name or "").lower() for name in row.key(PAIR)] if order == "name" else 0
+
+
+def campaign_names(db: Database) -> list[str]:
+    """All campaigns, of which there is at least one."""
+    if names := sorted(db.column("select distinct campaign from runs")):
+        return names
+    raise UsageError(
+        "There are no results yet. Measure with `pqtap run quick`, or name a folder with --results."
+    )
+
+
+def _runs(row: Measured) -> dict[str, object]:
+    return {"runs": [run.id for run in row.replicates]}
+
+
+def _by_level(row: Result, kind: Kind) -> tuple[object, ...]:
+    name = str(row.key([kind])[0] or "").lower()
+    return row.level(kind) or 0, not row.is_classical(kind), row.is_hybrid(kind), name

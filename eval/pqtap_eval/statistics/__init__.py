@@ -1,0 +1,1 @@
+"""What follows from results. Nothing here knows of SQL or figures."""
