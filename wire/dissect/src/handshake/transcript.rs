@@ -117,8 +117,9 @@ impl<'a> Transcript<'a> {
             return None;
         }
         let asked = timeline.all_seen(client, &(self.first_hello.span.start..request.span.end))?;
-        let records = self.records(server);
-        let response = match from(&records.list, timeline.reach(server, asked)) {
+        let (records, reach) = (self.records(server), timeline.reach(server, asked));
+        let response = match from(&records.list, reach) {
+            _ if self.lacks_only_its_alert(server) => from(records.whole(), reach),
             [response @ .., last] if sizes.is_alert(last) => response,
             response => response,
         };
@@ -159,7 +160,13 @@ impl<'a> Transcript<'a> {
     }
 
     fn ends_whole(&self, side: bool) -> bool {
-        !self.early && self.connection.stream(side).ends_whole() && !self.has_missed(side, usize::MAX)
+        let is_whole = self.connection.stream(side).ends_whole() || self.lacks_only_its_alert(side);
+        !self.early && is_whole && !self.has_missed(side, usize::MAX)
+    }
+
+    /// A lost close_notify is often not sent again, since a reset ends the connection first.
+    fn lacks_only_its_alert(&self, side: bool) -> bool {
+        self.connection.stream(side).lacks_only_a_record_of(self.sizes().alert_bytes())
     }
 
     fn ends_in_alert(&self, side: bool) -> bool {

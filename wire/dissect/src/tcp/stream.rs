@@ -120,13 +120,26 @@ impl Stream {
 
     /// Whether all that is known to have been sent was seen, and ends with a whole record.
     pub fn ends_whole(&self) -> bool {
-        // One number ahead may only mean a FIN that was lost.
-        self.sent <= self.next + i64::from(!self.fin) && self.records.is_between_records()
+        self.ends_by(self.next) && self.records.is_between_records()
+    }
+
+    /// Whether all that is missing is a part or the whole of one last record of `bytes`.
+    pub fn lacks_only_a_record_of(&self, bytes: i64) -> bool {
+        let Some(end) = self.records.whole().last().map(|record| record.span.end + bytes) else {
+            return false;
+        };
+        let header_says_so = self.records.list.last().is_some_and(|record| record.span.end == end);
+        self.ends_by(end) && (self.sent >= end || header_says_so)
     }
 
     /// Heap memory in use, roughly.
     pub fn footprint(&self) -> usize {
         self.waiting_bytes + self.records.footprint()
+    }
+
+    /// Whether nothing is known to have been sent from `offset` on. One number more may only mean a lost FIN.
+    fn ends_by(&self, offset: i64) -> bool {
+        self.sent <= offset + i64::from(!self.fin)
     }
 
     /// Where a sequence number lies in this stream.

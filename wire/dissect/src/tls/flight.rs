@@ -57,6 +57,11 @@ impl Sizes {
         self.finished
     }
 
+    /// With its record's header and tag.
+    pub fn alert_bytes(self) -> i64 {
+        self.overhead + ALERT_BYTES
+    }
+
     /// Whether `record` is an encrypted one of an alert's size.
     pub fn is_alert(self, record: &Record) -> bool {
         record.kind == ENCRYPTED && self.plaintext(record) == ALERT_BYTES

@@ -1,6 +1,7 @@
 //! The dissector's tests, as one program, so that they are linked once.
 
 mod beginnings;
+mod closing;
 mod copies;
 mod files;
 mod finished;
