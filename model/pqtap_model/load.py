@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pqtap_model.link import Link
 from pqtap_model.observation import Observation, Side
 
-Limit = Literal["server", "client", "link", "tap"]
+Limit = Literal["server", "client", "link", "tap", "unknown"]
 
 LEAST_ACHIEVED = 0.97
 """Of the offered rate, for a server that keeps up."""
@@ -24,6 +24,8 @@ _SATURATED_CLIENT = 0.9
 _UNDER_WAY = 4
 """So many handshakes may be unfinished by chance when the schedule ends, which matters in a short run."""
 _TOLERATED_LATENESS_NS = 20 * 10**6
+_P99_OVER_MEAN = 4.6
+"""ln(100), in a queue with random arrivals and service times (M/M/1)."""
 
 
 class Effort(BaseModel):
@@ -74,6 +76,13 @@ class Load(BaseModel):
         """Late starts make up most of what the 99th percentile has over the fastest handshake."""
         return self.p99_ns is not None and 2 * self.late_p99_ns > self.p99_ns - (self.least_ns or 0)
 
+    def server_queue_misses(self, max_p99_ns: int | None) -> bool:
+        """The 99th percentile is above the bound, and a queue at the server's CPU time explains it."""
+        server, p99_ns = self.server, self.p99_ns
+        if max_p99_ns is None or p99_ns is None or p99_ns <= max_p99_ns or server.busy <= self.client.busy:
+            return False
+        return p99_ns * (1 - server.busy) <= _P99_OVER_MEAN * 1000 * (server.cpu_us or 0)
+
     @property
     def busiest(self) -> float:
         """The share that was used of whatever is fullest."""
@@ -90,7 +99,7 @@ class Load(BaseModel):
         )
 
     def culprit(self, link: Link, *, shares_cores: bool, link_failed: bool, max_p99_ns: int | None) -> Limit:
-        """Why it did not keep up. The server comes last, so that no other limit passes for its own."""
+        """Why it did not keep up. Each limit needs evidence, so that none passes for the server's."""
         evidence: list[tuple[Limit, object]] = [
             ("client", self.client_fell_behind or self.client.busy >= _SATURATED_CLIENT),
             ("link", self.link_busy >= SATURATED or link_failed),
@@ -99,8 +108,9 @@ class Load(BaseModel):
             # TCP's round trip and TLS's take half of the bound.
             ("link", max_p99_ns and 4 * link.rtt_ns >= max_p99_ns),
             ("link", link.loses or self.link_busy > self.server.busy),
+            ("server", self.server_queue_misses(max_p99_ns)),
         ]
-        return next((limit for limit, holds in evidence if holds), "server")
+        return next((limit for limit, holds in evidence if holds), "unknown")
 
 
 class Search(BaseModel):
@@ -109,7 +119,10 @@ class Search(BaseModel):
     sustained_per_s: float | None
     """The highest rate that was achieved while the server kept up; null if it never did."""
     limited_by: Limit | None
-    """What failed at the next higher rate; null if the search ran out of steps first."""
+    """What failed at the next higher rate; null if the search ran out of steps first.
+
+    Unless it is the server, the rate is only a lower bound of the server's capacity.
+    """
     steps: list[Load]
 
 

@@ -56,7 +56,7 @@ def test_a_long_link_costs_no_achieved_rate():
 @pytest.mark.parametrize(
     ("link", "evidence", "limit"),
     [
-        ("none", {}, "server"),
+        ("none", {}, "unknown"),
         ("none", {"shares_cores": True}, "client"),
         ("rate 1mbit", {"link_failed": True}, "link"),
         ("delay 50ms", {"max_p99_ns": 100 * MS}, "link"),

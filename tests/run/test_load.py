@@ -114,14 +114,14 @@ def test_timeouts_at_a_stalled_server_are_results(run, meanwhile):
     made = run(load=100, timeout=0.3, **CHEAP | {"seconds": 1.5})
     load = made.manifest.load
     assert 25 < load.failures <= sum(row["status"] == "timeout" for row in made.rows)
-    assert (load.p99_ns, load.limited_by) == (None, "server")
+    assert (load.p99_ns, load.limited_by) == (None, "unknown")
 
 
 def test_refusals_are_results(run, tamper):
     tamper(client=["--address", "10.0.0.2:4444"])
     made = run(load=100, **CHEAP)
     assert {row["failure"] for row in made.rows} == {"client: Connection refused (connecting)"}
-    assert (made.manifest.load.achieved_per_s, made.manifest.load.limited_by) == (0, "server")
+    assert (made.manifest.load.achieved_per_s, made.manifest.load.limited_by) == (0, "unknown")
 
 
 def test_a_stalled_client_makes_the_run_invalid(run, meanwhile):

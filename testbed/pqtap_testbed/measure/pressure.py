@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from pqtap_model.link import Link
-from pqtap_model.load import LEAST_HELD, SATURATED, Load, most_established, summarise
+from pqtap_model.load import LEAST_HELD, Load, most_established, summarise
 from pqtap_model.manifest import Manifest
 from pqtap_model.observation import Observation, Side
 from pqtap_testbed.measure.planned import PlannedRun
@@ -89,9 +89,9 @@ class Pressure:
             "the server's listen backlog overflowed, so clients had to try again": load.backlog_overflows,
             f"the server may open only {files} files in each process; raise `ulimit -Hn`": load.most_open
             > (files - _OWN_FILES) * load.server.cores,
-            "the server fell behind although its cores were not full": load.limited_by == "server"
-            and load.server.busy < SATURATED
-            and not load.keeps_up(),
+            "the load was too high although nothing was seen to be full, so the limit is unknown": (
+                load.limited_by == "unknown"
+            ),
         }
         return (text for text, holds in texts.items() if holds)
 
