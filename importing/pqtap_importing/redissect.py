@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Iterator
 from functools import cache, partial
+from operator import eq
 from pathlib import Path
 from uuid import UUID, uuid5
 
@@ -96,18 +97,23 @@ def _measured_again(folder: Path, manifest: Manifest) -> list[Path]:
         successor.expectation = expected = manifest.expectation or _implied_expectation(manifest, stored)
         with dissect([capture], draft.path) as (sightings, _):
             seen = {one.client_random: expected.of_page(one) for one in sightings if one.client_random}
-        observations = [row.beside(seen.pop(row.client_random, UNSEEN)) for row in stored]
+        observations = [expected.of_ends(row.beside(seen.pop(row.client_random, UNSEEN))) for row in stored]
         with runfolder.open_table(draft.path, "handshakes", COLUMNS) as write:
             for one in observations:
                 write(one.row())
-        table = "handshakes" + runfolder.TABLE_SUFFIX
-        if runfolder.sha256(draft.path / table) == manifest.files[table]:
+        if all(map(eq, _cells(draft.path), _cells(folder))):
             return []
         successor.median_total_ns = median_total_ns(observations)
         _judge_again(successor, [*observations, *map(Observation, seen.values())])
-        for name in manifest.files.keys() - {table}:
+        for name in manifest.files.keys() - {"handshakes" + runfolder.TABLE_SUFFIX}:
             link_or_copy(folder / name, draft.path / name)
         return [draft.publish(successor)]
+
+
+def _cells(folder: Path) -> Iterator[dict[str, str]]:
+    """Without the empty ones, since a new column that stays empty changes no row."""
+    rows = runfolder.read_table(folder, "handshakes")
+    return ({name: cell for name, cell in row.items() if cell} for row in rows)
 
 
 def _judge_again(run: Manifest, observations: list[Observation]) -> None:
@@ -144,6 +150,8 @@ class _Stored(Struct):
     failure: str | None = None
     due_ns: int | None = None
     late_ns: int | None = None
+    ttfb_ns: int | None = None
+    ttlb_ns: int | None = None
 
     def beside(self, sighting: Sighting) -> Observation:
         """The row does not say which end failed, so both stand for the worse one."""
@@ -154,6 +162,8 @@ class _Stored(Struct):
             client_ns=self.client_ns,
             retransmissions=self.client_retransmissions,
             due_ns=self.due_ns,
+            ttfb_ns=self.ttfb_ns,
+            ttlb_ns=self.ttlb_ns,
         )
         server = Account(outcome, retransmissions=self.server_retransmissions)
         served = self.status == "complete" or self.server_retransmissions is not None

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from pqtap_model.factors import CIPHERS, Configuration
 from pqtap_model.link import Link
 from pqtap_model.negotiation import negotiate
-from pqtap_model.observation import Sighting
+from pqtap_model.observation import Observation, Sighting
 
 
 class Expectation(BaseModel):
@@ -67,3 +67,29 @@ class Expectation(BaseModel):
         if first is None or (self.page and not self.tickets_precede_page):
             return sighting
         return structs.replace(sighting, first_byte_ns=None, last_byte_ns=last if self.page else None)
+
+    def of_ends(self, one: Observation) -> Observation:
+        """The connection with only a page's times, and without a timeout that fell only on its close."""
+        client, wire = one.client, one.wire
+        if not client:
+            return one
+        if client.outcome == "timeout" and self._lacked_only_the_close(one):
+            client = structs.replace(client, outcome="ok", reason=None)
+            one = structs.replace(one, failure=None)
+        if not self.page:
+            client = structs.replace(client, ttfb_ns=None, ttlb_ns=None)
+        elif client.outcome != "ok" and client.ttlb_ns is None:
+            # The tap takes a page for whole if all of its rest was lost.
+            wire = structs.replace(wire, last_byte_ns=None) if wire.last_byte_ns else wire
+        return structs.replace(one, client=client, wire=wire)
+
+    def _lacked_only_the_close(self, one: Observation) -> bool:
+        assert one.client
+        # Without a page, and without loss, a close that does not come shows a server that stood still.
+        done_ns = one.client.ttlb_ns if self.page else one.client.client_ns if self.lossy else None
+        return (
+            done_ns is not None
+            and one.wire.status == "complete"
+            and (one.server is None or one.server.outcome == "ok")
+            and not (self.resumes and not one.wire.resumed)  # It came for a ticket, too.
+        )

@@ -132,6 +132,13 @@ class Account(Struct, frozen=True, gc=False):
     """Under load, when it was meant to start."""
     unstarted: bool = False
     """The client itself could not begin it."""
+    ttfb_ns: int | None = None
+    ttlb_ns: int | None = None
+    """Like `client_ns`, these two count from `connect`. Only a whole response has a last byte."""
+    port: int | None = None
+    """The client's, if a program tells it."""
+    output: str | None = None
+    """The end of what a program printed."""
 
     @property
     def late_ns(self) -> int | None:
@@ -156,6 +163,8 @@ COLUMNS = (
     "due_ns",
     "late_ns",
     "since_due_ns",
+    "ttfb_ns",
+    "ttlb_ns",
 )
 """Of a run's table `handshakes`."""
 _STATUS = COLUMNS.index("status")
@@ -199,6 +208,8 @@ class Observation(Struct, gc=False):
             client and client.due_ns,
             client and client.late_ns,
             client and client.since_due_ns,
+            client and client.ttfb_ns,
+            client and client.ttlb_ns,
         ]
         cells[_STATUS] = self.status
         return cells
@@ -230,11 +241,16 @@ def join(
 
 def _in_order(accounts: Sequence[Account], wire: Iterable[Sighting]) -> Iterator[Account]:
     """Give sequential accounts the wire's random bytes. A failed connection may have sent no hello."""
-    left = deque(sorted(wire, key=lambda sighting: sighting.t_ch_ns or 0))
+    # By the SYN, since the kernel may repeat a lost hello after its program has ended.
+    left = deque(sorted(wire, key=lambda sighting: sighting.t_start_ns or sighting.t_ch_ns or 0))
+    ports = deque(account.port for account in accounts if account.port)
     spare = sum(one.status == "complete" for one in left) - sum(one.outcome == "ok" for one in accounts)
     for account in accounts:
         is_complete = bool(left) and left[0].status == "complete"
-        if left and (account.outcome == "ok" or not is_complete or spare > 0):
+        if account.port:
+            ports.popleft()
+        is_a_later_ones = bool(left and ports) and (left[0].client or "").endswith(f":{ports[0]}")
+        if left and (account.outcome == "ok" or ((not is_complete or spare > 0) and not is_a_later_ones)):
             spare -= is_complete and account.outcome != "ok"
             yield structs.replace(account, client_random=left.popleft().client_random)
         else:
@@ -244,13 +260,13 @@ def _in_order(accounts: Sequence[Account], wire: Iterable[Sighting]) -> Iterator
 def mark_warmup(
     observations: Iterable[Observation], seconds: float, *, resumes: bool
 ) -> Iterator[Observation]:
-    """Mark those that start in a run's first tenth, and the one that fetches a ticket, but never the last."""
+    """Mark those that start in a run's first tenth, and those that fetch a ticket, but never the last."""
     until_ns = None
     for one, following in pairwise(chain(observations, [None])):
         assert one is not None
         if until_ns is None:
             until_ns = one.start_ns + min(MAX_WARMUP_NS, round(seconds * 10**8))
-        fetches_ticket = resumes and one.status == "complete" and not one.wire.resumed
+        fetches_ticket = resumes and one.wire.status == "complete" and not one.wire.resumed
         one.warmup = following is not None and ((seconds > 0 and one.start_ns < until_ns) or fetches_ticket)
         yield one
 

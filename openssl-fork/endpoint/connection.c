@@ -121,6 +121,23 @@ void connection_note_handshake(struct connection *connection)
     ERR_clear_error();
 }
 
+void connection_note_response(struct connection *connection)
+{
+    if (connection->row.ttfb_ns == UNKNOWN)
+        connection->row.ttfb_ns = now_ns() - connection->row.start_ns;
+}
+
+bool connection_note_page(struct connection *connection, long size, long page_bytes)
+{
+    if (size != page_bytes) {
+        char reason[80];
+        snprintf(reason, sizeof reason, "the page has %ld bytes, not %ld", size, page_bytes);
+        return connection_rejected(connection, reason);
+    }
+    connection->row.ttlb_ns = now_ns() - connection->row.start_ns;
+    return true;
+}
+
 static const char *cause(const struct connection *connection)
 {
     switch (connection->channel.fault) {

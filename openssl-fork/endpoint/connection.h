@@ -55,6 +55,12 @@ bool connection_handshake(struct connection *connection, int (*role)(SSL *));
 /* Fill in the row after a handshake that the caller has driven itself. */
 void connection_note_handshake(struct connection *connection);
 
+/* Note that a part of the response has been read. Only the first one counts. */
+void connection_note_response(struct connection *connection);
+
+/* Note that the response has ended, with a body of `size`. False if that is not the page's. */
+bool connection_note_page(struct connection *connection, long size, long page_bytes);
+
 /* Mark the row as failed for the reason that the channel or the library has, unless it is only blocked. Returns false. */
 bool connection_failed(struct connection *connection, const char *stage);
 

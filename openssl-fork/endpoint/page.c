@@ -83,6 +83,7 @@ bool read_page(struct connection *connection, long page_bytes)
     char data[SSL3_RT_MAX_PLAIN_LENGTH];
     int received;
     while (reading->part != COMPLETE && (received = SSL_read(connection->ssl, data, sizeof data)) > 0) {
+        connection_note_response(connection);
         if (!take_response(reading, data, received)) {
             snprintf(data, sizeof data, "the server answered %.60s", reading->line);
             return connection_rejected(connection, data);
@@ -90,12 +91,11 @@ bool read_page(struct connection *connection, long page_bytes)
     }
     if (reading->part == FIRST_LINE || connection->channel.blocked)
         return connection_failed(connection, "waiting for the page");
-    if (reading->size == page_bytes)
-        return true;
-    if (connection->channel.fault)
+    /* A body without a stated length ends with the close, but not with the deadline. */
+    int fault = connection->channel.fault;
+    if (fault == FAULT_DEADLINE || (fault && reading->size != page_bytes))
         return connection_failed(connection, "reading the page");
-    snprintf(data, sizeof data, "the page has %ld bytes, not %ld", reading->size, page_bytes);
-    return connection_rejected(connection, data);
+    return connection_note_page(connection, reading->size, page_bytes);
 }
 
 bool serve_page(struct connection *connection, struct page page)

@@ -98,6 +98,7 @@ static int advance(struct reader *reader, int64_t bytes)
         while ((reader->filled = SSL_read(reader->connection->ssl, reader->data, sizeof reader->data)) <= 0)
             if (!quic_may_retry(reader->connection, reader->filled))
                 return reader->filled = 0, -1;
+        connection_note_response(reader->connection);
     }
     return reader->data[(reader->at += (int)bytes) - 1];
 }
@@ -141,8 +142,7 @@ bool quic_fetch_page(struct connection *connection, const char *host, long page_
         return connection_failed(connection, "waiting for the page");
     if (!is_ok)
         return connection_rejected(connection, "the server's status is not 200");
-    snprintf(request, sizeof request, "the page has %ld bytes, not %ld", (long)size, page_bytes);
-    return size == page_bytes || connection_rejected(connection, request);
+    return connection_note_page(connection, (long)size, page_bytes);
 }
 
 void quic_close(SSL *ssl)

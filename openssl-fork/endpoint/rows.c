@@ -11,7 +11,7 @@
 
 static const char HEADER[] =
     "client_random,start_ns,end_ns,client_ns,outcome,reason,retransmissions,peer_sigalg,resumed,opens_turn,"
-    "peer_compression,met_silence,due_ns,unstarted\n";
+    "peer_compression,met_silence,due_ns,unstarted,ttfb_ns,ttlb_ns\n";
 static const char *const OUTCOMES[] = {"ok", "timeout", "error"};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -160,7 +160,10 @@ static void write_row(const struct row *row)
     fprintf(file, ",%s,%s", row->resumed ? "true" : "false", row->opens_turn ? "true" : "false");
     fprintf(file, ",%d,%s", row->peer_compression, row->met_silence ? "true" : "false");
     write_number(row->due_ns == UNKNOWN ? UNKNOWN : row->due_ns - first_ns);
-    fprintf(file, ",%s\n", row->unstarted ? "true" : "false");
+    fprintf(file, ",%s", row->unstarted ? "true" : "false");
+    write_number(row->ttfb_ns);
+    write_number(row->ttlb_ns);
+    fputc('\n', file);
 }
 
 static int by_start(const void *left, const void *right)

@@ -15,7 +15,7 @@ struct row {
     unsigned char client_random[8];
     int64_t start_ns, end_ns; /* by now_ns() */
     int64_t due_ns;           /* the intended start, under load */
-    int64_t client_ns;
+    int64_t client_ns, ttfb_ns, ttlb_ns; /* from start_ns */
     char *reason; /* owned; NULL if the outcome is ok */
     enum outcome outcome;
     int retransmissions, peer_sigalg, peer_compression;
@@ -23,8 +23,9 @@ struct row {
     bool unstarted; /* the client itself could not begin it */
 };
 
-#define BLANK_ROW \
-    ((struct row){.due_ns = UNKNOWN, .client_ns = UNKNOWN, .retransmissions = UNKNOWN, .peer_sigalg = UNKNOWN})
+#define BLANK_ROW                                                                                  \
+    ((struct row){.due_ns = UNKNOWN, .client_ns = UNKNOWN, .ttfb_ns = UNKNOWN, .ttlb_ns = UNKNOWN, \
+                  .retransmissions = UNKNOWN, .peer_sigalg = UNKNOWN})
 
 /* The handshake messages that one end has sent. */
 struct messages {

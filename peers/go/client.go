@@ -72,7 +72,7 @@ func visit(o *options, name string, connection *tls.Conn, w *wire, r *row) error
 	}
 	r.handshake = time.Since(r.began)
 	if o.pageBytes > 0 {
-		if err := fetchPage(connection, name, o.pageBytes); err != nil {
+		if err := fetchPage(connection, name, o.pageBytes, r); err != nil {
 			return err
 		}
 	}
@@ -88,11 +88,15 @@ func visit(o *options, name string, connection *tls.Conn, w *wire, r *row) error
 	return nil
 }
 
-func fetchPage(connection *tls.Conn, name string, pageBytes int64) error {
+func fetchPage(connection *tls.Conn, name string, pageBytes int64, r *row) error {
 	if _, err := fmt.Fprintf(connection, "GET / HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n", name); err != nil {
 		return err
 	}
-	response, err := http.ReadResponse(bufio.NewReader(connection), nil)
+	return r.timeResponse(connection, func(source *bufio.Reader) error { return readPage(source, pageBytes) })
+}
+
+func readPage(source *bufio.Reader, pageBytes int64) error {
+	response, err := http.ReadResponse(source, nil)
 	if err != nil {
 		return err
 	}

@@ -82,18 +82,22 @@ func quicVisitor(o *options, name string, common *tls.Config) func(*row) error {
 			return err
 		}
 		_ = stream.SetDeadline(r.began.Add(o.timeout()))
-		return askForPage(stream, name[:min(len(name), 126)], o.pageBytes)
+		return askForPage(stream, name[:min(len(name), 126)], o.pageBytes, r)
 	}
 }
 
-func askForPage(stream *quic.Stream, host string, pageBytes int64) error {
+func askForPage(stream *quic.Stream, host string, pageBytes int64, r *row) error {
 	// GET https://HOST/
 	request := []byte{headersFrame, 0x40, byte(7 + len(host)), 0, 0, 0xd1, 0xd7, 0xc1, 0x50, byte(len(host))}
 	if _, err := stream.Write(append(request, host...)); err != nil {
 		return err
 	}
 	_ = stream.Close()
-	response, isOK, size := bufio.NewReader(stream), false, int64(0)
+	return r.timeResponse(stream, func(response *bufio.Reader) error { return readFrames(response, pageBytes) })
+}
+
+func readFrames(response *bufio.Reader, pageBytes int64) error {
+	isOK, size := false, int64(0)
 	for {
 		kind, err := quicvarint.Read(response)
 		if err == io.EOF {

@@ -3,10 +3,12 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -23,6 +25,7 @@ type row struct {
 	clientRandom                   []byte
 	began                          time.Time
 	start, end, handshake          time.Duration
+	firstByte, lastByte            time.Duration
 	retransmissions, peerSigalg    int
 	resumed, opensTurn, metSilence bool
 	failure                        error
@@ -62,7 +65,24 @@ func (l *log) record(connection func(*row) error) error {
 }
 
 func newRow() *row {
-	return &row{began: time.Now(), handshake: unknown, retransmissions: unknown, peerSigalg: unknown}
+	return &row{
+		began: time.Now(), handshake: unknown, firstByte: unknown, lastByte: unknown,
+		retransmissions: unknown, peerSigalg: unknown,
+	}
+}
+
+// timeResponse notes when a response begins, and when `read` has found it whole and right.
+func (r *row) timeResponse(source io.Reader, read func(*bufio.Reader) error) error {
+	response := bufio.NewReader(source)
+	if _, err := response.Peek(1); err != nil {
+		return err
+	}
+	r.firstByte = time.Since(r.began)
+	if err := read(response); err != nil {
+		return err
+	}
+	r.lastByte = time.Since(r.began)
+	return nil
 }
 
 // add keeps the row of a connection that has just ended, and returns its failure.
@@ -102,14 +122,14 @@ func (l *log) finish() {
 	l.Lock()
 	slices.SortFunc(l.rows, func(a, b row) int { return cmp.Compare(a.start, b.start) })
 	header := "client_random start_ns end_ns client_ns outcome reason " +
-		"retransmissions peer_sigalg resumed opens_turn met_silence"
+		"retransmissions peer_sigalg resumed opens_turn met_silence ttfb_ns ttlb_ns"
 	table, last := [][]string{strings.Fields(header)}, time.Duration(0)
 	for _, r := range l.rows {
 		outcome, reason := describe(r.failure)
 		table = append(table, []string{
 			fmt.Sprintf("%x", r.clientRandom), cell(r.start), cell(r.end), cell(r.handshake), outcome, reason,
 			cell(r.retransmissions), cell(r.peerSigalg), fmt.Sprint(r.resumed), fmt.Sprint(r.opensTurn),
-			fmt.Sprint(r.metSilence),
+			fmt.Sprint(r.metSilence), cell(r.firstByte), cell(r.lastByte),
 		})
 		last = max(last, r.end)
 	}

@@ -59,7 +59,6 @@ def test_nginx_and_curl_run_on_our_provider(run):
     assert {(row["group_name"], row["status"]) for row in made.rows} == {("kyber512", "complete")}
     assert made.manifest.implementations["falcon512"].startswith("liboqs 0.7.2")
     assert list(made.manifest.unverified) == ["signature"]
-    assert made.values("client_ns") == []
     assert (
         "curl starts anew for each connection, and its rate and CPU time include that"
         in made.manifest.warnings

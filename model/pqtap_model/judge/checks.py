@@ -164,6 +164,11 @@ def outcome(evidence: Evidence) -> Findings:
     errors = count(
         lambda one: one.status not in ("complete", "timeout") if one.client_outcome else one.status == "alert"
     )
+    if expected.lossy and expected.resumes and evidence.count_complete(lambda one: one.resumed):
+        # The link lost their tickets. They are warm-up, and a later handshake brought one.
+        errors -= count(
+            lambda one: one.status == "alert" and one.wire_status == "complete" and not one.resumed
+        )
     reasons = (one.failure for one, _ in evidence.tally.most_common() if one.failure)
     reason = next(reasons, "no reason given")
     if expected.outcome is None:
@@ -251,7 +256,9 @@ def times(evidence: Evidence) -> Findings:
         text = f"an answer is stamped before its question in {skewed} handshakes: the tap's clocks disagree"
         yield Finding("fail", text) if 2 * skewed >= complete else evidence.flaw(text)
     if evidence.expected.page and evidence.count_complete(lambda one: not one.has_page):
-        yield Finding("fail", "the capture lacks a page that the client received")
+        # Loss can hide where a page ends. To drop the run for that would keep only the lucky ones.
+        kind: Literal["fail", "unverified"] = "unverified" if evidence.expected.lossy else "fail"
+        yield Finding(kind, "the capture lacks a page that the client received")
 
 
 Check = Callable[[Evidence], Findings]

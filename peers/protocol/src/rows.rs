@@ -47,6 +47,10 @@ pub struct Row {
     pub peer_compression: Option<u16>,
     pub resumed: Option<bool>,
     pub met_silence: bool,
+    pub ttfb_ns: Option<i64>,
+    pub ttlb_ns: Option<i64>,
+    /// The end of what a program printed.
+    pub output: Option<String>,
     end_ns: i64,
     outcome: &'static str,
     reason: Option<String>,
@@ -57,6 +61,11 @@ impl Row {
     /// Of a connection that begins now.
     pub fn starting() -> Self {
         Self { start_ns: now_ns(), ..Self::default() }
+    }
+
+    /// The time since its start.
+    pub fn elapsed_ns(&self) -> i64 {
+        now_ns() - self.start_ns
     }
 }
 

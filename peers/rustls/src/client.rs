@@ -1,12 +1,12 @@
 //! The client.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufRead, ErrorKind, Write};
 use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::Result;
-use pqtap_protocol::{Cpu, Failure, Log, Pace, Row, now_ns, run_client};
+use pqtap_protocol::{Cpu, Failure, Log, Pace, Row, run_client};
 use rustls::client::{
     ClientSessionStore, KeyShareSelection, KeyShareSelector, Resumption, Tls12ClientSessionValue,
     Tls13ClientSessionValue, WebPkiServerVerifier,
@@ -48,11 +48,13 @@ fn visit(
     let shaken = connection.complete_io(wire).and_then(|_| flush(connection, wire));
     tls::note_handshake(connection, row);
     shaken?;
-    row.client_ns = Some(now_ns() - row.start_ns);
+    row.client_ns = Some(row.elapsed_ns());
     let mut stream = Stream::new(connection, wire);
     if options.page_bytes > 0 {
         stream.write_all(http::request(&options.peer_name).as_bytes())?;
+        row.ttfb_ns = (!stream.fill_buf()?.is_empty()).then(|| row.elapsed_ns());
         http::read_page(&mut stream, options.page_bytes)?;
+        row.ttlb_ns = Some(row.elapsed_ns());
     }
     if options.foreign {
         stream.sock.leaving = true;

@@ -45,12 +45,13 @@ def _conclude(testbed: Testbed, member: Member) -> None:
         sightings,
         summary,
     ):
-        everything = join(
+        joined = join(
             reports["client"].accounts,
             reports["server"].accounts,
             map(planned.expectation.of_page, sightings),
             knows_randoms=planned.peers["client"].knows_randoms,
         )
+    everything = list(map(planned.expectation.of_ends, joined))
     manifest.capture.packets = summary.inputs[0].packets
     own = (one for one in everything if one.client)
     observations = list(mark_warmup(own, planned.settings.seconds, resumes=bool(planned.expectation.resumes)))

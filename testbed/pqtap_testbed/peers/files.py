@@ -25,6 +25,7 @@ from pqtap_model.paths import asset
 from pqtap_model.problems import explain
 from pqtap_model.tomlfile import listed, read_toml
 from pqtap_testbed import stacks
+from pqtap_testbed.peers.times import Times
 
 VARIABLES = (
     *("address", "port", "host", "folder", "config", "chain", "key", "ca", "page", "site", "page_bytes"),
@@ -79,6 +80,7 @@ class PeerFile(BaseModel):
     concurrent: bool = False
     frame_pointers: bool = False
     quic_window: PositiveInt | None = None
+    times: Times | None = None
     carried: Path | None = None
     """The program, if the command names it relative to the file. pqtap then brings it to the node."""
 
@@ -157,6 +159,7 @@ class PeerFile(BaseModel):
             "{{ quic }} and quic_window, its initial window in datagrams, go together": ("quic" in used)
             != bool(self.quic_window),
             "expect is for a client": self.expect and self.role == "server",
+            "times is for a client": self.times and self.role == "server",
             "needs_name and concurrent are for a server": self.role == "client"
             and (self.needs_name or self.concurrent),
         }

@@ -16,7 +16,7 @@ from pqtap_model.manifest import Facts
 from pqtap_testbed.node import Host, Node
 from pqtap_testbed.peers.endpoint import Endpoint
 from pqtap_testbed.peers.files import PeerFile, built_in
-from pqtap_testbed.peers.peer import Assignment, Peer, Running
+from pqtap_testbed.peers.peer import Assignment, Peer, Report, Running
 from pqtap_testbed.peers.protocol import Speaking, launch, run_options, words
 from pqtap_testbed.process import NodeError
 from pqtap_testbed.stacks import Offer, Stack
@@ -80,7 +80,9 @@ class Program(Peer):
         # It holds links with plain names, so that no path of the user's needs quoting in a configuration.
         folder = PurePosixPath(f"/tmp/pqtap-peer-{uuid4().hex}")
         with launch(host, assignment, self.command(node, assignment, folder), timeout, folder) as process:
-            yield Speaking(node, assignment, process, facts, versions)
+            running = _Adapter(node, assignment, process, facts, versions)
+            running.file = self.file
+            yield running
 
     def command(self, node: Node, assignment: Assignment, folder: PurePath) -> list[str]:
         """The adapter's command line, with all that it needs provided on the node."""
@@ -110,6 +112,7 @@ class Program(Peer):
         }
         options = run_options(node, assignment) | {"name": file.name, "folder": folder}
         options |= {"port": assignment.port, "udp": assignment.quic is not None} if side == "server" else {}
+        options["keep-output"] = file.times is not None
         environment = [*self._environment(node), *(file.render(item, values) for item in file.environment)]
         arguments = (file.render(item, values) for item in file.command[1:])
         return [
@@ -146,6 +149,22 @@ class Program(Peer):
         number = _VERSION.search(word)
         version = number[0] if number else word.strip().partition("\n")[0][:60] or f"with the hash {hashed}"
         return version, file.library or " ".join(banner.split()[:2]) or None
+
+
+class _Adapter(Speaking):
+    """`pqtap-wire adapt`, whose rows have what the program printed."""
+
+    file: PeerFile
+
+    def finish(self) -> Report:
+        report, times = super().finish(), self.file.times
+        for index, account in enumerate(report.accounts):
+            if times and account.outcome == "ok":  # What a failed program prints may be any number.
+                try:
+                    report.accounts[index] = times.read(account)
+                except ValueError as error:
+                    self.warning = f"some or all of {self.file.name}'s own times are unknown: {error}"
+        return report
 
 
 def offers_of(file: PeerFile, stacks_own: Mapping[str, Offer]) -> dict[str, Offer]:

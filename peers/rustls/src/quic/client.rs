@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-use pqtap_protocol::{Cpu, Log, Pace, Row, now_ns, run_client};
+use pqtap_protocol::{Cpu, Log, Pace, Row, run_client};
 use quinn_proto::crypto::rustls::QuicClientConfig;
 use quinn_proto::{
     ClientConfig, Connection, ConnectionHandle, DatagramEvent, Dir, Endpoint, EndpointConfig, Event,
@@ -60,7 +60,7 @@ fn converse(
         while let Some(event) = connection.poll() {
             match event {
                 Event::Connected => {
-                    row.client_ns = Some(now_ns() - row.start_ns);
+                    row.client_ns = Some(row.elapsed_ns());
                     stream = Some(ask(connection, &options.peer_name)?);
                     port.drive(handle, connection);
                 }
@@ -68,10 +68,14 @@ fn converse(
                 _ => {}
             }
         }
-        if let Some(stream) = stream
-            && read(connection, stream, &mut response)?
-        {
-            return http::check(&response, options.page_bytes);
+        let is_whole = stream.map_or(Ok(false), |stream| read(connection, stream, &mut response))?;
+        if !response.is_empty() && row.ttfb_ns.is_none() {
+            row.ttfb_ns = Some(row.elapsed_ns());
+        }
+        if is_whole {
+            http::check(&response, options.page_bytes)?;
+            row.ttlb_ns = Some(row.elapsed_ns());
+            return Ok(());
         }
         port.drive(handle, connection);
         if Instant::now() >= deadline {

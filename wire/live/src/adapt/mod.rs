@@ -22,7 +22,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use pqtap_protocol::{Cpu, Failure, Log, Pace, Run, emit, run_client};
+use pqtap_protocol::{Cpu, Failure, Log, Pace, Row, Run, emit, run_client};
 use serde_json::json;
 
 use output::Output;
@@ -52,6 +52,9 @@ pub enum Side {
         /// A connection has failed unless the program prints this.
         #[arg(long, default_value = "")]
         expect: String,
+        /// Put the end of what the program prints into each connection's row.
+        #[arg(long)]
+        keep_output: bool,
         #[command(flatten)]
         pace: Pace,
         #[command(flatten)]
@@ -89,7 +92,7 @@ pub fn run(side: &Side) -> Result<()> {
         Side::Server { port, udp, start_ms, .. } => {
             serve(program, *port, *udp, Duration::from_millis(*start_ms))
         }
-        Side::Client { expect, pace, .. } => connect(program, pace, expect),
+        Side::Client { expect, keep_output, pace, .. } => connect(program, pace, expect, *keep_output),
     }
 }
 
@@ -143,16 +146,17 @@ fn serve(program: &Program, port: u16, udp: bool, patience: Duration) -> Result<
     log.finish()
 }
 
-fn connect(program: &Program, pace: &Pace, expect: &str) -> Result<()> {
+fn connect(program: &Program, pace: &Pace, expect: &str, keep_output: bool) -> Result<()> {
     let (log, output) = (Log::open(&program.run, Cpu::children)?, Output::new()?);
     let timeout = Duration::from_millis(program.run.timeout_ms);
-    let attempt = || -> Result<Option<Failure>> {
+    let attempt = |row: &mut Row| -> Result<Option<Failure>> {
         output.clear()?;
         let mut child = program.spawn(Stdio::null(), &output)?;
         let in_time = readable([watch(&child)?.as_fd()], timeout)?[0];
         killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL).ok();
         let (status, said) = (child.wait()?, output.tail());
         let last_line = said.lines().next_back().unwrap_or("");
+        row.output = keep_output.then(|| said.clone());
         Ok(match (in_time, status.success() && output.contains(expect)) {
             (false, _) => Some(Failure::Timeout),
             (true, false) => Some(Failure::Other(format!("{} ended ({status}): {last_line}", program.name))),
@@ -160,8 +164,8 @@ fn connect(program: &Program, pace: &Pace, expect: &str) -> Result<()> {
         })
     };
     let ready = json!({"event": "ready", "pid": std::process::id(), "threads": true});
-    run_client((&program.run, pace), &log, &ready, |_| {
-        attempt().unwrap_or_else(|error| Some(Failure::Other(format!("{error:#}")))).map_or(Ok(()), Err)
+    run_client((&program.run, pace), &log, &ready, |row| {
+        attempt(row).unwrap_or_else(|error| Some(Failure::Other(format!("{error:#}")))).map_or(Ok(()), Err)
     })
 }
 
