@@ -64,6 +64,7 @@ def test_the_empty_response_over_quic_is_no_page(run):
     assert {(row["ttfb_ns"], row["ttlb_ns"]) for row in made.rows} == {("", "")}
 
 
+@HEAVY
 def test_times_outlast_turns_redissection_and_pruning(pqtap):
     keys = ("--kem", "X25519,P-256", "--sig", "ecdsa_p256", "--set", "page_bytes=3000")
     pqtap("run", "--name", "pages", *keys, "--rounds", 1, "--seconds", 0.05)
@@ -86,7 +87,7 @@ def test_a_whole_page_is_no_timeout_if_the_close_does_not_come(run, halting, mon
 
 
 def test_a_page_that_the_deadline_cuts_has_no_last_byte(run, halting):
-    made = run(False, server_peer=halting, page_bytes=3000, min_handshakes=1, timeout=0.075, **CHEAP)
+    made = run(False, server_peer=halting, page_bytes=3000, min_handshakes=1, timeout=0.06, **CHEAP)
     assert [(row["status"], row["ttlb_ns"], row["last_byte_ns"]) for row in made.rows] == [
         ("timeout", "", "")
     ]
