@@ -73,6 +73,7 @@ class Liboqs:
         manifest = asset(f"openssl-fork/stacks/crates/liboqs-{self.version}/Cargo.toml")
         source = crate_source(manifest, "oqs-sys") / "liboqs"
         options = [*_OPTIONS, *self._switches(source), f"-DOPENSSL_ROOT_DIR={openssl}"]
+        options.append(f"-DCMAKE_C_STANDARD_INCLUDE_DIRECTORIES={asset('openssl-fork/stacks/include')}")
         with tempfile.TemporaryDirectory(prefix="pqtap-liboqs-") as tree:
             cache.run_step(["cmake", "-S", source, "-B", tree, f"-DCMAKE_INSTALL_PREFIX={prefix}", *options])
             cache.run_step(["cmake", "--build", tree, "--parallel", str(len(os.sched_getaffinity(0)))])
