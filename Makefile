@@ -6,7 +6,7 @@ SIDE_BY_SIDE := --numprocesses auto --dist loadfile
 # Without bytecode, every start of pqtap would compile its Python again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run setup dev test test-all lint bench paper wheel lock
+.PHONY: run setup dev test test-all stacks lint bench paper wheel lock
 
 run: setup
 	@$(BIN)/pqtap run quick
@@ -23,16 +23,18 @@ test: dev
 	@tools/system-packages profile test
 	$(CARGO) test --locked --workspace --quiet
 	$(CARGO) test --locked --package pqtap-protocol --quiet
-	$(BIN)/python -m tools.stacks oqs-0.7.2 oqs-0.13
+	$(BIN)/python -m tools.stacks openssl-3.5
 	$(PYTEST) -m 'not heavy and not alone' $(SIDE_BY_SIDE)
 	$(PYTEST) -m 'not heavy and alone'
 
 # Only what `make test` leaves out; `make test test-all` runs everything.
-test-all: dev
-	@tools/system-packages profile test embedded heavy
-	$(BIN)/python -m tools.stacks
-	$(PYTEST) -m 'heavy and not alone' $(SIDE_BY_SIDE)
-	$(PYTEST) -m 'heavy and alone'
+test-all: stacks
+	@tools/system-packages profile test embedded sample $(if $(SAMPLE),,heavy)
+	$(PYTEST) -m 'heavy and not alone' $(if $(SAMPLE),--sample) $(SIDE_BY_SIDE)
+	$(PYTEST) -m 'heavy and alone' $(if $(SAMPLE),--sample)
+
+stacks: dev
+	$(BIN)/python -m tools.stacks $(if $(SAMPLE),oqs-0.7.2 rustls go)
 
 lint: dev
 	@tools/system-packages lint

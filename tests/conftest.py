@@ -19,6 +19,19 @@ if worker := os.environ.get("PYTEST_XDIST_WORKER"):
     os.sched_setaffinity(0, CORES[int(worker.removeprefix("gw")) % len(CORES) :: step])
 
 
+def pytest_addoption(parser):
+    parser.addoption("--sample", action="store_true", help="only the cases that are marked `sample`")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_sampled(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return any(mark.kwargs.items() <= parameters.items() for mark in item.iter_markers("sample"))
+
+    if config.getoption("sample"):
+        items[:] = filter(is_sampled, items)
+
+
 def pytest_xdist_auto_num_workers():
     return min(2, len(CORES))
 

@@ -16,6 +16,7 @@ from tests.support.processes import started_by, wait_for
 pytestmark = pytest.mark.heavy
 
 
+@pytest.mark.sample
 def test_a_detached_campaign_waits_reports_and_notifies(pqtap, tmp_path):
     name, message = "it's $(late)", tmp_path / "message"
     pqtap(
@@ -56,6 +57,7 @@ def test_a_campaign_that_must_stop_has_whole_rounds(tmp_path, monkeypatch):
     assert Counter(slot.round for slot, _ in campaign.finished()) == {1: 3, 2: 3}
 
 
+@pytest.mark.sample
 def test_precision_adds_rounds_and_the_control_reports_the_noise(pqtap, tmp_path):
     (file := tmp_path / "fine.toml").write_text("""
         control = true

@@ -68,6 +68,7 @@ def test_speed_is_pinned_and_a_suspended_round_is_timed_again(pqtap):
     assert "froze" in run["failed_attempts"][0]
 
 
+@pytest.mark.sample
 def test_speed_resumes_and_has_a_status(pqtap):
     program = pqtap.start(*SPEED, "--rounds", 4, "--seconds", 0.2, "--name", "n")
     wait_for(pqtap.run_folders)

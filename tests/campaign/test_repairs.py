@@ -61,6 +61,7 @@ def test_a_run_is_not_replaced_for_its_result(night):
     assert len(night.run_folders()) == 4
 
 
+@pytest.mark.sample
 def test_resume_makes_up_for_an_excluded_run_and_does_not_pair_it_with_strangers(night):
     excluded = night.manifests()[1]
     night("exclude", "--run", excluded["id"], "--reason", "a backup ran")
@@ -140,6 +141,7 @@ def test_speed_is_extended_too(pqtap):
     } == {2}
 
 
+@pytest.mark.sample
 def test_prune_keeps_the_captures_that_are_evidence_and_the_rest_still_loads(night):
     night("exclude", "--run", night.manifests()[0]["id"], "--reason", "odd")
     assert "Captures deleted: 3" in night("campaign", "prune", "n").stderr
@@ -154,6 +156,7 @@ def test_prune_keeps_the_captures_that_are_evidence_and_the_rest_still_loads(nig
     assert status(night)["runs_damaged"] == 0
 
 
+@pytest.mark.sample
 def test_delete_asks_first_and_frees_the_name(night):
     assert night.sql(RUNS) == WHOLE
     assert "shared database keeps them" in night("campaign", "delete", "n", input="n\n", status=1).stderr
@@ -224,6 +227,7 @@ def test_the_report_names_a_run_that_it_lacks(night):
     assert f"campaigns/n/runs/{folder.name} was not loaded" in page
 
 
+@pytest.mark.sample
 def test_a_namesake_loads_under_another_name_with_its_exclusions_and_its_damage_named(night, tmp_path):
     with Pqtap(tmp_path / "mine") as mine:
         night("exclude", "--run", night.manifests()[0]["id"], "--reason", "odd")

@@ -13,6 +13,7 @@ from tests.support.processes import wait_for
 pytestmark = [pytest.mark.heavy, pytest.mark.skipif(os.geteuid() != 0, reason="Slurm needs root")]
 
 
+@pytest.mark.sample
 def test_two_testbeds_put_every_run_once_into_one_database(pqtap, tmp_path):
     for name in ("rack-a", "rack-b", "rack-c"):
         (tmp_path / f"{name}.toml").write_text(f'name = "{name}"\nnamespaces = true\n')

@@ -45,6 +45,7 @@ def made(module_pqtap):
     return module_pqtap
 
 
+@pytest.mark.sample
 def test_the_wire_shows_short_turns_and_one_handshake_at_a_time(made):
     found = spans(made)
     assert all(before[1] < after[0] for before, after in itertools.pairwise(found))
@@ -53,6 +54,7 @@ def test_the_wire_shows_short_turns_and_one_handshake_at_a_time(made):
     assert len(set(itertools.pairwise(order))) == 6  # Each follows each other one.
 
 
+@pytest.mark.sample
 def test_each_run_has_its_own_capture_and_verdict(made):
     runs = made.manifests()
     assert len({run["turns"]["group"] for run in runs}) == 1
@@ -64,6 +66,7 @@ def test_each_run_has_its_own_capture_and_verdict(made):
     assert "0 changed" in made("load", "--redissect").stderr
 
 
+@pytest.mark.sample
 def test_rates_and_cpu_times_count_a_runs_own_turns_only(made):
     found = spans(made)
     assert found[-1][1] - found[0][0] > 0.85e9
@@ -72,6 +75,7 @@ def test_rates_and_cpu_times_count_a_runs_own_turns_only(made):
         assert all(side["cpu_user_ns"] + side["cpu_system_ns"] < 0.4e9 for side in run["usage"].values())
 
 
+@pytest.mark.sample
 def test_the_cold_first_handshake_of_a_turn_is_warm_up(made):
     rows = made.sql("select kem, warmup from handshakes order by t_start_ns")
     turns = [[row["warmup"] for row in turn] for _, turn in itertools.groupby(rows, lambda row: row["kem"])]
@@ -79,6 +83,7 @@ def test_the_cold_first_handshake_of_a_turn_is_warm_up(made):
     assert sum(row["warmup"] for row in rows) < 0.6 * len(rows)
 
 
+@pytest.mark.sample
 def test_the_summary_has_each_cost_over_the_baseline(made):
     totals = {row["kem"]: row["total_ms"] for row in made.sql("select kem, total_ms from latency")}
     for kem in KEMS[1:]:

@@ -138,6 +138,7 @@ def test_the_rows_go_to_the_database_that_is_named(pqtap, module_pqtap):
     assert json.loads(pqtap("sql", query, "--db", dsn, "--format", "json").stdout) == printed
 
 
+@pytest.mark.sample
 def test_the_database_and_the_report_hold_what_the_command_prints(pqtap, tmp_path):
     printed = embedded(pqtap, "--kem", "MLKEM512", "--samples", 4, "--name", "m4")
     assert printed == pqtap.sql(f"select {', '.join(printed[0])} from embedded order by role")

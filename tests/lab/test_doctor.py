@@ -30,6 +30,7 @@ def test_a_wrong_testbed_file_is_bad_input(pqtap, tmp_path):
 
 
 @pytest.mark.heavy
+@pytest.mark.sample
 def test_a_sound_lab_passes_with_advice_and_is_left_as_it_was(rack, lab_pqtap):
     fake_cpus(rack.hosts["server"])
     before = rack.settings()

@@ -38,6 +38,7 @@ def counts(program):
     return found
 
 
+@pytest.mark.sample
 def test_a_lab_with_awkward_names_counts_what_the_local_testbed_counts(build_rack, pqtap):
     rack = build_rack(wire="a'b\";c$d", ports=("t'0;", 't"1`'), store='it\'s a "folder"; $(x)')
     pqtap.env["PATH"], before = rack.path, rack.settings()
@@ -57,6 +58,7 @@ def test_a_lab_with_awkward_names_counts_what_the_local_testbed_counts(build_rac
     wait_for(lambda: not rack.processes())
 
 
+@pytest.mark.sample
 @pytest.mark.alone
 def test_a_lab_runs_under_load(lab_pqtap, rack):
     keys = ["--set", "load=100", "--seconds", "0.5", "--server", "stack,nginx"]
@@ -87,6 +89,7 @@ def test_a_death_in_mid_run_costs_that_try_only(rack, lab_pqtap, role, victims):
     assert rack.settings() == before
 
 
+@pytest.mark.sample
 def test_both_ends_are_profiled_over_ssh(rack, lab_pqtap):
     lab_pqtap(
         "run", "--kem", "X25519", "--rounds", "1", "--seconds", "1", "--profile", "--testbed", rack.file()

@@ -9,7 +9,7 @@ import pytest
 from pqtap_model import runfolder
 from tests.netem.kernel import run_with_netem
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.heavy, pytest.mark.sample]
 
 EXPERIMENT = """
 kem = "X25519"

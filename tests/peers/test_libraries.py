@@ -38,6 +38,9 @@ def test_every_client_works_with_every_server(pqtap):
     assert cells["rustls"] == ("works", "unsupported")
 
 
+@pytest.mark.sample(client="rustls", keys={"auth": "mutual"})
+@pytest.mark.sample(client="go", keys={"auth": "mutual"})
+@pytest.mark.sample(client="curl", keys={"auth": "mutual"})
 @pytest.mark.parametrize(
     "keys", [{}, {"auth": "mutual"}, {"auth": "mutual", "sig": "mldsa87", "certificates": "web"}], ids=str
 )
@@ -53,6 +56,9 @@ def test_each_clients_finished_is_the_one_that_tshark_decrypts(run, tamper, tmp_
     assert [int(row["t_fin_ns"]) for row in made.rows] == [times["t_fin_ns"] for times in expected]
 
 
+@pytest.mark.sample(server="rustls", keys={"mode": "hrr"})
+@pytest.mark.sample(server="go", keys={"mode": "resume"})
+@pytest.mark.sample(server="caddy", keys={"auth": "mutual"})
 @pytest.mark.parametrize(
     "keys",
     [
@@ -108,6 +114,8 @@ def test_each_client_honours_the_factors(run, client, keys):
     assert not any("key shares" in warning for warning in made.manifest.warnings)
 
 
+@pytest.mark.sample(client="rustls")
+@pytest.mark.sample(client="go")
 @pytest.mark.parametrize("client", CLIENTS)
 def test_each_client_refuses_a_chain_from_another_authority(run, monkeypatch, client):
     from pqtap_testbed import certificates

@@ -54,6 +54,8 @@ def test_nginx_takes_its_round_trips_and_serves_the_page(run, sig, trips):
     assert made.manifest.factors["flush"] == "native"
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_nginx_and_curl_run_on_our_provider(run):
     made = run(client_peer="curl", server_peer="nginx", kem="kyber512", sig="falcon512", page_bytes=1000)
     assert {(row["group_name"], row["status"]) for row in made.rows} == {("kyber512", "complete")}
@@ -70,6 +72,8 @@ def test_a_server_that_is_told_a_hybrid_and_picks_x25519_gives_no_valid_run(run,
     assert made.manifest.invalid_reason == "the wire shows the group X25519, not X25519MLKEM768"
 
 
+@pytest.mark.sample(client="rustls", habit="chunked")
+@pytest.mark.sample(client="go", habit="unsized")
 @pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.parametrize("habit", ["chunked", "unsized"])
 def test_a_page_is_read_as_http_says(run, scripted, client, habit):

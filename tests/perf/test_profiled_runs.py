@@ -34,6 +34,7 @@ def profiled(module_pqtap):
 
 @pytest.mark.parametrize("side", ["client", "server"])
 @pytest.mark.heavy
+@pytest.mark.sample
 def test_little_is_unknown(profiled, side):
     assert shares(profiled, "cpu_share", "library", sig="mldsa65", side=side).get("unknown", 0) < 0.02
     operations = shares(profiled, "operation_share", "operation", sig="mldsa65", side=side)
@@ -118,6 +119,7 @@ def test_a_whole_core_is_recorded_without_its_idle_time(pqtap):
 
 
 @pytest.mark.heavy
+@pytest.mark.sample
 def test_the_papers_asymmetries_hold(pqtap):
     on_oqs = (*PROFILED, "--stack", "oqs-0.7.2", "--set", "min_handshakes=100")
     pqtap(*on_oqs, "--kem", "kyber512", "--sig", "sphincsharaka128fsimple")

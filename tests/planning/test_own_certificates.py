@@ -185,6 +185,8 @@ def test_what_cannot_apply_to_them_is_refused(folder, keys, message):
         configuration(folder, **keys)
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_the_stack_follows_the_release_that_made_the_keys(tmp_path):
     pki.make(tmp_path, (pki.P256, pki.P256, ("falcon512",)), stack="oqs-0.7.2")
     assert configuration(tmp_path).stack == "oqs-0.7.2"

@@ -16,6 +16,7 @@ def blocks(kind):
 
 
 @pytest.mark.heavy
+@pytest.mark.sample
 def test_the_tutorial_leads_to_a_paper(pqtap, tmp_path):
     (tmp_path / "paper.toml").write_text(*blocks("toml"))
     (tmp_path / "paper.tex").write_text(*blocks("latex"))

@@ -74,6 +74,7 @@ def test_round_trips_are_those_of_the_papers_one_second_column(run, pqtap, keys,
 
 
 @pytest.mark.heavy
+@pytest.mark.sample(link="5g")
 @pytest.mark.parametrize("link", ["loss10", "lte-m", "5g", "delay 5ms 2ms loss gemodel 2% 30%"])
 def test_runs_on_bad_links_stay_valid(run, link):
     made = run(kem="X25519MLKEM768", sig="mldsa44", link=link, min_handshakes=10)

@@ -254,6 +254,7 @@ def test_a_run_under_load_is_profiled_and_dissected_anew_like_any(pqtap):
 
 
 @pytest.mark.heavy
+@pytest.mark.sample
 @needs_two_cores
 def test_a_search_is_a_campaign_that_resumes_and_is_reported(pqtap):
     """A link of 1 Mbit/s is a limit that no busy machine moves."""

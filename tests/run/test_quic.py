@@ -116,6 +116,7 @@ def test_a_value_that_would_have_no_effect_is_unsupported(keys, reason):
 
 
 @heavy
+@pytest.mark.sample
 def test_a_campaign_keeps_the_transports_apart_and_its_quic_runs_as_they_are(pqtap):
     pqtap(
         "run",
@@ -140,6 +141,8 @@ def test_a_campaign_keeps_the_transports_apart_and_its_quic_runs_as_they_are(pqt
 
 
 @heavy
+@pytest.mark.sample(client="rustls", server="go")
+@pytest.mark.sample(client="go", server="rustls")
 @pytest.mark.parametrize("server", [*LIBRARIES, "caddy"])
 @pytest.mark.parametrize("client", LIBRARIES)
 @pytest.mark.parametrize("keys", [{"auth": "mutual", "page_bytes": 300_000}, {"mode": "resume"}], ids=str)
@@ -156,7 +159,10 @@ def test_every_client_works_with_every_server(run, client, server, keys):
         {"stack": "oqs-0.13", "kem": "frodo640aes", "sig": "sphincssha2128fsimple"},
         {"stack": "openssl-4.1", "sig": "mldsa65"},
         {"stack": "openssl-distro", "certificates": "web", "compression": "brotli"},
-        {"stack": "rustls", "address_validation": "on", "congestion": "bbr", "compression": "zlib"},
+        pytest.param(
+            {"stack": "rustls", "address_validation": "on", "congestion": "bbr", "compression": "zlib"},
+            marks=pytest.mark.sample,
+        ),
         {"stack": "go", "address_validation": "on", "overlap": 4, "link": "delay 20ms"},
         {"cipher": "TLS_CHACHA20_POLY1305_SHA256"},
     ],

@@ -51,6 +51,7 @@ def test_under_loss_no_count_exceeds_what_the_time_allows(run):
 
 
 @pytest.mark.heavy
+@pytest.mark.sample
 @pytest.mark.parametrize(("bits", "round_trips"), [(128, 2), (192, 3), (256, 4)])
 def test_the_papers_sphincs_rows(run, bits, round_trips):
     made = run(stack="oqs-0.7.2", sig=f"sphincsharaka{bits}fsimple", link="delay 50ms", min_handshakes=4)

@@ -8,9 +8,6 @@ from pqtap_model import catalogue
 from pqtap_testbed import stacks
 from tests.endpoint.loopback import Loopback
 
-# `make test` builds these. The others cost minutes more on a cold cache.
-EVERYDAY_STACKS = ("openssl-3.5", "oqs-0.7.2", "oqs-0.13")
-
 
 def sample(names):
     """The first algorithm and the first hybrid of each family, which are its cheapest."""
@@ -19,10 +16,6 @@ def sample(names):
         algorithm = catalogue.lookup(name)
         firsts.setdefault((algorithm.family, algorithm.hybrid), name)
     return list(firsts.values())
-
-
-def case(stack, *values, heavy=False):
-    return pytest.param(stack, *values, marks=[pytest.mark.heavy] * (heavy or stack not in EVERYDAY_STACKS))
 
 
 def users_prefix(variable):

@@ -58,6 +58,7 @@ def test_a_level_is_the_papers_matrix_with_its_baselines(shared, experiment):
 
 
 @pytest.mark.heavy
+@pytest.mark.sample(variable=None)
 @pytest.mark.parametrize("variable", [None, "PQTAP_TEST_OQS_OPENSSL"])
 def test_the_server_sends_as_many_bytes_as_in_the_paper(pqtap, shared, variable):
     stack = ["--set", f"stack={users_prefix(variable)}"] if variable else []

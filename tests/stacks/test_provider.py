@@ -13,12 +13,14 @@ from pqtap_testbed import stacks
 from pqtap_testbed.stacks import provider
 from pqtap_testbed.stacks.compiler import Install, cc
 from pqtap_testbed.stacks.definitions import definitions
-from tests.stacks.support import case, sample
+from tests.stacks.support import sample
+
+pytestmark = pytest.mark.heavy
 
 SANITIZERS = ("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 # Families whose symbols say both the family and "avx2".
 SYMBOL_WORDS = {"Kyber": "kyber", "HQC": "hqc", "Falcon": "falcon", "Rainbow": "rainbow", "FrodoKEM": "frodo"}
-OQS_STACKS = [case(name) for name, definition in definitions().items() if definition.liboqs]
+OQS_STACKS = [name for name, definition in definitions().items() if definition.liboqs]
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +42,7 @@ def chosen(stack, kind):
     return [variants[name] for name in names if variants[name].algorithm.kind == kind]
 
 
+@pytest.mark.sample(stack="oqs-0.7.2")
 @pytest.mark.parametrize("kind", ["kem", "sig"])
 @pytest.mark.parametrize("stack", OQS_STACKS)
 def test_flipped_bits_and_truncated_input_are_refused_under_address_sanitizer(check, stack, kind):
@@ -53,6 +56,7 @@ def test_flipped_bits_and_truncated_input_are_refused_under_address_sanitizer(ch
     assert dict(line.split(" ", 1) for line in printed.splitlines()) == sizes
 
 
+@pytest.mark.sample(stack="oqs-0.7.2")
 @pytest.mark.parametrize("stack", OQS_STACKS)
 def test_the_module_exports_only_its_entry_point_and_keeps_liboqs_symbols_for_profiles(stack):
     module = stacks.ensure(stack).root / "lib" / provider.MODULE
@@ -61,6 +65,7 @@ def test_the_module_exports_only_its_entry_point_and_keeps_liboqs_symbols_for_pr
     assert ".eh_frame" in run_step(["readelf", "--sections", module])
 
 
+@pytest.mark.sample(stack="oqs-0.7.2")
 @pytest.mark.parametrize("stack", OQS_STACKS)
 def test_a_family_is_said_to_have_avx2_code_only_if_the_module_holds_some(stack):
     offers = stacks.ensure(stack).offers
@@ -71,6 +76,7 @@ def test_a_family_is_said_to_have_avx2_code_only_if_the_module_holds_some(stack)
             assert (offers[name].vector_code == "AVX2") == (word in vector), name
 
 
+@pytest.mark.sample
 def test_openssls_own_commands_work_with_a_hybrid_key(tmp_path):
     openssl, key, certificate = (
         stacks.ensure("oqs-0.7.2").openssl(),
@@ -84,6 +90,7 @@ def test_openssls_own_commands_work_with_a_hybrid_key(tmp_path):
     assert public == run_step([*openssl, "x509", "-in", certificate, "-noout", "-pubkey"])
 
 
+@pytest.mark.sample
 def test_a_key_that_was_to_be_encrypted_is_not_written_in_the_clear():
     command = ["genpkey", "-algorithm", "dilithium2", "-aes256", "-pass", "pass:secret"]
     result = subprocess.run(
@@ -93,6 +100,7 @@ def test_a_key_that_was_to_be_encrypted_is_not_written_in_the_clear():
     assert "PRIVATE KEY" not in result.stdout
 
 
+@pytest.mark.sample
 def test_a_copy_of_the_folder_loads_its_own_libraries_and_insists_on_its_module(tmp_path):
     stack = stacks.ensure("oqs-0.7.2")
     copy = shutil.copytree(stack.root, tmp_path / "on a node")

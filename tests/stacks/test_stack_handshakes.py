@@ -3,21 +3,25 @@
 import pytest
 
 from pqtap_builds.cache import build_once, run_step
+from pqtap_model import catalogue
 from pqtap_testbed import certificates, stacks
 from tests.endpoint.loopback import Loopback
-from tests.stacks.support import assert_verified, case, ends, sample, shake_hands
+from tests.stacks.support import assert_verified, ends, sample, shake_hands
 
 # A key of two primes would take minutes on each stack. These counts of primes take seconds, once.
 HUGE_RSA = {"rsa:7680": 4, "rsa:15360": 5}
 
 
 def claims():
+    everyday = [("openssl-3.5", name) for name in sample(stacks.offers("openssl-3.5"))]
+    sampled = [("oqs-0.7.2", name) for name in sample(catalogue.release("oqs-0.7.2"))]
     for stack in stacks.names():
-        offers = stacks.offers(stack)
-        # An oqs stack's own OpenSSL is the one that openssl-3.5 has sampled already.
-        own = [name for name, offer in offers.items() if stack == "openssl-3.5" or "liboqs" in offer.library]
-        sampled = sample(own)
-        yield from (case(stack, name, heavy=name not in sampled) for name in offers if name not in HUGE_RSA)
+        for name in stacks.offers(stack):
+            if name not in HUGE_RSA:
+                marks = [pytest.mark.heavy] * ((stack, name) not in everyday)
+                yield pytest.param(
+                    stack, name, marks=marks + [pytest.mark.sample] * ((stack, name) in sampled)
+                )
 
 
 @pytest.mark.parametrize(("stack", "name"), list(claims()))
@@ -64,6 +68,8 @@ def test_a_huge_rsa_key_completes_a_verified_handshake(stack, name, tmp_path):
     assert client.column("peer_sigalg") == [str(built.offers[name].codepoint)]
 
 
+@pytest.mark.heavy
+@pytest.mark.sample(stack="oqs-0.7.2")
 @pytest.mark.parametrize(
     ("stack", "name"), [("oqs-0.7.2", "dilithium2"), ("oqs-0.7.2", "p256_falcon512"), ("oqs-0.13", "mldsa44")]
 )
@@ -74,6 +80,8 @@ def test_a_wrong_authority_of_the_same_name_fails_the_handshake(stack, name, tmp
     assert "certificate" in row["reason"]
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_client_proves_itself_with_a_hybrid_certificate(tmp_path):
     both = ends(stacks.ensure("oqs-0.7.2"), "p256_dilithium2", tmp_path)
     _, server = both.run(client=both.identity("client"), server={"ca": both.ca})
@@ -81,6 +89,8 @@ def test_a_client_proves_itself_with_a_hybrid_certificate(tmp_path):
     assert set(server.column("outcome")) == {"ok"}
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_overlapped_handshakes_do_not_spoil_each_other(tmp_path):
     both = ends(stacks.ensure("oqs-0.7.2"), "hqc256", tmp_path)
     client, server = both.run({"min_handshakes": 200}, overlap=4)

@@ -6,6 +6,8 @@ from pqtap_model import catalogue
 from pqtap_testbed import stacks
 from tests.stacks.support import assert_verified, ends, shake_hands, users_prefix
 
+pytestmark = pytest.mark.heavy
+
 STANDARD = ["MLKEM512", "X25519MLKEM768", "SecP256r1MLKEM768", "SecP384r1MLKEM1024", "mldsa44", "mldsa87"]
 # In the fork these have the code points that are now ML-KEM's.
 MOVED = {"frodo640aes", "frodo640shake", "frodo976aes"}
@@ -26,7 +28,6 @@ def test_liboqs_talks_to_openssls_own_code(name, tmp_path):
     assert_both_directions(stacks.ensure("oqs-0.13"), stacks.ensure("openssl-3.5"), name, tmp_path)
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize(
     "name", [n for n in catalogue.release("oqs-0.7.2") if is_quick(n) and n not in MOVED]
 )
@@ -37,7 +38,6 @@ def test_the_provider_talks_to_oqs_openssl(name, tmp_path):
     assert_both_directions(stacks.ensure("oqs-0.7.2"), fork, name, tmp_path)
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize("name", list(filter(is_quick, catalogue.release("oqs-0.13"))))
 def test_the_provider_talks_to_oqs_provider_0_9(name, tmp_path):
     theirs = stacks.ensure(users_prefix("PQTAP_TEST_OQS_PROVIDER"))

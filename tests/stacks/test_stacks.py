@@ -11,6 +11,8 @@ from pqtap_model.errors import UsageError
 from pqtap_testbed import stacks
 from tests.stacks.support import assert_verified, ends, shake_hands, users_prefix
 
+HASWELL = ["avx2", "bmi1", "bmi2", "popcnt", "aes", "pclmulqdq"]
+
 
 @pytest.mark.parametrize(
     ("algorithms", "stack"),
@@ -49,15 +51,21 @@ def test_a_stack_is_built_once_it_has_been_asked_for():
     assert stacks.is_built("openssl-3.5")
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_the_implementation_names_the_library_and_the_code_that_a_cpu_gets():
-    haswell = ["avx2", "bmi1", "bmi2", "popcnt", "aes", "pclmulqdq"]
-    old, new = stacks.ensure("oqs-0.7.2").offers, stacks.ensure("oqs-0.13").offers
-    assert old["hqc128"].implementation_on(haswell) == "liboqs 0.7.2, AVX2"
-    assert old["hqc128"].implementation_on(["aes"]) == "liboqs 0.7.2, no AVX2"
-    assert old["sphincsharaka128fsimple"].implementation_on(["aes"]) == "liboqs 0.7.2, AES-NI"
-    assert new["hqc128"].implementation_on(haswell) == "liboqs 0.13.0, no AVX2"
-    assert new["mldsa65"].implementation_on(haswell) == "liboqs 0.13.0, AVX2"
-    assert old["mldsa65"].implementation.startswith("OpenSSL 3.5")
+    offers = stacks.ensure("oqs-0.7.2").offers
+    assert offers["hqc128"].implementation_on(HASWELL) == "liboqs 0.7.2, AVX2"
+    assert offers["hqc128"].implementation_on(["aes"]) == "liboqs 0.7.2, no AVX2"
+    assert offers["sphincsharaka128fsimple"].implementation_on(["aes"]) == "liboqs 0.7.2, AES-NI"
+    assert offers["mldsa65"].implementation.startswith("OpenSSL 3.5")
+
+
+@pytest.mark.heavy
+def test_a_later_liboqs_has_vector_code_for_other_algorithms():
+    offers = stacks.ensure("oqs-0.13").offers
+    assert offers["hqc128"].implementation_on(HASWELL) == "liboqs 0.13.0, no AVX2"
+    assert offers["mldsa65"].implementation_on(HASWELL) == "liboqs 0.13.0, AVX2"
 
 
 @pytest.mark.parametrize(
@@ -91,6 +99,7 @@ def own_install(tmp_path):
 
 
 @pytest.mark.heavy
+@pytest.mark.sample
 def test_what_a_users_install_offers_is_found_out(own_install, tmp_path, monkeypatch):
     expected = stacks.ensure("openssl-3.5")
     monkeypatch.setenv("PQTAP_CACHE", str(tmp_path / "cache"))
