@@ -7,7 +7,6 @@ import os
 import signal
 import sys
 
-from pqtap import piped
 from pqtap.console import show_messages
 from pqtap_model.errors import PqtapError
 
@@ -29,12 +28,9 @@ def main() -> None:
     # Asked to end, clean up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if plain := piped.recognize(sys.argv[1:]):
-            piped.analyze(*plain)
-        else:
-            from pqtap.app import app
+        from pqtap.app import app
 
-            app()
+        app()
     except BrokenPipeError:  # as in `pqtap analyze ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:

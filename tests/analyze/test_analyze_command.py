@@ -99,17 +99,8 @@ def test_the_remedy_for_an_unknown_link_type_works(tmp_path):
     assert api.analyze(cut) == api.analyze(handmade.write(tmp_path / "plain.pcap", handshake()))
 
 
-@pytest.mark.parametrize("options", [[], ["--extended"], ["--format", "json", "--extended"]])
-def test_a_plain_command_loads_no_parser_and_prints_the_same(pqtap, capture, options):
-    plain, parsed = (pqtap("analyze", *options, *end, capture) for end in ([], ["--"]))
-    assert (plain.stdout, plain.stderr) == (parsed.stdout, parsed.stderr)
-    imports = pqtap("analyze", *options, capture, env=pqtap.env | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "pqtap_wire" in imports
-    assert "typer" not in imports
-
-
 @pytest.mark.parametrize("options", [["--format"], ["--format", "xml"], ["--extnded"]])
-def test_a_mistyped_option_is_still_refused(pqtap, capture, options):
+def test_a_mistyped_option_is_refused(pqtap, capture, options):
     assert options[-1] in pqtap("analyze", capture, *options, status=2).stderr
 
 
