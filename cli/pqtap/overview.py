@@ -10,13 +10,12 @@ from pqtap.output import print_rows
 from pqtap_model import catalogue
 from pqtap_wire import Summary, medians
 from pqtap_wire.medians import SIZES, TIMES
-from pqtap_wire.migration import Migration
+from pqtap_wire.migration import COUNTS, Migration
 from pqtap_wire.servers import By, Selection, pooling_warning
 from pqtap_wire.sightings import dissect
 
 log = logging.getLogger(__name__)
 
-_COUNTS = ("connections", "offered_pq", "got_pq", "fell_back", "retried", "offer_unknown", "choice_unknown")
 _MOST_SERVERS = 20
 
 
@@ -26,13 +25,13 @@ def print_groups(captures: Sequence[Path], selection: Selection, by: Sequence[By
         groups, migrations = medians.by_group(sightings, by)
     columns = [*by, "tls", "group", "mode", "complete", *(f"{time}_ms" for time in TIMES), *SIZES, "others"]
     # Under a table the counts come as sentences.
-    counts = () if format is Format.TABLE else _COUNTS
+    counts = () if format is Format.TABLE else COUNTS
     rows = [
         [
             *server,
             *key,
             *_cells(group, format),
-            *(getattr(group.uptake, count) for count in counts),
+            *group.uptake.counts()[: len(counts)],
             transport,
         ]
         for (transport, *key, server), group in groups.items()
@@ -62,7 +61,10 @@ def _cells(group: medians.Group, format: Format) -> Iterator[object]:
 def _print_migration(migration: Migration, heading: str) -> None:
     print(f"\n{heading}{migration.overall.describe()}")
     servers = migration.laggards()
-    rows = [(server, name, one.connections, one.fell_back, one.retried) for server, name, one in servers]
+    rows = [
+        (server, name, one.connections, one.fell_back.count, one.retried.count)
+        for server, name, one in servers
+    ]
     if rows:
         print()
         print_rows(["server", "server_name", "connections", "fell_back", "retried"], rows[:_MOST_SERVERS])

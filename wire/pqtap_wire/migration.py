@@ -5,44 +5,67 @@ from dataclasses import dataclass, field
 
 from pqtap_model.observation import Sighting
 
+COUNTS = ("connections", "offered_pq", "got_pq", "fell_back", "retried", "offer_unknown", "choice_unknown")
+
 
 @dataclass(slots=True)
+class Share:
+    """For how many connections something holds, of those for which the capture tells."""
+
+    yes: int = 0
+    known: int = 0
+
+    def add(self, holds: bool | None) -> None:
+        """Count a connection."""
+        self.yes += bool(holds)
+        self.known += holds is not None
+
+    @property
+    def count(self) -> int | None:
+        """None if the capture tells for no connection."""
+        return self.yes if self.known else None
+
+    def describe(self, connections: int, what: str) -> str:
+        """The share among the known ones."""
+        if not self.known:
+            return f"it is unknown how many {what}"
+        among = "" if self.known == connections else f" of the {self.known:,} for which that is known"
+        return f"{self.yes:,} ({100 * self.yes / self.known:.1f} %{among}) {what}"
+
+
 class Uptake:
     """Counts of connections, whatever their status."""
 
-    connections: int = 0
-    offered_pq: int = 0
-    got_pq: int = 0
-    fell_back: int = 0
-    retried: int = 0
-    offer_unknown: int = 0
-    choice_unknown: int = 0
+    def __init__(self) -> None:
+        self.connections = 0
+        self.offered, self.got, self.fell_back, self.retried = Share(), Share(), Share(), Share()
 
     def add(self, one: Sighting) -> None:
         """Count a connection."""
-        # A server can choose only what was offered, even where the capture lacks that part of the hello.
-        offered = one.chose_post_quantum or one.offered_post_quantum
         self.connections += 1
-        self.offered_pq += bool(offered)
-        self.got_pq += bool(one.chose_post_quantum)
-        self.fell_back += bool(one.classical_fallback)
-        self.retried += bool(one.hello_retry)
-        self.offer_unknown += offered is None
-        self.choice_unknown += one.chose_post_quantum is None
+        # A server can choose only what was offered, even where the capture lacks that part of the hello.
+        self.offered.add(one.chose_post_quantum or one.offered_post_quantum)
+        self.got.add(one.chose_post_quantum)
+        self.fell_back.add(one.classical_fallback)
+        self.retried.add(one.hello_retry or (False if one.tls_version else None))
+
+    def counts(self) -> tuple[int | None, ...]:
+        """Those of COUNTS."""
+        shares = (self.offered, self.got, self.fell_back, self.retried)
+        unknown = (self.connections - share.known for share in (self.offered, self.got))
+        return self.connections, *(share.count for share in shares), *unknown
 
     def describe(self) -> str:
         """The shares, and for how many connections the capture cannot tell."""
-
-        def share(count: int) -> str:
-            return f"{count:,} ({100 * count / self.connections:.1f} %)"
-
+        total = self.connections
+        offered = self.offered.describe(total, "offered a post-quantum group")
+        fell_back = self.fell_back.describe(total, "fell back to a classical one")
         text = (
-            f"Of {self.connections:,} connections, {share(self.offered_pq)} offered a post-quantum group "
-            f"and {share(self.got_pq)} got one.\n"
-            f"{share(self.fell_back)} fell back to a classical one, and {share(self.retried)} had to retry."
+            f"Of {total:,} connections, {offered} and {self.got.describe(total, 'got one')}.\n"
+            f"{fell_back[0].upper()}{fell_back[1:]}, and {self.retried.describe(total, 'had to retry')}."
         )
-        unknown = {"the client's offer": self.offer_unknown, "the server's choice": self.choice_unknown}
-        if gaps := [f"{what} in {count:,}" for what, count in unknown.items() if count]:
+        known = {"the client's offer": self.offered.known, "the server's choice": self.got.known}
+        if gaps := [f"{what} in {total - count:,}" for what, count in known.items() if count < total]:
             text += f"\nThe capture does not tell {', nor '.join(gaps)}."
         return text
 
@@ -63,5 +86,9 @@ class Migration:
 
     def laggards(self) -> list[tuple[str | None, str | None, Uptake]]:
         """The servers that fell back or asked for a retry, those that did so most often first."""
-        found = [(*key, uptake) for key, uptake in self.servers.items() if uptake.fell_back or uptake.retried]
-        return sorted(found, key=lambda server: -server[2].fell_back - server[2].retried)
+        found = [
+            (*key, uptake)
+            for key, uptake in self.servers.items()
+            if uptake.fell_back.yes or uptake.retried.yes
+        ]
+        return sorted(found, key=lambda server: -server[2].fell_back.yes - server[2].retried.yes)
