@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from pqtap_builds import commit
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -34,5 +36,6 @@ def test_the_wheel_measures_and_reports_without_the_checkout(pqtap, tmp_path):
         str(tmp_path)
     )
     assert "mldsa65" in installed("-m", "pqtap", "run", "quick", "--rounds", "1", "--seconds", "0.05")
+    assert {run["pqtap_commit"] for run in pqtap.manifests()} == {commit.of_checkout(ROOT)}
     installed("-m", "pqtap", "report")
     assert (pqtap.results / "report/index.html").stat().st_size > 10_000
