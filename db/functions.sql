@@ -40,7 +40,9 @@ language sql as $$
             percentile_disc(0.5) within group (order by store.ranked(status, round_trips)) end,
         null,
         (select r.classical_fallback from store.runs r where r.run_key = key)
-            or (not has_client and bool_or(classical_fallback) filter (where complete)),
+            or (not has_client and case
+                when bool_or(classical_fallback) then true when every(classical_fallback is not null) then false
+            end),
         percentile_disc(0.5) within group (order by amplification_waits) filter (where complete),
         percentile_disc(0.5) within group (order by window_waits) filter (where complete),
         case when every(complete and client_ns is not null) then sum(client_ns) end,

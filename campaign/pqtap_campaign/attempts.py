@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from pqtap_builds import commit
 from pqtap_campaign import clock
 from pqtap_campaign.ledger import Record
 from pqtap_campaign.progress import Progress
@@ -95,8 +96,9 @@ def _attempt(
 
 def _manifest(progress: Progress, site: Site, slot: Slot, failures: list[str]) -> Manifest:
     plan, manifest = progress.campaign.plan, progress.workload.manifest(site, slot)
-    manifest.campaign_created_at, manifest.failed_attempts = plan.created_at, list(failures)
-    manifest.replaces = progress.predecessor(slot)
+    manifest.campaign, manifest.campaign_created_at = progress.campaign.identity.first_name, plan.created_at
+    manifest.replaces, manifest.failed_attempts = progress.predecessor(slot), list(failures)
+    manifest.pqtap_commit = commit.of_pqtap()
     manifest.warnings += [*plan.changes, *([_SHARED] if plan.share_cores else [])]
     return manifest
 

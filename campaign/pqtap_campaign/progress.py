@@ -105,8 +105,9 @@ class Progress:
     def _covering(self, record: Record) -> Exclusion | None:
         plan, own = self.campaign.plan, UUID(record.id)
         ids = {own, *(self.campaign.successors(own) if self._redissected else ())}
+        started_at = datetime.fromtimestamp(record.started_at, UTC)
         run = exclusions.Measured(
-            plan.name, record.testbed, datetime.fromtimestamp(record.started_at, UTC), plan.created_at
+            self.campaign.identity.first_name, record.testbed, started_at, plan.created_at
         )
         named = (each for each in self._exclusions if {each.run, *(each.only_runs or ())} & ids)
         return next(named, None) or next((each for each in self._exclusions if each.describes(run)), None)

@@ -18,12 +18,13 @@ from pqtap_campaign.workloads import WORKLOADS
 from pqtap_model import runfolder
 from pqtap_model.durable import write_atomically
 from pqtap_model.errors import PqtapError, UsageError, nearest
+from pqtap_model.identity import Home, Identity
 from pqtap_model.locks import try_lock
 from pqtap_model.manifest import Manifest
+from pqtap_model.runfolder import PLAN
 from pqtap_testbed.planning.plan import FORMAT, Plan
 from pqtap_testbed.planning.schedule import Slot
 
-_PLAN = "campaign.json"
 _START_ONE = "Start one with `pqtap run`, or name another --results."
 
 Phase = Literal["planned", "waiting", "queued", "running", "finished", "stopped", "interrupted", "failed"]
@@ -44,6 +45,8 @@ class Campaign:
 
     def __init__(self, folder: Path, plan: Plan) -> None:
         self.folder, self.plan, self.workload = folder, plan, WORKLOADS[plan.kind](plan)
+        self.identity = Identity(plan.name, plan.created_at)
+        plan.name = Home(folder).naming(self.identity).name
 
     @classmethod
     def create(cls, results: Path, plan: Plan) -> "Campaign":
@@ -67,7 +70,7 @@ class Campaign:
         found = []
         for folder in _folders(results):
             try:
-                found.append(cls._read(folder / _PLAN))
+                found.append(cls._read(folder / PLAN))
             except PqtapError as error:
                 logging.getLogger(__name__).log(logging.DEBUG if quiet else logging.WARNING, "%s", error)
         return sorted(found, key=lambda campaign: campaign.plan.created_at)
@@ -76,7 +79,7 @@ class Campaign:
     def open(cls, results: Path, name: str) -> "Campaign":
         """The campaign with that name in its plan, whatever its folder is called by now."""
         usual = runfolder.campaign_dir(results, name).absolute()
-        there = cls._read(usual / _PLAN) if usual in _folders(results) else None
+        there = cls._read(usual / PLAN) if usual in _folders(results) else None
         if there and there.plan.name == name:
             return there
         named = {campaign.plan.name: campaign for campaign in cls.all(results)}
@@ -128,7 +131,8 @@ class Campaign:
 
     def save(self) -> None:
         """Store the plan."""
-        write_atomically(self.folder / _PLAN, self.plan.model_dump_json(indent=1) + "\n")
+        stored = self.plan.model_copy(update={"name": self.identity.first_name})
+        write_atomically(self.folder / PLAN, stored.model_dump_json(indent=1) + "\n")
 
     def discard_if_empty(self) -> None:
         """Free the name of a campaign that never measured anything."""
@@ -206,7 +210,7 @@ class Campaign:
 
     def _refuse_if_taken(self) -> None:
         renamed = (each for each in self.all(self.results, quiet=True) if each.plan.name == self.plan.name)
-        if (self.folder / _PLAN).exists() or self.runs.exists() or any(renamed):
+        if (self.folder / PLAN).exists() or self.runs.exists() or any(renamed):
             raise UsageError(
                 f"A campaign named '{self.plan.name}' exists.",
                 "Choose another --name, or use `pqtap resume`.",
@@ -234,5 +238,5 @@ def _folders(results: Path) -> list[Path]:
     return [
         folder
         for folder in results.absolute().glob("campaigns/[!.]*/")
-        if not os.access(folder, os.R_OK | os.X_OK) or (folder / _PLAN).exists() or (folder / "runs").exists()
+        if not os.access(folder, os.R_OK | os.X_OK) or (folder / PLAN).exists() or (folder / "runs").exists()
     ]

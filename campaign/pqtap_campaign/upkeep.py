@@ -14,7 +14,9 @@ from pqtap_campaign import clock, slurm
 from pqtap_campaign.progress import Progress
 from pqtap_campaign.store import Campaign
 from pqtap_model import runfolder
+from pqtap_model.durable import sync_to_disk
 from pqtap_model.errors import PqtapError, UsageError
+from pqtap_model.identity import Home
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +57,7 @@ def remembered_stop_by(campaign: Campaign, start: datetime | None) -> datetime |
 
 def stop(campaign: Campaign) -> bool:
     """Interrupt it as Ctrl-C would, and wait for that. False if it was not running."""
-    cancel = f"scancel --name={shlex.quote(slurm.job_name(campaign))}"
+    cancel = _cancel(campaign)
     if not campaign.is_held():
         if campaign.state().phase == "queued":
             log.info("If Slurm has jobs for it, end them with: %s", cancel)
@@ -71,6 +73,21 @@ def stop(campaign: Campaign) -> bool:
             raise PqtapError(f"Process {pid} has not ended.", f"`kill -9 {pid}` loses no finished run.")
         time.sleep(0.05)
     return True
+
+
+def rename(campaign: Campaign, name: str) -> None:
+    """Its folder moves first, which changes nothing for any command. One write then gives it the name."""
+    target = runfolder.campaign_dir(campaign.results, name)
+    if target != campaign.folder and target.exists():
+        raise UsageError(f"{target} exists.", "Choose another name, or move that folder.")
+    if campaign.state().phase == "queued":
+        log.warning(
+            "If Slurm has jobs for it, they know only its old name. End them with: %s", _cancel(campaign)
+        )
+    with campaign.held():
+        campaign.folder = campaign.folder.rename(target)
+        sync_to_disk(target.parent)
+        Home(target).rename(campaign.identity, name)
 
 
 def delete(campaign: Campaign) -> None:
@@ -91,6 +108,10 @@ def prune(campaign: Campaign) -> tuple[int, int]:
                 size = max(_unlink(folder / runfolder.CAPTURE) for folder in folders)
                 runs, freed = runs + bool(size), freed + size
     return runs, freed
+
+
+def _cancel(campaign: Campaign) -> str:
+    return f"scancel --name={shlex.quote(slurm.job_name(campaign))}"
 
 
 def _unlink(file: Path) -> int:

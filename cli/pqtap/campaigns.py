@@ -16,7 +16,7 @@ from pqtap_campaign.runner import Execution
 from pqtap_campaign.status import Status, notify, status_of
 from pqtap_campaign.store import Campaign
 from pqtap_db import campaigns
-from pqtap_model.errors import PqtapError
+from pqtap_model.errors import PqtapError, UsageError
 from pqtap_testbed.planning.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,8 @@ def refuse_taken_name(results: Path, name: str, dsn: str | None) -> None:
         except PqtapError as error:
             log.warning("Measuring goes on, but nothing can be loaded for now. %s", error)
         else:
-            campaigns.refuse_taken_name(db, name)
+            if campaigns.is_taken(db, name):
+                raise UsageError(f"The database has a campaign named '{name}'.", "Choose another --name.")
 
 
 def begin(
@@ -122,8 +123,9 @@ class _Loader:
 
     def load(self) -> None:
         try:
-            with pqtap_db.connect_current(self._campaign.results, self._dsn):
-                self._down = False
+            with pqtap_db.connect(self._campaign.results, self._dsn) as db:
+                pqtap_db.catch_up(db)
+            self._down = False
         except (PqtapError, OSError) as error:
             if not self._down:
                 log.warning("Runs are kept in their folders until the database is back. %s", error)

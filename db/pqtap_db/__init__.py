@@ -8,7 +8,7 @@ from pqtap_db import schema
 from pqtap_db.database import Database, open_connection
 from pqtap_db.load import Loaded, load_runs
 from pqtap_db.server import Server
-from pqtap_db.sync import catch_up
+from pqtap_db.sync import catch_up, tell_what_is_missing
 
 __all__ = ["Database", "Loaded", "catch_up", "connect", "connect_current", "load_runs"]
 
@@ -27,7 +27,10 @@ def connect(results: Path, dsn: str | None = None) -> Iterator[Database]:
 
 @contextmanager
 def connect_current(results: Path, dsn: str | None = None) -> Iterator[Database]:
-    """As `connect`, once the database holds all that the results folder does."""
+    """For reading: the private database first catches up with its folder, and a shared one gets nothing."""
     with connect(results, dsn) as db:
-        catch_up(db)
+        if db.private:
+            catch_up(db)
+        else:
+            tell_what_is_missing(db)
         yield db

@@ -3,15 +3,27 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal
 from uuid import UUID
 
 from pqtap_db.database import Database
 from pqtap_model.errors import UsageError, nearest
+from pqtap_model.identity import own_runs
 
 Row = dict[str, Any]
 View = Literal["latency", "operation_share", "load", "capacity"]
 
+_SAMPLE = 100
+_CAMPAIGNS_OF_RUNS = """
+select distinct campaign from store.runs join store.configurations using (configuration)
+where run = any (%s::uuid[])
+"""
+_ORIGINS = """
+select campaign, min(testbed) || to_char(min(started_at), ', YYYY-MM-DD HH24:MI "UTC"') as origin
+from store.runs join store.configurations using (configuration)
+where campaign = any (%s) group by campaign order by min(started_at), campaign
+"""
 _BY_OPERATION = "array_position(array['keygen', 'encapsulate', 'decapsulate', 'sign', 'verify'], operation)"
 
 
@@ -29,10 +41,38 @@ class LeftOut:
         return self.excluded.total() + self.missing
 
 
-def refuse_taken_name(db: Database, name: str) -> None:
-    """A shared database would pool two campaigns of one name, wherever their folders are."""
-    if db.query("select 1 from runs where %s in (campaign, split_part(campaign, '@', 1)) limit 1", [name]):
-        raise UsageError(f"The database has a campaign named '{name}'.", "Choose another --name.")
+def view_name(db: Database, name: str) -> str:
+    """What the views call the campaign that a user or a plan calls `name`. The results folder's own wins."""
+    known = db.query("select distinct name, campaign from store.campaigns order by campaign")
+    found = [row["campaign"] for row in known if name in row.values()]
+    # Any of its runs tells, but some may be damaged.
+    if own := [str(run) for run in islice(own_runs(db.results, name), _SAMPLE)]:
+        mine = db.column(_CAMPAIGNS_OF_RUNS, [own])
+        if not mine:
+            other = "Another campaign has that name there. " * bool(found)
+            raise UsageError(
+                f"The database lacks the campaign '{name}' of {db.results}.", f"{other}Run `pqtap load`."
+            )
+        found = mine
+    if not found:
+        choices = [row["campaign"] for row in known]
+        raise UsageError(f"There is no campaign '{name}'.", nearest(name, choices) if choices else None)
+    if len(found) > 1:
+        choices = [f"{row['campaign']} ({row['origin']})" for row in db.query(_ORIGINS, [found])]
+        raise UsageError(f"Several campaigns are named '{name}'.", f"Choose from: {', '.join(choices)}.")
+    return str(found[0])
+
+
+def is_taken(db: Database, name: str) -> bool:
+    """Whether a campaign has the name. Namesakes are kept apart, but each then needs a suffix."""
+    sql = "select 1 from store.campaigns where %s in (campaign, name, split_part(name, '@', 1)) limit 1"
+    return bool(db.query(sql, [name]))
+
+
+def all_runs(db: Database, campaign: str) -> set[UUID]:
+    """Superseded ones too."""
+    sql = "select run from store.runs join store.configurations using (configuration) where campaign = %s"
+    return set(map(UUID, db.column(sql, [campaign])))
 
 
 def left_out(db: Database, runs: Sequence[UUID]) -> LeftOut:
@@ -46,10 +86,8 @@ def left_out(db: Database, runs: Sequence[UUID]) -> LeftOut:
 
 def handshake_runs(db: Database, campaign: str | None) -> set[UUID]:
     """The runs with handshakes, of one campaign or of all."""
-    runs = db.query("select run, campaign from runs where handshakes + failures is not null")
-    if campaign and campaign not in (known := sorted({run["campaign"] for run in runs})):
-        raise UsageError(f"There is no campaign '{campaign}'. {nearest(campaign, known)}")
-    return {UUID(run["run"]) for run in runs if campaign in (None, run["campaign"])}
+    sql = "select run from runs where handshakes + failures is not null and campaign = coalesce(%s, campaign)"
+    return set(map(UUID, db.column(sql, [campaign and view_name(db, campaign)])))
 
 
 def rows(db: Database, view: View, campaign: str) -> list[Row]:

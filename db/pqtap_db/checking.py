@@ -27,7 +27,7 @@ def differences(db: Database) -> Iterator[tuple[bool, str]]:
         except (PqtapError, OSError) as error:
             yield False, f"{folder} is damaged: {error}"
             continue
-        if run not in keys:
+        if run not in keys and db.private:  # A shared one has only what was uploaded.
             yield True, f"The database lacks {folder}."
         for table, counts in stored.items() if run in keys else ():
             if (found := counts[keys[run]]) != wanted[table]:
@@ -36,7 +36,7 @@ def differences(db: Database) -> Iterator[tuple[bool, str]]:
         yield True, f"The database lacks the configurations of {orphans} runs."
     known = set(db.column("select exclusion from store.exclusions"))
     for entry in exclusions.read_all(db.results):
-        if entry.exclusion not in known:
+        if entry.exclusion not in known and db.private:
             yield True, f"The database lacks the exclusion {entry.exclusion}."
 
 

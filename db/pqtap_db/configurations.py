@@ -1,4 +1,4 @@
-"""A run's configuration: its hash, which never changes, and the columns that follow from it."""
+"""A run's configuration: its hash, which no upgrade changes, and the columns that follow from it."""
 
 import json
 from uuid import NAMESPACE_URL, uuid5
@@ -18,10 +18,10 @@ def later_factors() -> list[str]:
     return [name for name in FACTORS if name not in FIRST_FACTORS]
 
 
-def insert(db: Database, manifest: Manifest) -> str:
-    """Store a run's configuration, and return its hash."""
+def insert(db: Database, manifest: Manifest, campaign: str) -> str:
+    """Store a run's configuration under the views' name for its campaign, and return its hash."""
     factors = _hashed_factors(manifest)
-    names = {"campaign": manifest.campaign, "testbed": manifest.testbed, "label": manifest.label}
+    names = {"campaign": campaign, "testbed": manifest.testbed, "label": manifest.label}
     key = str(uuid5(NAMESPACE_URL, json.dumps([*names.values(), factors], sort_keys=True)))
     row: dict[str, object] = {"configuration": key, **names, "open_ended": _is_open_ended(manifest)}
     # An import's later factors are unknown unless it has them, even at their defaults.

@@ -2,9 +2,10 @@
 
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
+from itertools import compress
 from uuid import UUID
 
-from pqtap_db import queries
+from pqtap_db import campaigns, queries
 from pqtap_db.database import Database
 from pqtap_db.sync import catch_up
 from pqtap_db.takeover import take_over as take_over
@@ -13,15 +14,20 @@ from pqtap_model.errors import UsageError, nearest
 from pqtap_model.exclusions import CampaignId, Exclusion
 
 _MATCHING = """
-select run, testbed, campaign_created_at, imported_from is not null as imported,
+select run, testbed, imported_from is not null as imported,
     run in (select run from store.judged) as current
 from store.runs join store.configurations using (configuration)
 where run = coalesce(%(run)s, run)
     and campaign = coalesce(%(campaign)s, campaign) and testbed = coalesce(%(testbed)s, testbed)
     and started_at >= coalesce(%(since)s::timestamptz, '-infinity')
     and started_at < coalesce(%(until)s::timestamptz, 'infinity')
-order by testbed, campaign_created_at, run
+order by testbed, run
 """
+_IDENTITY = """
+select first_name, campaign_created_at, campaign <> name as has_namesake
+from store.campaigns where campaign = %s order by own desc, campaign_created_at, identity limit 1
+"""
+_TESTBEDS = "select distinct testbed from runs order by 1"
 _LISTED = """
 select exclusion, created_at, reason, run, campaign, testbed, since, until, active, runs
 from exclusions order by created_at
@@ -30,9 +36,10 @@ from exclusions order by created_at
 
 def exclude(db: Database, exclusion: Exclusion) -> int:
     """Keep and apply an exclusion, and return how many runs it covers. One that covers none is a mistake."""
-    for column, wanted in (("campaign", exclusion.campaign), ("testbed", exclusion.testbed)):
-        if wanted and wanted not in (known := db.column(f"select distinct {column} from runs order by 1")):
-            raise UsageError(f"There is no {column} '{wanted}'. {nearest(wanted, known) if known else ''}")
+    if exclusion.campaign:
+        exclusion = exclusion.model_copy(update={"campaign": campaigns.view_name(db, exclusion.campaign)})
+    if (testbed := exclusion.testbed) and testbed not in (known := db.column(_TESTBEDS)):
+        raise UsageError(f"There is no testbed '{testbed}'. {nearest(testbed, known) if known else ''}")
     runs = db.query(_MATCHING, exclusion.model_dump(mode="json"))
     if not runs:
         raise UsageError("No run began in that time. Times are local; the view `runs` has them in UTC.")
@@ -41,11 +48,13 @@ def exclude(db: Database, exclusion: Exclusion) -> int:
         # A bad night here says nothing about another testbed whose runs are loaded later.
         meant["testbed"] = runs[0]["testbed"]
     if exclusion.campaign and not exclusion.run:
-        # Nor does a bad campaign about the next of its name. An import has only its runs to go by.
-        measured = (run for run in runs if not run["imported"])
-        ids = (CampaignId(testbed=run["testbed"], created_at=run["campaign_created_at"]) for run in measured)
-        meant["campaigns"] = tuple(dict.fromkeys(ids))
-        meant["only_runs"] = tuple(UUID(run["run"]) for run in runs if run["imported"]) or None
+        # Nor does a bad campaign about others of its name. Where no time tells them apart, its runs do.
+        name, created_at, has_namesake = db.query(_IDENTITY, [exclusion.campaign])[0].values()
+        by_run = [run["imported"] or (has_namesake and not created_at) for run in runs]
+        testbeds = dict.fromkeys(run["testbed"] for run, named in zip(runs, by_run, strict=True) if not named)
+        meant["campaign"] = name
+        meant["campaigns"] = tuple(CampaignId(testbed=each, created_at=created_at) for each in testbeds)
+        meant["only_runs"] = tuple(UUID(run["run"]) for run in compress(runs, by_run)) or None
     _keep(db, exclusion.model_copy(update=meant))
     return sum(run["current"] for run in runs)
 

@@ -4,16 +4,16 @@ import logging
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 from psycopg2.extras import Json
 
-from pqtap_db import configurations
+from pqtap_db import configurations, naming
 from pqtap_db.database import Database, RefusedError
 from pqtap_db.tables import copy_table
 from pqtap_model import runfolder
 from pqtap_model.errors import PqtapError, UsageError
+from pqtap_model.identity import Home, Homes
 from pqtap_model.manifest import Manifest
 
 log = logging.getLogger(__name__)
@@ -30,16 +30,9 @@ TABLES = (
 _HAS_GROWN = """
 select count(*) > 2 * (select reltuples from pg_class where oid = 'store.runs'::regclass) from store.runs
 """
-_POOLED = """
-select distinct campaign, testbed
-from (
-    select configuration from store.counted where round is not null and replaces is null
-    group by configuration, pool, round having count(*) > 1
-) as twice
-join store.configurations using (configuration)
-"""
 _ANALYZE = """
 analyze (skip_locked) store.runs, store.configurations, store.summaries, store.exclusions, store.algorithms,
+    store.campaigns, store.folders,
     store.tails, store.cpu_windows, store.handshakes (run_key)
 """
 
@@ -61,18 +54,18 @@ class Loaded:
 
 def load_runs(db: Database, folders: Iterable[Path]) -> Loaded:
     """Load the run folders that the database lacks. A bad one is reported, and the others go on."""
-    loaded = Loaded()
+    loaded, homes = Loaded(), Homes()
     for folder in folders:
-        load_run(db, folder, loaded)
+        load_run(db, folder, loaded, homes)
     if loaded.new:
         refresh(db)
     return loaded
 
 
-def load_run(db: Database, folder: Path, loaded: Loaded) -> bool:
+def load_run(db: Database, folder: Path, loaded: Loaded, homes: Homes | None = None) -> bool:
     """Load one folder and count it in `loaded`. True if the run is new."""
     try:
-        is_new = _load(db, folder)
+        is_new = _load(db, folder, (homes or Homes()).of(folder))
     except (UsageError, OSError, ValueError) as error:
         own = folder.absolute().is_relative_to(db.results / "campaigns") and folder.parent.name == "runs"
         hint = " `pqtap resume` sets it aside, and measures it again." if own and _is_damaged(folder) else ""
@@ -84,13 +77,13 @@ def load_run(db: Database, folder: Path, loaded: Loaded) -> bool:
 
 
 def refresh(db: Database) -> None:
-    """After a change: keep queries fast, and warn of campaigns that have become one."""
+    """After a change: name the campaigns, and keep queries fast."""
+    with db.transaction():
+        naming.settle(db)
     # The private server seldom lives long enough for autovacuum to gather statistics.
     if db.column(_HAS_GROWN)[0]:
         db.query(_ANALYZE)
     db.query("call store.refresh_tails()")
-    for row in db.query(_POOLED):
-        _warn_of_pooling(**row)
 
 
 def stamp(db: Database, folder: Path) -> tuple[str, int]:
@@ -103,24 +96,17 @@ def stamp(db: Database, folder: Path) -> tuple[str, int]:
     return path.removeprefix(f"{db.results}/"), modified_ns
 
 
-@cache  # once, though a campaign loads after every run
-def _warn_of_pooling(campaign: str, testbed: str) -> None:
-    log.warning(
-        "Several campaigns are named '%s' on testbed %s, and the views pool their runs. "
-        "To keep only one, use `pqtap exclude` with --since or --until.",
-        campaign,
-        testbed,
-    )
-
-
-def _load(db: Database, folder: Path) -> bool:
+def _load(db: Database, folder: Path, home: Home) -> bool:
     try:
         manifest = runfolder.read_manifest(folder)
     except PqtapError as error:
         raise RefusedError(str(error)) from None
+    identity, keys = home.identity(manifest), []
+    called = home.naming(identity)
     with db.transaction():
-        # Whoever loads the same run at the same time waits here, and then finds it loaded.
-        keys = _insert_run(db, manifest)
+        if not db.query("select 1 from store.runs where run = %s", [str(manifest.id)]):
+            # Whoever loads the same run at the same time waits here, and then finds it loaded.
+            keys = _insert_run(db, manifest, naming.for_new_run(db, identity, called.name))
         if keys:
             runfolder.check_files(folder, manifest)
             _insert_tables(db, folder, manifest, keys[0])
@@ -129,10 +115,19 @@ def _load(db: Database, folder: Path) -> bool:
         )[0]
         if _table_hashes(known["files"]) != _table_hashes(manifest.files):
             raise RefusedError(f"the database has run {manifest.id} with other rows.")
-        db.query(
-            "insert into store.folders values (%s, %s, %s) on conflict do nothing",
-            [*stamp(db, folder), known["run_key"]],
+        row = (
+            *(*stamp(db, folder), known["run_key"], home.stamp),
+            *(
+                identity.key,
+                identity.first_name,
+                identity.created_at,
+                identity.anchor and str(identity.anchor),
+            ),
+            *(called.name, called.renamed_at, not home.adopted),
         )
+        if db.private:  # It forgets what the folder said before, as a rebuilt one would.
+            db.query("delete from store.folders where (folder, modified_ns) = %s", [row[:2]])
+        db.query("insert into store.folders values %s on conflict do nothing", [row])
     return bool(keys)
 
 
@@ -148,11 +143,11 @@ def _table_hashes(files: dict[str, str]) -> dict[str, str]:
     return {name: sha256 for name, sha256 in files.items() if name.endswith(runfolder.TABLE_SUFFIX)}
 
 
-def _insert_run(db: Database, manifest: Manifest) -> list[int]:
+def _insert_run(db: Database, manifest: Manifest, campaign: str) -> list[int]:
     stored = manifest.model_dump(mode="json")
     row = {name: stored[name] for name in _FROM_MANIFEST} | {
         "run": stored["id"],
-        "configuration": configurations.insert(db, manifest),
+        "configuration": configurations.insert(db, manifest, campaign),
         "stamps": manifest.capture and manifest.capture.stamps,
         "emulator": manifest.emulation and manifest.emulation.emulator,
         # As it was written: a default for a later field would be a value that the run never recorded.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from psycopg2.extras import execute_values
 
-from pqtap_db import configurations, spelling
+from pqtap_db import configurations, naming, spelling
 from pqtap_db.database import Database, RefusedError
 from pqtap_model import baselines, catalogue
 from pqtap_model.errors import PqtapError
@@ -75,6 +75,7 @@ def upgrade(db: Database) -> None:
             for file in functions:
                 db.query(file.read_text(encoding="utf-8"))
             configurations.upgrade(db)
+            naming.settle(db)
             if runs := db.column("select run_key from store.runs"):
                 db.query("call store.derive(%s); analyze store.runs, store.summaries", [runs])
             for view in _relations(views):

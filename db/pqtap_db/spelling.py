@@ -11,7 +11,10 @@ from pqtap_model.link import NAMED_LINKS, SYNONYMS
 from pqtap_model.units import DURATION, PERCENT, RATE
 
 _FUNCTIONS = {"kem": "spell_kem", "group_name": "spell_kem", "sig": "spell_sig", "link": "spell_link"}
-_COMPARISON = re.compile(rf"\b({'|'.join(_FUNCTIONS)})\s*(?:=\s*('[^']*')|in\s*\(([^()]*)\))", re.IGNORECASE)
+_COMPARISON = re.compile(
+    rf"\b(campaign|{'|'.join(_FUNCTIONS)})\s*(?:=\s*('[^']*')|in\s*\(([^()]*)\))", re.IGNORECASE
+)
+_NAMESAKES = "select distinct campaign from store.campaigns where name = %s and campaign <> name order by 1"
 
 
 def rows() -> Iterator[tuple[str, str, str, int | None]]:
@@ -33,8 +36,11 @@ def rows() -> Iterator[tuple[str, str, str, int | None]]:
 def hints(db: Database, sql: str) -> Iterator[str]:
     """For each text that a query compares a column with, and that results spell in another way."""
     for column, one, several in _COMPARISON.findall(sql):
-        function = _FUNCTIONS[column.lower()]
         for typed in re.findall(r"'([^']*)'", one or several):
+            if not (function := _FUNCTIONS.get(column.lower())):
+                if namesakes := db.column(_NAMESAKES, [typed]):
+                    yield f"Several campaigns are named '{typed}'. Write one of: {', '.join(namesakes)}."
+                continue
             with suppress(RefusedError):
                 [spelled] = db.column(f"select {function}(%s)", [typed])
                 if spelled != typed:

@@ -1,10 +1,16 @@
 """Makes the database agree with its results folder."""
 
 import logging
+from collections.abc import Container, Iterable
+from pathlib import Path
 
+from pqtap_db import naming
 from pqtap_db.database import Database
 from pqtap_db.load import Loaded, load_run, refresh, stamp
 from pqtap_model import exclusions, runfolder
+from pqtap_model.errors import PqtapError
+from pqtap_model.exclusions import Exclusion
+from pqtap_model.identity import Homes
 
 log = logging.getLogger(__name__)
 
@@ -12,25 +18,29 @@ _INSERT_EXCLUSION = """
 insert into store.exclusions select * from jsonb_populate_record(null::store.exclusions, %s)
 on conflict do nothing
 """
+_OWN_CAMPAIGNS = """
+select distinct folder, modified_ns, first_name, identity from store.folders
+where own and first_name = any (%s)
+"""
 
 
 def catch_up(db: Database, loaded: Loaded | None = None) -> Loaded:
     """Load the runs and exclusions that the database lacks. The private one also forgets deleted ones."""
-    loaded = loaded or Loaded()
-    known = {(row["folder"], row["modified_ns"]) for row in db.query("select * from store.folders")}
+    loaded, homes = loaded or Loaded(), Homes()
+    if not db.writable:
+        tell_what_is_missing(db)
+        return loaded
+    known, present = _known(db), _present(db)
     known_exclusions = set(db.column("select exclusion from store.exclusions"))
-    present = {stamp(db, folder): folder for folder in runfolder.run_folders(db.results)}
     for folder in runfolder.unreadable(db.results):
         loaded.fail(f"{folder} was not loaded: it is not readable. Check its owner and mode.")
     present_exclusions = {entry.exclusion: entry for entry in exclusions.read_all(db.results)}
-    missing = [folder for key, folder in present.items() if key not in known]
+    missing = {
+        key: folder for key, folder in present.items() if homes.of(folder).stamp not in known.get(key, ())
+    }
     missing_exclusions = [entry for key, entry in present_exclusions.items() if key not in known_exclusions]
-    if not db.writable:
-        if missing or missing_exclusions:
-            log.warning("The database is read-only, and lacks some of what is in %s.", db.results)
-        return loaded
 
-    gone = [key for key in known - present.keys() if not _exists(db, *key)] if db.private else []
+    gone = [key for key in known.keys() - present.keys() if not _exists(db, *key)] if db.private else []
     gone_exclusions = list(known_exclusions - present_exclusions.keys()) if db.private else []
     if gone or gone_exclusions:
         _forget(db, gone, gone_exclusions)
@@ -38,12 +48,73 @@ def catch_up(db: Database, loaded: Loaded | None = None) -> Loaded:
         db.query(_INSERT_EXCLUSION, [entry.model_dump_json()])
     if len(missing) > 20:
         log.info("Loading %d runs into the database", len(missing))
-    for folder in missing:
-        load_run(db, folder, loaded)
-    if loaded.new or gone or gone_exclusions or missing_exclusions:
+    for key, folder in missing.items():
+        # What a campaign's folder says of a loaded run may change. That run is not counted again.
+        load_run(db, folder, Loaded(failed=loaded.failed) if key in known else loaded, homes)
+    bound = _bind(db, present_exclusions.values(), present)
+    if loaded.new or gone or gone_exclusions or missing_exclusions or bound or not naming.is_settled(db):
         refresh(db)
     db.unloaded[:] = loaded.failed
     return loaded
+
+
+def tell_what_is_missing(db: Database) -> None:
+    """Say what the results folder has and the database lacks, and write nothing."""
+    known, homes = _known(db), Homes()
+    runs = set(db.column("select run from store.runs"))
+    names = set(db.column("select name from store.folders"))
+    lacking, renamed = 0, set()
+    for key, folder in _present(db).items():
+        if (home := homes.of(folder)).stamp not in known.get(key, ()):
+            try:
+                run = runfolder.read_manifest(folder)
+            except PqtapError as error:
+                db.unloaded.append(f"{folder} was not loaded: {error}")
+                log.warning("%s", db.unloaded[-1])
+                continue
+            if str(run.id) in runs:
+                renamed |= {home.naming(home.identity(run)).name} - names
+            else:
+                lacking += 1
+                db.unloaded.append(f"{folder} was not loaded: a command that reads loads nothing.")
+    stored = set(db.column("select exclusion from store.exclusions"))
+    excluding = sum(entry.exclusion not in stored for entry in exclusions.read_all(db.results))
+    counts = {"run": lacking, "exclusion": excluding, "new name": len(renamed)}
+    if what := " and ".join(f"{count} {word}{'s' * (count > 1)}" for word, count in counts.items() if count):
+        how = "the same --db" if db.writable else "a role that may write"
+        log.warning(
+            "The database lacks %s of %s. To upload that, run `pqtap load` with %s.", what, db.results, how
+        )
+
+
+def _known(db: Database) -> dict[tuple[str, int], list[str]]:
+    rows = db.query("select folder, modified_ns, array_agg(home) as homes from store.folders group by 1, 2")
+    return {(row["folder"], row["modified_ns"]): row["homes"] for row in rows}
+
+
+def _present(db: Database) -> dict[tuple[str, int], Path]:
+    return {stamp(db, folder): folder for folder in runfolder.run_folders(db.results)}
+
+
+def _bind(db: Database, entries: Iterable[Exclusion], present: Container[tuple[str, int]]) -> bool:
+    """Note which campaigns of an exclusion's name are this folder's own. True if that is news."""
+    by_name = [entry for entry in entries if entry.campaign and not entry.taken_from]
+    if not by_name:
+        return False
+    rows = db.query(_OWN_CAMPAIGNS, [[entry.campaign for entry in by_name]])
+    own = {
+        (row["first_name"], row["identity"]) for row in rows if (row["folder"], row["modified_ns"]) in present
+    }
+    stored = {row["exclusion"]: row["own_campaigns"] or [] for row in db.query("table store.exclusions")}
+    is_news = False
+    for entry in by_name:
+        kept = [] if db.private else stored[entry.exclusion]
+        identities = sorted({*kept, *(identity for name, identity in own if name == entry.campaign)})
+        if identities != stored[entry.exclusion]:
+            sql = "update store.exclusions set own_campaigns = %s where exclusion = %s"
+            db.query(sql, [identities, entry.exclusion])
+            is_news = True
+    return is_news
 
 
 def _exists(db: Database, folder: str, modified_ns: int) -> bool:
@@ -52,6 +123,7 @@ def _exists(db: Database, folder: str, modified_ns: int) -> bool:
 
 def _forget(db: Database, folders: list[tuple[str, int]], exclusion_ids: list[str]) -> None:
     with db.transaction():
+        naming.hold(db)
         db.query("delete from store.exclusions where exclusion = any (%s)", [exclusion_ids])
         db.query(
             """
@@ -65,3 +137,4 @@ def _forget(db: Database, folders: list[tuple[str, int]], exclusion_ids: list[st
             """,
             [[folder for folder, _ in folders], [modified_ns for _, modified_ns in folders]],
         )
+        naming.settle(db)

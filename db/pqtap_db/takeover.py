@@ -10,6 +10,7 @@ from pqtap_model import exclusions, runfolder
 from pqtap_model.errors import PqtapError
 from pqtap_model.exclusions import Exclusion
 from pqtap_model.hashing import digest
+from pqtap_model.identity import Home, Homes
 from pqtap_model.manifest import Manifest
 
 log = logging.getLogger(__name__)
@@ -25,11 +26,14 @@ def take_over(results: Path, run_folders: Iterable[Path]) -> None:
             continue
         runs = _manifests(runfolder.run_folders(home))
         # They may have loaded runs that were made here, and those are not theirs to judge.
-        own = _manifests(folder for folder in runfolder.run_folders(results) if not _is_adopted(folder))
+        own, made_there = _made_in(results), _made_in(home)
         arriving = _manifests(folder for folder in offered if runfolder.results_folder(folder) == home)
         for exclusion in theirs:
             if not exclusion.undoes:
-                covered = _covered([exclusion], runs) & (arriving.keys() - own.keys())
+                covered = _covered([exclusion], runs)
+                if exclusion.campaign and not exclusion.taken_from and covered & made_there.keys():
+                    covered = _with_successors(covered & made_there.keys(), runs)
+                covered &= arriving.keys() - own.keys()
                 lifted = covered & _lifted(exclusion, theirs, runs)
                 _carry_over(results, exclusion, covered - lifted, runs)
                 _take_back(results, exclusion, lifted, runs)
@@ -73,22 +77,27 @@ def _covered(entries: list[Exclusion], runs: Runs) -> set[UUID]:
     """The runs that the entries name or describe, with their successors."""
     found = {run for entry in entries for run in (entry.run, *(entry.only_runs or ())) if run}
     found |= {run for run, manifest in runs.items() if any(entry.describes(manifest) for entry in entries)}
+    return _with_successors(found, runs)
+
+
+def _with_successors(found: set[UUID], runs: Runs) -> set[UUID]:
     while successors := {run for run, manifest in runs.items() if manifest.supersedes in found} - found:
         found |= successors
     return found
 
 
 def _manifests(folders: Iterable[Path]) -> Runs:
-    found = {}
+    found, homes = {}, Homes()
     for folder in folders:
         with suppress(PqtapError):  # Loading reports it.
             manifest = runfolder.read_manifest(folder)
+            manifest.campaign_created_at = homes.of(folder).identity(manifest).created_at
             found[manifest.id] = manifest
     return found
 
 
-def _is_adopted(folder: Path) -> bool:
-    return folder.match("imported/*/runs/*")
+def _made_in(results: Path) -> Runs:
+    return _manifests(folder for folder in runfolder.run_folders(results) if not Home(folder.parent).adopted)
 
 
 def _id(origin: str, runs: set[UUID]) -> str:

@@ -2,29 +2,45 @@
 -- {later} stands for those of the second release: a column that was added since goes after it.
 -- Columns are promised for ever: add new ones at the end, but never remove, rename or retype one.
 
--- The runs that each exclusion covers, unless it was taken back. `Exclusion.describes` decides alike.
-create view store.excluded as
-with recursive named as (
-    select e.exclusion, r.run
+-- The runs that meet each exclusion's conditions, as `Exclusion.describes` decides, and those that it names. If
+-- its campaign's name fits several, it means only those of the results folder that holds it.
+create view store.described as
+with fitting as (
+    select e.exclusion, r.run, c.campaign
     from store.exclusions e
-    join (store.runs r join store.configurations c using (configuration))
-        on c.campaign = coalesce(e.campaign, c.campaign)
+    join (store.runs r join store.configurations c using (configuration) join store.campaigns k using (campaign))
+        on k.first_name = coalesce(e.campaign, k.first_name)
         and c.testbed = coalesce(e.testbed, c.testbed)
         and r.started_at >= coalesce(e.since, '-infinity')
         and r.started_at < coalesce(e.until, 'infinity')
-    cross join lateral (select coalesce(r.campaign_created_at <= e.created_at, true) as existed) as campaign
+    cross join lateral (select coalesce(k.campaign_created_at <= e.created_at, true) as existed) as campaign
     where e.run is null and e.undoes is null and case
         when e.campaigns is null then e.only_runs is null and (existed or e.campaign is null)
         else r.imported_from is null and exists (
             select from jsonb_to_recordset(e.campaigns) as meant (testbed text, created_at timestamptz)
             where meant.testbed = c.testbed
-                and case when meant.created_at is null then existed else meant.created_at = r.campaign_created_at end
+                and case when meant.created_at is null then existed else meant.created_at = k.campaign_created_at end
         )
     end
     union
-    select exclusion, unnest(only_runs || run) from store.exclusions
-), covered as (
-    select * from named where run is not null
+    select exclusion, named.run, c.campaign
+    from (select exclusion, unnest(only_runs || run) as run from store.exclusions) as named
+    left join (store.runs r join store.configurations c using (configuration)) using (run)
+    where named.run is not null
+), marked as (
+    select fitting.*, exists (
+        select from store.campaigns k where k.identity = any (e.own_campaigns) and k.campaign = fitting.campaign
+    ) as own
+    from fitting join store.exclusions e using (exclusion)
+)
+select exclusion, run, campaign
+from (select *, rank() over (partition by exclusion order by own desc) as place from marked) as ranked
+where place = 1;
+
+-- The runs that each exclusion covers, unless it was taken back.
+create view store.excluded as
+with recursive covered as (
+    select exclusion, run from store.described
     union
     select covered.exclusion, r.run from covered join store.runs r on r.supersedes = covered.run
 ), kept as (
@@ -97,7 +113,10 @@ select
     r.manifest ->> 'pqtap_version' as pqtap_version,  -- The pqtap that wrote the run.
     r.imported_from,
     r.supersedes,
-    (select min(folder collate "C") from store.folders f where f.run_key = r.run_key) as folder,
+    (
+        select folder collate "C" from store.folders f where f.run_key = r.run_key
+        order by renamed_at desc nulls last, 1 limit 1
+    ) as folder,
     nullif(r.manifest -> 'checks', '{}') as checks,  -- By name: each check's result and reason; NULL if the run recorded none.
     case when r.manifest -> 'checks' <> '{}' then array(
         select name from jsonb_each(r.manifest -> 'checks') as c (name, found)
@@ -106,7 +125,8 @@ select
     s.group_name, r.conditions, r.pool,
     (r.manifest #>> '{turns,group}')::uuid as turn_group,  -- The same in all runs that took turns with each other; NULL for a run that was alone.
     r.manifest ->> 'replaces' as replaces,  -- The folder of the spoiled, damaged or excluded run that it stands in for.
-    r.under_load
+    r.under_load, {later},
+    r.manifest ->> 'pqtap_commit' as pqtap_commit  -- The git commit of that pqtap, with -dirty if it had other changes; NULL if unknown.
 from store.judged r
 join store.configurations using (configuration)
 left join store.summaries s using (run_key);
@@ -140,7 +160,9 @@ select
     e.created_at,
     e.reason,  -- Why, in the operator's words.
     e.run,  -- Only this run, and those that supersede it.
-    e.campaign,  -- Only runs of this campaign.
+    case when e.campaign is not null then coalesce((
+        select min(d.campaign) from store.described d where d.exclusion = e.exclusion having count(distinct d.campaign) = 1
+    ), e.campaign) end as campaign,  -- Only runs of this campaign.
     e.testbed,  -- Only runs on this testbed.
     e.since, e.until,
     not exists (select from store.exclusions u where u.undoes = e.exclusion and u.only_runs is null) as active,  -- It was not taken back.

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from uuid import uuid5
 
+from pqtap_builds import commit
 from pqtap_importing.parts import Part, divide
 from pqtap_importing.source import SOURCE, Origin, Source
 from pqtap_model import runfolder
@@ -75,10 +76,11 @@ def _manifest(source: Source, part: Part, warnings: list[str]) -> Manifest:
         testbed=source.testbed,
         label=source.label_of(part.server),
         started_at=_EPOCH + timedelta(microseconds=part.started_ns // 1000),
+        pqtap_commit=commit.of_pqtap(),
         imported_from=" + ".join(map(str, source.captures)),
         factors={**dict.fromkeys(FACTORS), **source.factors, **part.factors},
         profiled=source.profiled,
-        classical_fallback=any(one.classical_fallback for one in part.complete),
+        classical_fallback=any(one.classical_fallback for one in part.tally if not one.warmup),
         warnings=warnings,
     )
     for name, seen in part.factors.items():

@@ -4,19 +4,19 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from pqtap_importing import dataset
+from pqtap_importing.adoption import Adoption
 from pqtap_importing.convert import convert
-from pqtap_importing.pool import Import, link_or_copy
+from pqtap_importing.pool import Import
 from pqtap_importing.source import Source
 from pqtap_model import runfolder
-from pqtap_model.durable import write_atomically
-from pqtap_model.errors import PqtapError, UsageError
+from pqtap_model.errors import UsageError
 from pqtap_model.factors import Value
+from pqtap_model.identity import NAMES, Home, Identity
 from pqtap_wire.servers import EVERYTHING, By, Selection
 
 log = logging.getLogger(__name__)
@@ -73,12 +73,8 @@ def imports(inputs: Inputs, results: Path, labels: Labels, *, merge: bool) -> It
         raise UsageError(
             "A run folder keeps its own labels. Load it without --label, --set and --measured-on."
         )
-    if labels.campaign and len(names := _campaigns(inputs.run_folders)) > 1:
-        raise UsageError(
-            f"--name would pool the campaigns {', '.join(sorted(names))}.", "Name one campaign's folder."
-        )
-    for folder in inputs.run_folders:
-        yield Import(str(folder), partial(_adopt, folder, results, labels.campaign))
+    if inputs.run_folders:
+        yield from Adoption(results, labels.campaign).imports(inputs.run_folders)
     for experiment in inputs.experiments:
         if not dataset.flush(experiment) and "flush" not in labels.factors:
             log.warning(
@@ -132,55 +128,22 @@ def _import(
     results: Path,
 ) -> list[Path]:
     source = describe()
-    source.campaign = campaign or source.campaign
+    name = campaign or source.campaign
+    # More captures for an import that was renamed.
+    namings = (
+        each for file in results.glob(f"imported/*/{NAMES}") for each in Home(file.parent).names.values()
+    )
+    source.campaign = next((each.campaign.first_name for each in namings if each.name == name), name)
     source.testbed = labels.testbed or source.testbed
     source.label = labels.label or source.label
     source.factors |= labels.factors
     source.selection, source.by = labels.selection, labels.by
     target = results / "imported" / runfolder.slug(source.campaign) / source.key().hex
+    if not target.exists() and (now := Home(target.parent).naming(Identity(source.campaign)).name) != name:
+        raise UsageError(f"the import '{name}' is now called '{now}'.", "Give that as --name, or a new name.")
     try:
         return sorted(target.iterdir()) if target.exists() else convert(source, target, {})
     except OSError:
         if not target.exists():
             raise
         return sorted(target.iterdir())  # Two inputs were the same capture, and the other came first.
-
-
-def _campaigns(folders: Sequence[Path]) -> set[str]:
-    names = set()
-    for folder in folders:
-        with suppress(PqtapError):  # Adopting it reports that.
-            names.add(runfolder.read_manifest(folder).campaign)
-    return names
-
-
-def _adopt(folder: Path, results: Path, campaign: str | None) -> list[Path]:
-    """Bring a run from elsewhere into the results folder, from which the database is rebuilt."""
-    manifest = runfolder.read_manifest(folder)
-    campaign = campaign or manifest.campaign
-    if (home := runfolder.results_folder(folder)) and home.samefile(results):
-        if campaign != manifest.campaign:
-            raise UsageError("a run of this results folder keeps its campaign's name.")
-        return [results / folder.relative_to(home)]
-    target = results / "imported" / runfolder.slug(campaign) / "runs" / manifest.id.hex
-    if earlier := next(
-        (each for each in results.glob(f"imported/*/runs/{target.name}") if each != target), None
-    ):
-        if campaign == manifest.campaign:
-            return [earlier]
-        raise UsageError(f"it is loaded under another name. Delete {earlier.parents[1]} first.")
-    if not target.exists():
-        runfolder.check_files(folder, manifest)
-        with runfolder.draft(target) as draft:
-            for name in manifest.files:
-                if (folder / name).exists():
-                    link_or_copy(folder / name, draft.path / name)
-            if campaign == manifest.campaign:
-                link_or_copy(folder / runfolder.MANIFEST, draft.path / runfolder.MANIFEST)
-            else:
-                renamed = manifest.model_copy(update={"campaign": campaign})
-                write_atomically(
-                    draft.path / runfolder.MANIFEST, renamed.model_dump_json(indent=1, exclude_unset=True)
-                )
-            draft.path.rename(target)
-    return [target]

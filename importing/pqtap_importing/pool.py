@@ -23,7 +23,7 @@ class Import:
 @contextmanager
 def importing(results: Path, imports: Sequence[Import]) -> Iterator[Iterator[tuple[str, Future[list[Path]]]]]:
     """Each import's name and result, as it ends. Threads will do: the dissector is a process."""
-    with _only_writer(results):
+    with only_writer(results):
         pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
         try:
             names = {pool.submit(each.work): each.name for each in imports}
@@ -41,7 +41,7 @@ def link_or_copy(source: Path, target: Path) -> None:
 
 
 @contextmanager
-def _only_writer(results: Path) -> Iterator[None]:
+def only_writer(results: Path) -> Iterator[None]:
     """One `pqtap load` at a time, so that it may clear away what a killed one left."""
     (results / "imported").mkdir(parents=True, exist_ok=True)
     with (results / "imported" / ".lock").open("w") as lock:

@@ -121,12 +121,17 @@ class Manifest(BaseModel):
     id: UUID = Field(default_factory=uuid4)
     kind: Literal["handshakes", "speed", "embedded"] = "handshakes"
     campaign: str
+    """The name that the campaign began with."""
     campaign_created_at: AwareDatetime | None = None
     """Tells apart campaigns of one name. Imports and older runs have none."""
+    campaign_anchor: UUID | None = None
+    """Does so for a copy of a run that has no such time: a run that lay beside the original."""
     testbed: str
     label: str = ""
     started_at: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
     pqtap_version: str = Field(default_factory=lambda: version("pqtap"))
+    pqtap_commit: str | None = None
+    """Its git commit, with `-dirty` if the checkout had other changes."""
     imported_from: str | None = None
     supersedes: UUID | None = None
     """The run whose capture was dissected anew to make this one."""

@@ -27,6 +27,7 @@ from pqtap_model.manifest import FORMAT, Manifest
 from pqtap_model.problems import explain
 
 MANIFEST = "manifest.json"
+PLAN = "campaign.json"
 CAPTURE = "capture.pcap.zst"
 TABLE_SUFFIX = ".csv.gz"
 _DRAFT_PREFIX = ".draft-"

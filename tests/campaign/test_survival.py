@@ -112,6 +112,7 @@ def test_runs_load_when_a_stopped_database_is_back(pqtap, tmp_path):
     assert (status(pqtap)["state"], len(pqtap.run_folders())) == ("finished", 2)
     with Server(tmp_path / "shared").running() as url:
         pqtap.env["PQTAP_DB"] = url
+        pqtap("load")
         assert pqtap.sql("select runs from latency") == [{"runs": 2}]
         assert "The database has" in pqtap("run", *TWO_RUNS, "--results", tmp_path / "other", status=2).stderr
     pqtap("db", "stop", "--results", tmp_path / "shared", env=os.environ)

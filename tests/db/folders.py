@@ -1,8 +1,10 @@
 """Run folders with chosen contents."""
 
+from contextlib import contextmanager
 from functools import partial
 from uuid import uuid4
 
+import pqtap_db
 from pqtap_model import exclusions, runfolder
 from pqtap_model.manifest import Check, Manifest, Unsupported, Usage
 from pqtap_model.observation import COLUMNS
@@ -101,6 +103,14 @@ def write_everything(results, **manifest):
     }
     run(tables=tables, kind="embedded")
     exclusions.write(results, exclusions.Exclusion(reason="a backup ran", run=run_id(run([9]))))
+
+
+@contextmanager
+def uploaded(results, dsn):
+    """A shared database, once `pqtap load` has run in the results folder."""
+    with pqtap_db.connect(results, dsn) as db:
+        pqtap_db.catch_up(db)
+        yield db
 
 
 def run_id(folder):

@@ -6,7 +6,7 @@ import pqtap_db
 from pqtap_db import excluding
 from pqtap_model.errors import UsageError
 from pqtap_model.exclusions import Exclusion
-from tests.db.folders import run_id, write_run
+from tests.db.folders import run_id, uploaded, write_run
 
 
 def at(hour):
@@ -24,7 +24,7 @@ def test_an_excluded_run_leaves_latency_until_that_is_taken_back(cli, db, new_ds
     assert db.column("select count(*) from handshakes where not valid") == [60]
 
     cli("exclude", "--undo", undo)
-    with pqtap_db.connect_current(db.results, new_dsn()) as rebuilt:
+    with uploaded(db.results, new_dsn()) as rebuilt:
         assert rebuilt.query(sql) == db.query(sql) == [{"total_ms": 5, "total_p95_ms": 9}]
     assert cli("exclude", "--format", "csv").stdout.endswith("false,0\n")
     assert len(list(db.results.glob("exclusions/*"))) == 2

@@ -17,7 +17,7 @@ from pqtap_model.hashing import digest
 from pqtap_model.manifest import Manifest
 from pqtap_wire.columns import EXTENDED_COLUMNS
 from pqtap_wire.sightings import dissect
-from tests.db.folders import all_views
+from tests.db.folders import all_views, uploaded
 
 
 def quiet(*_):
@@ -206,7 +206,7 @@ def test_redissected_imports_supersede_the_old_ones(
 
     assert sorted(db.column("select client_bytes from latency")) == [489, 689, 1457, 3114]
     assert {folder: digest(folder) for folder in old} == old
-    with pqtap_db.connect_current(db.results, new_dsn()) as rebuilt:
+    with uploaded(db.results, new_dsn()) as rebuilt:
         assert all_views(rebuilt) == all_views(db)
 
 

@@ -1,7 +1,6 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -9,7 +8,7 @@ import pqtap_db
 from pqtap_model import exclusions, runfolder
 from pqtap_model.errors import PqtapError
 from pqtap_wire.columns import EXTENDED_COLUMNS
-from tests.db.folders import all_views, complete, failed, run_id, write_everything, write_run
+from tests.db.folders import all_views, complete, failed, run_id, uploaded, write_everything, write_run
 
 
 def test_loading_twice_changes_nothing(db):
@@ -94,18 +93,8 @@ def test_runs_from_elsewhere_move_in_with_their_exclusions(cli, new_dsn, tmp_pat
     exclusions.write(elsewhere, exclusions.Exclusion(reason="noisy", run=run_id(write_run(elsewhere, [9]))))
     assert "2 new" in cli("load", elsewhere / "campaigns").stderr
     shutil.rmtree(elsewhere)
-    with pqtap_db.connect_current(cli.results, new_dsn()) as rebuilt:
+    with uploaded(cli.results, new_dsn()) as rebuilt:
         assert rebuilt.query("select runs, total_ms from latency") == [{"runs": 1, "total_ms": 1}]
-
-
-def test_two_campaigns_of_one_name_are_not_pooled_in_silence(cli, tmp_path):
-    write_run(cli.results, [1], round=1)
-    write_run(cli.results, [1], round=1, profiled=True)
-    write_run(cli.results, [1], round=2)
-    assert "Several campaigns" not in cli("load").stderr
-    write_run(tmp_path / "elsewhere", [9], round=1)
-    assert cli("load", tmp_path / "elsewhere").stderr.count("Several campaigns are named 'c'") == 1
-    assert "Several campaigns have this name" in Path(cli("report").stdout.strip()).read_text()
 
 
 def test_a_bad_folder_gives_status_1_and_one_message(cli):

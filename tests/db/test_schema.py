@@ -4,7 +4,7 @@ import pqtap_db
 from pqtap_db import queries, schema, server
 from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.factors import DEFAULTS, FACTORS, Factor
-from tests.db.folders import all_views, write_everything, write_run
+from tests.db.folders import all_views, uploaded, write_everything, write_run
 
 
 def test_every_table_view_and_column_has_a_comment(db):
@@ -93,7 +93,8 @@ def test_a_reader_sees_every_view_and_changes_nothing(db, caplog):
         for statement in ("delete from store.runs", "truncate store.tails", "drop view latency"):
             with pytest.raises(UsageError, match=r"permission denied|must be owner"):
                 reader.query(statement)
-    assert "read-only, and lacks" in caplog.text
+    assert "lacks 1 run of" in caplog.text
+    assert "with a role that may write" in caplog.text
 
 
 @pytest.mark.heavy
@@ -104,6 +105,6 @@ def test_postgresql_15_gives_the_same_views_to_an_owner_without_privileges(db, t
     with pqtap_db.connect(tmp_path / "older") as admin:
         admin.query("create role operator login")
         admin.query("create database lab owner operator")
-        with pqtap_db.connect_current(db.results, f"{admin.dsn}&user=operator&dbname=lab") as older:
+        with uploaded(db.results, f"{admin.dsn}&user=operator&dbname=lab") as older:
             assert older.connection.server_version // 10_000 == 15
             assert all_views(older) == all_views(db)

@@ -84,6 +84,7 @@ def test_a_word_that_results_cannot_have_is_an_error_rather_than_no_rows(db, fac
 
 def test_a_query_in_another_spelling_gets_a_hint_that_finds_the_rows(cli, db):
     write_run(db.results, [1], factors={"sig": "mldsa65", "link": "delay 50ms"})
+    cli("load")
     said = cli("sql", "select 1 from latency where sig = 'ML-DSA-65' and link in ('delay 0.05s', '?')").stderr
     assert "Results spell 'ML-DSA-65' as 'mldsa65'. Write that, or spell_sig('ML-DSA-65')." in said
     assert "spell_link('delay 0.05s')" in said

@@ -111,6 +111,7 @@ def test_a_query_that_fails_half_way_keeps_the_older_export(cli, tmp_path):
 
 def test_without_a_query_it_opens_psql(cli):
     write_run(cli.results, [1], campaign="from-psql")
+    cli("load")
     assert "from-psql" in cli("sql", input="select campaign from runs;").stdout
 
 

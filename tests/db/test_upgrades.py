@@ -1,6 +1,7 @@
 """Hashes and the places of columns stay, in a stored database and in a fresh one, when factors are added."""
 
 import gzip
+import json
 import shutil
 import subprocess
 from contextlib import closing
@@ -13,10 +14,11 @@ from pqtap_db import schema
 from pqtap_db.server import program
 from pqtap_model.factors import FIRST_FACTORS
 from pqtap_model.paths import asset
-from tests.db.folders import all_views, write_run
+from tests.db.folders import all_views, uploaded, write_run
 from tests.support.cli import Pqtap
 
 STORED = Path(__file__).parents[1] / "stored/format-1"
+DEPLOYMENTS = STORED.with_name("format-2") / "deployments"
 # As the first release computes them.
 HASHES = {
     "b6eb23dc-dce9-5717-b9cf-8d9a4e1d0dac",
@@ -74,7 +76,7 @@ def test_an_upgraded_database_equals_a_fresh_one_and_moves_no_column(released, d
     before = layout(released)
     assert hashes(released) == HASHES
     schema.upgrade(released)
-    with pqtap_db.connect_current(released.results, db.dsn) as fresh:
+    with uploaded(released.results, db.dsn) as fresh:
         assert hashes(fresh) == HASHES
         assert layout(fresh) == layout(released)
         assert all_views(fresh) == all_views(released)
@@ -82,10 +84,54 @@ def test_an_upgraded_database_equals_a_fresh_one_and_moves_no_column(released, d
     assert len(before) == 16
 
 
-@pytest.mark.parametrize("sample", [STORED.with_name("format-2") / "deployments"], ids=["deployments"])
+@pytest.mark.parametrize("sample", [DEPLOYMENTS], ids=["deployments"])
 def test_new_columns_follow_the_later_factors_in_fresh_and_upgraded_databases(released, db):
     schema.upgrade(released)
     assert layout(released) == layout(db)
+
+
+def test_a_stored_campaign_stays_one_when_its_folder_is_loaded_again(released):
+    schema.upgrade(released)
+    pools = released.query("select run, campaign, configuration, pool from runs order by run")
+    assert not pqtap_db.catch_up(released).failed
+    assert released.query("select run, campaign, configuration, pool from runs order by run") == pools
+
+
+def test_a_campaign_that_the_second_release_resumed_stays_one(released):
+    released.query(
+        "update store.runs set manifest = manifest || %s where round = 2",
+        [json.dumps({"campaign_created_at": "2026-12-25T06:45:17.034578Z"})],
+    )
+    schema.upgrade(released)
+    assert hashes(released) == HASHES
+
+
+@pytest.mark.parametrize("sample", [DEPLOYMENTS], ids=["deployments"])
+def test_an_upgrade_parts_the_namesakes_that_were_pooled(released):
+    before = released.query("select configuration, pool from runs where campaign = 'search'")
+    released.query("""
+        update store.runs set configuration = theirs.configuration, campaign_created_at = '2030-01-01'
+        from (select configuration from runs where kem = 'X25519' and label = 'turns') as theirs
+        where run in (select run from runs where label = 'web');
+        update store.runs theirs set manifest = ours.manifest from store.runs ours
+        where ours.configuration = theirs.configuration
+            and ours.campaign_created_at < theirs.campaign_created_at
+    """)
+    schema.upgrade(released)
+    rows = released.query("select campaign, total_ms from latency where kem = 'X25519' and label = 'turns'")
+    assert sorted(row["total_ms"] for row in rows) == pytest.approx([0.7508775, 0.9734755])
+    assert len({row["campaign"] for row in rows}) == 2
+    pqtap_db.catch_up(released)
+    assert released.query("select configuration, pool from runs where campaign = 'search'") == before
+    assert released.column("select count(*) from store.campaigns where name = 'search'") == [1]
+
+
+@pytest.mark.parametrize("sample", [DEPLOYMENTS], ids=["deployments"])
+def test_an_upgrade_finds_the_fallbacks_of_an_imports_incomplete_handshakes(released):
+    released.query("update store.runs set imported_from = 'x.pcap'")
+    released.query("update store.handshakes set status = 'no_finished', classical_fallback = true")
+    schema.upgrade(released)
+    assert released.column("select distinct classical_fallback from runs") == [True]
 
 
 def test_an_upgrade_fills_in_the_links_and_fallbacks_of_stored_runs(released):
@@ -110,7 +156,8 @@ def test_a_new_factor_goes_last_and_changes_no_hash(released, db, new_dsn, with_
     wanted = {view: [*names, "ecn"] if "configuration" in names else names for view, names in now.items()}
 
     for dsn in (released.dsn, db.dsn, new_dsn("template0")):
-        rows = with_factor(released.results, dsn).sql("select * from runs")
+        (program := with_factor(released.results, dsn))("load")
+        rows = program.sql("select * from runs")
         assert {row["configuration"] for row in rows} == {*HASHES, IMPORT_HASH}
         assert {(row["campaign"], row["ecn"]) for row in rows} == {
             ("night", "off"),
@@ -124,6 +171,7 @@ def test_a_new_factor_goes_last_and_changes_no_hash(released, db, new_dsn, with_
 def test_a_new_factor_ends_the_lines_of_compare_and_of_a_reports_csv(cli, db, with_factor, tmp_path):
     for campaign in "ab":
         write_run(db.results, [1], campaign=campaign)
+    cli("load")
     (tmp_path / "report.toml").write_text('show = {name = "configurations"}')
 
     def headers(program):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import pqtap_db
+from pqtap_builds import commit
 from pqtap_campaign.store import Campaign
 from pqtap_db.server import program
 from pqtap_testbed.machine import Machine
@@ -73,6 +74,23 @@ def test_a_stored_campaign_goes_on(stored):
     assert stored.sql(
         "select kem, valid, conditions ->> 'method' as method, turn_group from runs where round = 3"
     ) == [{"kem": "X25519MLKEM768", "valid": True, "method": None, "turn_group": None}]
+
+
+def test_a_stored_campaign_goes_on_under_a_new_name(stored):
+    stored("exclude", "--campaign", "night", "--until", "2026-12-25T06:45:30Z", "--reason", "warm")
+    counts = "select campaign, count(*), sum(excluded::int) from runs where kind = 'handshakes' group by 1"
+    (before,) = stored.sql(counts)
+    stored("campaign", "rename", "night", "day")
+    assert stored.sql(counts) == [before | {"campaign": "day"}]
+    assert "There is no campaign 'night'" in stored("resume", "night", status=2).stderr
+    stored("resume", "day", "--allow-changes", "--through-round", 3)
+    stored("db", "rebuild")
+    (after,) = stored.sql(counts)
+    assert (after["campaign"], after["sum"]) == ("day", before["sum"])
+    assert after["count"] > before["count"]
+    assert stored.sql("select distinct pqtap_commit from runs where round = 3") == [
+        {"pqtap_commit": commit.of_pqtap()}
+    ]
 
 
 def as_if_begun_here(stored):

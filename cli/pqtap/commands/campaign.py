@@ -17,7 +17,7 @@ Name = Annotated[str, typer.Argument(metavar="CAMPAIGN", help="As `pqtap status`
 
 @command.callback()
 def _group() -> None:
-    """Stop a campaign, delete it, or free its captures.
+    """Stop a campaign, rename or delete it, or free its captures.
 
     Example: pqtap campaign prune overnight
     """
@@ -36,6 +36,24 @@ def stop(name: Name, results: ResultsOption = DEFAULT_RESULTS) -> None:
         log.info("It has stopped. Go on with: pqtap resume %s", shlex.quote(name))
     else:
         log.info("It was not running.")
+
+
+@command.command()
+def rename(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="As `pqtap status` or the views have it.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="A name that is free.")],
+    results: ResultsOption = DEFAULT_RESULTS,
+    dsn: DbOption = None,
+) -> None:
+    """Give a campaign or an import another name. Its runs, exclusions and plan stay as they are.
+
+    Example: pqtap campaign rename night night-before-upgrade
+    """
+    import pqtap_db
+    from pqtap import renaming
+
+    with pqtap_db.connect(results, dsn) as db:
+        renaming.rename(db, old, new)
 
 
 @command.command()

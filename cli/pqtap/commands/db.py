@@ -68,8 +68,10 @@ def check(results: ResultsOption = DEFAULT_RESULTS, dsn: DbOption = None) -> Non
         log.warning("%s", text)
     if any(in_database for in_database, _ in found):
         raise PqtapError("The database is damaged.", _SHARED if dsn else "Run `pqtap db rebuild`.")
-    if found or db.unloaded:
+    if found or (db.private and db.unloaded):
         raise PqtapError("Some run folders are damaged.", "Restore them, or let `pqtap resume` replace them.")
+    if db.unloaded:
+        raise PqtapError("The database lacks some runs.", "Run `pqtap load` with the same --db.")
     log.info("The database agrees with the run folders.")
 
 

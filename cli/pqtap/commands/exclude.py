@@ -34,7 +34,7 @@ def command(
 
     Example: pqtap exclude --since 2030-01-31T22:00 --until 2030-02-01T07:00 --reason "a backup ran"
     """
-    from pqtap_db import connect_current, excluding
+    from pqtap_db import catch_up, connect, connect_current, excluding
     from pqtap_model.exclusions import Exclusion
 
     narrowed = any((campaign, since, until, measured_on))
@@ -43,7 +43,12 @@ def command(
     if not undo and bool(run or narrowed) != bool(reason and reason.strip()):
         raise UsageError("Give both: what to exclude (--run, --campaign, --since, --until), and a --reason.")
     times = {"since": excluding.parse_time(since), "until": excluding.parse_time(until)}
-    with connect_current(results, dsn) as db:
+    if not (undo or reason):
+        with connect_current(results, dsn) as db, excluding.listed(db) as listed:
+            print_rows(listed.columns, listed.rows, format)
+        return
+    with connect(results, dsn) as db:
+        catch_up(db)
         if undo:
             excluding.undo(db, undo, reason and utf8(reason))
             log.info("The exclusion %s no longer holds.", undo)
@@ -59,6 +64,3 @@ def command(
             log.info(
                 "Runs excluded: %d. To take it back: pqtap exclude --undo %s", count, exclusion.exclusion
             )
-        else:
-            with excluding.listed(db) as listed:
-                print_rows(listed.columns, listed.rows, format)

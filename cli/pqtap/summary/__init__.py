@@ -32,7 +32,9 @@ def show(campaign: Campaign, dsn: str | None, display: Display) -> bool:
             gaps = campaigns.left_out(db, valid)
             sound = len(valid) > gaps.count and _PRINTERS[campaign.plan.kind](db, campaign, display)
     except PqtapError as error:
-        raise PqtapError(str(error), "The runs are safe, and load when the database is back.") from None
+        raise PqtapError(
+            str(error), "The runs are safe. `pqtap load` loads them when the database is back."
+        ) from None
     for reason, count in gaps.excluded.items():
         log.warning("%d of the runs are excluded (%s). See `pqtap exclude`.", count, reason)
     if gaps.missing:
