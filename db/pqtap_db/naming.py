@@ -142,7 +142,7 @@ def _with_resumed(claims: list[_Claim]) -> list[_Claim]:
             dated[undated[0].first_name, undated[0].testbed], key=lambda same: same[0].created_at or _NEVER
         ):
             began, ended = later[0].created_at or _NEVER, max(one.started_at for one in later)
-            within = [one for one in undated if began <= one.started_at <= ended]
+            within = [one for one in undated if began < one.started_at < ended]
             if not {one.slot for one in within} & {one.slot for one in later} - {None}:
                 joined |= {one: _of(one, later[0]) for one in within}
     return [joined.get(one, one) for one in claims]

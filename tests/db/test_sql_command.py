@@ -89,6 +89,7 @@ def test_exports_keep_values_and_types(cli, tmp_path):
     write_run(cli.results, [failed("timeout")], campaign="=SUM(A1)", warnings=["w"], versions={"a": "1"})
     sql = """select r.campaign, total_ms, l.failures, valid, started_at, warnings, versions, round
         from latency l, runs r"""
+    cli("load")
     for suffix in ("csv", "json", "parquet"):
         assert cli("sql", "-", "--out", tmp_path / f"rows.{suffix}", input=sql).stdout == ""
     [as_csv] = csv.DictReader((tmp_path / "rows.csv").read_text().splitlines())

@@ -77,7 +77,8 @@ def test_a_stored_campaign_goes_on(stored):
 
 
 def test_a_stored_campaign_goes_on_under_a_new_name(stored):
-    stored("exclude", "--campaign", "night", "--until", "2026-12-25T06:45:30Z", "--reason", "warm")
+    until = sorted(run["started_at"] for run in stored.manifests() if run["campaign"] == "night")[2]
+    stored("exclude", "--campaign", "night", "--until", until, "--reason", "warm")
     counts = "select campaign, count(*), sum(excluded::int) from runs where kind = 'handshakes' group by 1"
     (before,) = stored.sql(counts)
     stored("campaign", "rename", "night", "day")
