@@ -12,15 +12,22 @@ select
     l.most_open,  -- The most connections that were open at once.
     l.backlog_overflows,  -- How often the server's listen backlog was full.
     l.bytes_per_connection,  -- The server's resident memory for each connection that is held open, without the kernel's; NULL below 1,000.
-    l.limited_by,  -- What could not keep up: server, client, link or tap. NULL if all did.
+    -- Older runs name the server for want of another limit. This asks for its evidence, as `Load.culprit` does.
+    case
+        when l.limited_by is distinct from 'server' or server.busy >= 0.8 or l.backlog_overflows > 0 then l.limited_by
+        when l.p99_ns > 1e6 * (r.manifest #>> '{settings,max_p99}')::double precision and server.busy > client.busy
+            and l.p99_ns * (1 - server.busy) <= 4600 * server.cpu_us then 'server'
+        else 'unknown'
+    end as limited_by,  -- What could not keep up: server, client, link, tap, or unknown without evidence. NULL if all did.
     coalesce(l.median_ns / 1e6, 'Infinity') as since_due_ms,  -- Median time from the intended start to the end of the handshake. A failure ranks as infinite.
     coalesce(l.p99_ns / 1e6, 'Infinity') as p99_ms,  -- The 99th percentile of that time.
     l.late_p99_ns / 1e6 as late_p99_ms,  -- The 99th percentile of the client's own lateness.
-    (l.server ->> 'cpu_us')::double precision as server_cpu_us,  -- The server's CPU microseconds for one complete handshake.
-    (l.client ->> 'cpu_us')::double precision as client_cpu_us,  -- The client's CPU microseconds for one complete handshake.
-    (l.server ->> 'busy')::double precision as server_busy,  -- The share of its cores that the server used.
-    (l.client ->> 'busy')::double precision as client_busy,  -- The share of its cores that the client used.
-    (l.client ->> 'cores')::integer as client_cores  -- How many cores started the connections.
+    server.cpu_us as server_cpu_us,  -- The server's CPU microseconds for one complete handshake.
+    client.cpu_us as client_cpu_us,  -- The client's CPU microseconds for one complete handshake.
+    server.busy as server_busy,  -- The share of its cores that the server used.
+    client.busy as client_busy,  -- The share of its cores that the client used.
+    client.cores as client_cores,  -- How many cores started the connections.
+    greatest(server.busy, client.busy, l.link_busy) >= 0.8 as saturated  -- Something was full.
 from store.judged r
 cross join lateral (
     select 0::bigint as step, r.manifest -> 'load' as summary
@@ -31,8 +38,10 @@ cross join lateral jsonb_to_record(summary) as l (
     planned_per_s double precision, offered_per_s double precision, achieved_per_s double precision,
     connections bigint, failures bigint, most_open integer, backlog_overflows bigint, bytes_per_connection bigint,
     limited_by text, median_ns double precision, p99_ns double precision, late_p99_ns double precision,
-    server jsonb, client jsonb
+    link_busy double precision, server jsonb, client jsonb
 )
+cross join lateral jsonb_to_record(l.server) as server (cpu_us double precision, busy double precision)
+cross join lateral jsonb_to_record(l.client) as client (cpu_us double precision, busy double precision, cores integer)
 where r.valid and not r.profiled and r.under_load;
 
 -- A row per valid, unprofiled run with the factor `load`, without warm-up. In every percentile a failure ranks as infinite.
@@ -86,7 +95,7 @@ select
     cardinality(run_keys) as runs,  -- How many runs this rests on.
     offered_per_s, achieved_per_s, connections, failures,
     runs_behind,  -- How many runs did not keep up.
-    limited_by,  -- What could not keep up in most of those: server, client or link.
+    limited_by,  -- What could not keep up in most of those: server, client, link or unknown.
     store.median(medians) as since_due_ms,
     store.ci_low(medians) as since_due_ci_low_ms,  -- Lower end of the median's 95 % interval; NULL below six runs.
     store.ci_high(medians) as since_due_ci_high_ms,  -- Upper end of the median's 95 % interval; NULL below six runs.
@@ -121,15 +130,25 @@ where step > 0;
 
 -- A row per valid search for the capacity, at its best step.
 create view store.searches as
-with found as (
+with limits as (
+    -- That of the lowest load that failed, as in `search.result`. Unless something was full, it must fail twice.
+    select distinct on (run_key) run_key, limited_by
+    from (
+        select *, lag(planned_per_s) over (partition by run_key order by step) as planned_before
+        from store.loads where step > 0
+    ) as steps
+    where limited_by is not null and (saturated or planned_before = planned_per_s)
+    order by run_key, offered_per_s, step
+), found as (
     select
         l.run_key, l.pool, l.since_due_ms, l.server_cpu_us, l.server_busy, l.client_busy, l.client_cores,
         case when l.connections >= 299 then l.p99_ms end as p99_ms,
         coalesce((r.manifest #>> '{search,sustained_per_s}')::double precision, 0) as sustained_per_s,
-        r.manifest #>> '{search,limited_by}' as limited_by,
+        limits.limited_by,
         (r.manifest #>> '{settings,max_p99}')::double precision as max_p99_ms,
         c.server_cores * 1e6 / nullif(l.server_cpu_us, 0) as estimated_per_s
     from store.loads l join store.runs r using (run_key) join store.configurations c on c.configuration = l.configuration
+    left join limits using (run_key)
     where searched and step = 0
 ), of_server as (
     select pool, percentile_cont(0.5) within group (order by sustained_per_s) filter (where limited_by = 'server') as median
@@ -171,7 +190,7 @@ select
     {key},
     runs,  -- How many searches this rests on.
     max_p99_ms,
-    case when 2 * server_runs > runs then 'server' else other_limit end as limited_by,  -- server if that was the limit in more than half of the runs; else client, link or tap.
+    case when 2 * server_runs > runs then 'server' else other_limit end as limited_by,  -- server if that was the limit in more than half of the runs; else client, link, tap or unknown.
     server_runs,  -- In how many runs the server was the limit.
     store.median(own) as capacity_per_s,  -- The highest rate at which the server kept up, over those runs and any that held more than their median; NULL unless it was the limit.
     store.ci_low(own) as capacity_ci_low_per_s,  -- Lower end of the median's 95 % interval; NULL below six such runs.

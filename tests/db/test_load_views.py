@@ -1,8 +1,13 @@
 import math
+import random
 
 import pytest
 
+from pqtap_model.link import Link
+from pqtap_model.load import summarise
+from pqtap_testbed.planning import search
 from tests.db.folders import MS, complete, failed, write_load, write_run, write_search
+from tests.support import queues
 from tests.support.queues import step
 
 
@@ -70,3 +75,31 @@ def test_a_round_in_which_the_client_gave_out_early_does_not_lower_the_capacity(
         write_search(db.results, server_ms, client_ms=client_ms, round=number)
     (row,) = ask("table capacity")
     assert row["sustained_per_s"] < 130 < 180 < row["capacity_per_s"] < 210
+
+
+def test_a_stored_run_keeps_the_server_as_its_limit_only_with_the_evidence_that_a_new_one_needs(db, ask):
+    dice, expected = random.Random(6), {}
+    for index in range(60):
+        bound = dice.choice([None, 10])
+        steps = []
+        for rate in [dice.choice([100, 125, 400])] * 2:
+            made = queues.connections(rate, 4, count=300, seed=index)
+            cpu_ms = {"client": dice.choice([0.01, 1.5]), "server": dice.choice([1, 3, 4])}
+            cpu_ns = {side: round(300 * ms * MS) for side, ms in cpu_ms.items()}
+            steps.append(load := summarise(made, rate, cpu_ns, dict.fromkeys(cpu_ms, 1)))
+            load.backlog_overflows = int(dice.random() < 0.1)
+            if not load.keeps_up(max_p99_ns := bound and bound * MS):
+                load.limited_by = load.culprit(
+                    Link.parse("none"), shares_cores=False, link_failed=False, max_p99_ns=max_p99_ns
+                )
+        expected[str(index)] = [search.result(steps).limited_by, *(load.limited_by for load in steps)]
+        for load in steps:
+            load.limited_by = "server" if load.limited_by == "unknown" else load.limited_by
+        stored = {"load": search.best(steps), "search": search.result(steps), "settings": {"max_p99": bound}}
+        write_run(db.results, [1], label=str(index), factors={"load": None}, **stored)
+    found = ask("""
+        select label, c.limited_by || array_agg(s.limited_by order by step) as limits
+        from capacity c join capacity_steps s using (label) group by label, c.limited_by
+    """)
+    assert {row["label"]: row["limits"] for row in found} == expected
+    assert {limits[0] for limits in expected.values()} >= {"server", "unknown", None}
