@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any, Literal
 from uuid import UUID
 
 from pqtap_db.database import Database
+from pqtap_db.load import stamp
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.identity import own_runs
 
@@ -82,6 +84,16 @@ def left_out(db: Database, runs: Sequence[UUID]) -> LeftOut:
         [[str(run) for run in runs]],
     )
     return LeftOut(Counter(filter(None, (row["excluded_for"] for row in rows))), len(runs) - len(rows))
+
+
+def unloaded(db: Database, campaign: str) -> dict[Path, str]:
+    """The run folders beside a campaign's that the database lacks, within the results folder, with why."""
+    sql = "select folder from runs where campaign = %s and folder is not null"
+    homes = {Path(folder).parts[:2] for folder in db.column(sql, [campaign])} if db.unloaded else set()
+    found = {
+        Path(stamp(db, folder)[0]): why.replace(f"{db.results}/", "") for folder, why in db.unloaded.items()
+    }
+    return {folder: why for folder, why in found.items() if folder.parts[:2] in homes}
 
 
 def handshake_runs(db: Database, campaign: str | None) -> set[UUID]:

@@ -41,7 +41,7 @@ class Database:
     dsn: str = field(repr=False)
     private: bool
     """It holds this results folder and nothing else."""
-    unloaded: list[str] = field(default_factory=list)
+    unloaded: dict[Path, str] = field(default_factory=dict)
     """What of the results folder could not be loaded when it last caught up, and why."""
 
     def query(self, sql: str, parameters: Parameters = None) -> list[dict[str, Any]]:

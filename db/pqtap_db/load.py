@@ -44,6 +44,13 @@ class Loaded:
     new: int = 0
     known: int = 0
     failed: list[str] = field(default_factory=list)
+    refused: dict[Path, str] = field(default_factory=dict)
+    """The run folders among them, each with why."""
+
+    def refuse(self, folder: Path, reason: str) -> None:
+        """Note a run folder that was not loaded."""
+        self.refused[folder] = reason
+        self.fail(f"{folder} was not loaded: {reason}")
 
     def fail(self, message: str) -> None:
         """Note a run that was not loaded, and tell the user."""
@@ -69,7 +76,7 @@ def load_run(db: Database, folder: Path, loaded: Loaded, homes: Homes | None = N
     except (UsageError, OSError, ValueError) as error:
         own = folder.absolute().is_relative_to(db.results / "campaigns") and folder.parent.name == "runs"
         hint = " `pqtap resume` sets it aside, and measures it again." if own and _is_damaged(folder) else ""
-        loaded.fail(f"{folder} was not loaded: {error}{hint}")
+        loaded.refuse(folder, f"{error}{hint}")
         return False
     loaded.new += is_new
     loaded.known += not is_new

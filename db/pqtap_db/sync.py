@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Container, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from pqtap_db import naming
@@ -33,7 +34,7 @@ def catch_up(db: Database, loaded: Loaded | None = None) -> Loaded:
     known, present = _known(db), _present(db)
     known_exclusions = set(db.column("select exclusion from store.exclusions"))
     for folder in runfolder.unreadable(db.results):
-        loaded.fail(f"{folder} was not loaded: it is not readable. Check its owner and mode.")
+        loaded.refuse(folder, "it is not readable. Check its owner and mode.")
     present_exclusions = {entry.exclusion: entry for entry in exclusions.read_all(db.results)}
     missing = {
         key: folder for key, folder in present.items() if homes.of(folder).stamp not in known.get(key, ())
@@ -50,11 +51,12 @@ def catch_up(db: Database, loaded: Loaded | None = None) -> Loaded:
         log.info("Loading %d runs into the database", len(missing))
     for key, folder in missing.items():
         # What a campaign's folder says of a loaded run may change. That run is not counted again.
-        load_run(db, folder, Loaded(failed=loaded.failed) if key in known else loaded, homes)
+        load_run(db, folder, replace(loaded) if key in known else loaded, homes)
     bound = _bind(db, present_exclusions.values(), present)
     if loaded.new or gone or gone_exclusions or missing_exclusions or bound or not naming.is_settled(db):
         refresh(db)
-    db.unloaded[:] = loaded.failed
+    db.unloaded.clear()
+    db.unloaded.update(loaded.refused)
     return loaded
 
 
@@ -69,14 +71,14 @@ def tell_what_is_missing(db: Database) -> None:
             try:
                 run = runfolder.read_manifest(folder)
             except PqtapError as error:
-                db.unloaded.append(f"{folder} was not loaded: {error}")
-                log.warning("%s", db.unloaded[-1])
+                db.unloaded[folder] = str(error)
+                log.warning("%s was not loaded: %s", folder, error)
                 continue
             if str(run.id) in runs:
                 renamed |= {home.naming(home.identity(run)).name} - names
             else:
                 lacking += 1
-                db.unloaded.append(f"{folder} was not loaded: a command that reads loads nothing.")
+                db.unloaded[folder] = "a command that reads loads nothing."
     stored = set(db.column("select exclusion from store.exclusions"))
     excluding = sum(entry.exclusion not in stored for entry in exclusions.read_all(db.results))
     counts = {"run": lacking, "exclusion": excluding, "new name": len(renamed)}

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from pqtap_db import Database
+from pqtap_db.campaigns import is_taken, view_name
 from pqtap_db.schema import SECOND_FACTORS
 from pqtap_eval.names import spelling
 from pqtap_eval.quantities import blind_spots
 from pqtap_eval.results import conditions
-from pqtap_eval.results.dataset import Dataset, campaign_names
+from pqtap_eval.results.dataset import Dataset
 from pqtap_eval.results.measured import Failed, Measured
 from pqtap_eval.results.measures import Columns, Measure, Unit, limit_columns, measure_named
 from pqtap_eval.results.others import Concern, RunGroup
@@ -194,8 +195,7 @@ def compare(
 ) -> Compared:
     """B against A. Each is a campaign, or `factor=value,...` within `campaigns`."""
     chosen = measure_named(measure) if measure else None
-    known = campaign_names(db)
-    first, second = ({"campaign": text} if text in known else parse_side(text) for text in (a, b))
+    first, second = _side(db, a), _side(db, b)
     check_sides(first, second)
     named = [str(side["campaign"]) for side in (first, second) if "campaign" in side]
     data = Dataset.of(db, named or campaigns)
@@ -240,6 +240,11 @@ def parse_margin(text: str, unit: Unit) -> Margin:
     except UsageError:
         example = {Unit.MS: "0.05ms", Unit.BYTES: "100B"}.get(unit, "1")
         raise UsageError(f"'{text}' is not a margin. Give one such as 2% or {example}.") from None
+
+
+def _side(db: Database, text: str) -> Side:
+    side: Side = {"campaign": text} if is_taken(db, text) else parse_side(text)
+    return {name: view_name(db, str(value)) if name == "campaign" else value for name, value in side.items()}
 
 
 def _warnings(

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from pqtap_db.campaigns import unloaded
 from pqtap_eval.names import marked
 from pqtap_eval.results.conditions import condition
 from pqtap_eval.results.others import Concern, Note, RunGroup
@@ -15,7 +16,6 @@ from pqtap_eval.source import Source
 from pqtap_eval.tables import Column, Grid, text_column, value_column
 from pqtap_eval.wording import counted, number
 from pqtap_model.factors import FACTORS
-from pqtap_model.runfolder import slug
 
 _RECORDED: dict[str, Callable[[RunGroup], object]] = {
     "Timestamps": lambda row: row.text("stamps"),
@@ -89,9 +89,9 @@ def problems(data: Source) -> Grid | None:
             )
             found.append(_Problem(*place, Note(what, detail, runs, handshakes or None), where))
     for campaign, (first, *_) in group(data.rows(RUN_GROUPS), lambda row: row.campaign).items():
-        for message in data.db.unloaded:
-            if f"/{slug(campaign)}/" in (detail := message.replace(f"{data.db.results}/", "")):
-                found.append(_Problem(campaign, first.testbed, Note(Concern.NOT_LOADED, detail, 1)))
+        for folder, reason in unloaded(data.db, campaign).items():
+            note = Note(Concern.NOT_LOADED, f"{folder} was not loaded: {reason}", 1)
+            found.append(_Problem(campaign, first.testbed, note))
     return Grid.of(found, _COLUMNS) if found else None
 
 

@@ -37,15 +37,15 @@ _HEADERS = {
 
 def results(db: Database, plan: HandshakePlan) -> dict[str, list[dict[str, Any]]]:
     """The campaign's rows in each view that has any, in the order of its plan."""
-    place = _places(plan)
-    return {view: sorted(rows, key=place) for view in _VIEWS if (rows := campaigns.rows(db, view, plan.name))}
+    place, name = _places(plan), campaigns.view_name(db, plan.name)
+    return {view: sorted(rows, key=place) for view in _VIEWS if (rows := campaigns.rows(db, view, name))}
 
 
 def show(db: Database, campaign: Campaign, display: Display) -> bool:
     """Print the results, and draw them."""
     plan, format = campaign.plan, display.format
     assert isinstance(plan, HandshakePlan)
-    data = Source(db, (plan.name,))
+    data = Source.of(db, [plan.name])
     if not any(row.replicates for row in data.measured()):
         return False
     if format is Format.TABLE:

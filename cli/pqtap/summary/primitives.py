@@ -19,7 +19,7 @@ _ADVICE = {
 
 def show_speed(db: Database, campaign: Campaign, display: Display) -> bool:
     """A row for each operation."""
-    if rows := campaigns.speed(db, campaign.plan.name):
+    if rows := campaigns.speed(db, campaigns.view_name(db, campaign.plan.name)):
         print_dicts(rows, display.format)
     return bool(rows)
 
@@ -29,10 +29,8 @@ def show_embedded(db: Database, campaign: Campaign, display: Display) -> bool:
     plan = campaign.plan
     assert isinstance(plan, EmbeddedPlan)
     order = [name for task in plan.tasks for name in (task.kem, task.sig)]
-    handshakes, primitives = (
-        campaigns.embedded(db, plan.name, order),
-        campaigns.embedded_primitives(db, plan.name),
-    )
+    name = campaigns.view_name(db, plan.name)
+    handshakes, primitives = campaigns.embedded(db, name, order), campaigns.embedded_primitives(db, name)
     if rows := primitives if display.primitives else handshakes:
         # The limits are the same in every row, and would push the results off a terminal.
         columns = [

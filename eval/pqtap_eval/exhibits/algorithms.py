@@ -68,8 +68,8 @@ def _against_baseline(data: Source, part: Slice[Latency], kind: Kind) -> str:
     clear = [each.difference.value or 0 for each in found if Evidence.of(each).is_clear(len(found))]
     faster = sum(ms < 0 for ms in clear)
     return (
-        f" Post-quantum and hybrid ones against {part.names.algorithm(base, kind)}: {faster} faster, "
-        f"{len(clear) - faster} slower, {len(found) - len(clear)} undecided."
+        f" Post-quantum and hybrid ones against {part.names.algorithm(base, kind)}: "
+        f"{faster} clearly faster, {len(clear) - faster} clearly slower, {len(found) - len(clear)} neither."
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 from pydantic import JsonValue
 
 from pqtap_db import Database
+from pqtap_db.campaigns import view_name
 from pqtap_eval.results import conditions, queries, views
 from pqtap_eval.results.measured import Measured
 from pqtap_eval.results.measures import TOTAL, TOTAL_BYTES, Measure
@@ -14,7 +15,7 @@ from pqtap_eval.results.others import Concern, Headroom, Note, Profile, RunGroup
 from pqtap_eval.results.result import KEY, PAIR, Filter, R, Result, group, natural
 from pqtap_eval.results.views import View
 from pqtap_model.catalogue import Kind
-from pqtap_model.errors import UsageError, nearest
+from pqtap_model.errors import UsageError
 from pqtap_model.factors import DEFAULTS
 from pqtap_model.intervals import Estimate
 
@@ -40,10 +41,7 @@ class Dataset:
     def of(cls, db: Database, campaigns: Sequence[str] = ()) -> Self:
         """The named campaigns, or all of them."""
         known = campaign_names(db)
-        for name in campaigns:
-            if name not in known:
-                raise UsageError(f"There is no campaign '{name}'. {nearest(name, known)}")
-        return cls(db, tuple(dict.fromkeys(campaigns or known)))
+        return cls(db, tuple(dict.fromkeys([view_name(db, name) for name in campaigns] or known)))
 
     def narrowed(self, where: Filter, order: str | tuple[str, ...] | None = None) -> Self:
         """The part that also passes `where`."""
