@@ -4,24 +4,34 @@ import csv
 import io
 import subprocess
 import xml.etree.ElementTree as ElementTree
+from dataclasses import replace
 
 import pqtap_db
 from pqtap_eval.canvas import styled
-from pqtap_eval.data import Dataset
 from pqtap_eval.look import drawn
 from pqtap_eval.names import Names
 from pqtap_eval.report import plan
 from pqtap_eval.settings import Settings
+from pqtap_eval.source import Source
+
+
+def source(db, *campaigns):
+    pqtap_db.catch_up(db)
+    return Source.of(db, campaigns)
 
 
 def entries(db, name, *campaigns, names=None, **show):
-    pqtap_db.catch_up(db)
     settings = Settings.parse({"show": {"name": name, **show}}, "test")
-    (section,) = plan(Dataset.of(db, campaigns, Names(names)), settings)
+    (section,) = plan(replace(source(db, *campaigns), names=Names(names)), settings)
     return section.entries
 
 
 def rows(db, name, *campaigns, **show):
+    """The lines of the CSV files."""
+    return [row for entry in entries(db, name, *campaigns, **show) for row in entry.item.records]
+
+
+def results(db, name, *campaigns, **show):
     return [row for entry in entries(db, name, *campaigns, **show) for row in entry.item.part.rows]
 
 

@@ -1,21 +1,45 @@
 import pytest
 
+from pqtap_eval.compare import compare
 from tests.db.folders import write_search
 from tests.eval.reading import entries, faults, parse_csv
 
 
+def searches(db, campaign, server_ms, client_ms=0.01, **factors):
+    for index in range(1, 7):
+        write_search(db.results, server_ms, client_ms, campaign=campaign, round=index, factors=factors)
+
+
 def test_cores_needed_never_divide_a_measurement_by_an_estimate(scratch):
     times = {"rsa:2048": (1, 0.01), "mldsa65": (2, 0.01), "mldsa44": (0.5, 5)}
-    for sig, (server_ms, client_ms) in times.items():
-        write_search(scratch.results, server_ms, client_ms, campaign="cores", factors={"sig": sig})
+    for sig, both in times.items():
+        searches(scratch, "cores", *both, sig=sig)
     figure, table = entries(scratch, "capacity", "cores")
     rows = {row["sig"]: row for row in parse_csv(table.files["csv"])}
     assert float(rows["mldsa65"]["cores_needed"]) == pytest.approx(2, rel=0.1)
     assert float(rows["mldsa44"]["cores_needed"]) == pytest.approx(0.5)
     assert [rows[sig]["ratio_basis"] for sig in times] == ["measured", "measured", "estimated"]
     assert rows["mldsa44"]["capacity_per_s"] == ""
-    assert "Where the client was the limit, it is estimated" in figure.item.caption
+    assert "Where the limit was not the server (client), it is estimated" in figure.item.caption
     assert "unknown" not in figure.item.caption
-    assert "“ML-DSA-65” needs" in figure.item.finding
+    assert "“ML-DSA-65” needs" in figure.item.finding.text
     assert b"Estimated from CPU time" in figure.files["svg"]
     assert faults(figure) == []
+
+
+def test_the_costliest_migration_is_found_although_its_certificates_differ(scratch):
+    searches(scratch, "migrations", 1, sig="ecdsa_p256")
+    searches(scratch, "migrations", 1.08, sig="ecdsa_p256", kem="X25519MLKEM768")
+    searches(scratch, "migrations", 2.4, sig="mldsa44", kem="X25519MLKEM768", certificates="web")
+    figure, table = entries(scratch, "capacity", "migrations")
+    (row,) = (row for row in table.item.records if row["sig"] == "mldsa44")
+    assert 2.2 < row["cores_needed_ci_low"] < row["cores_needed"] < row["cores_needed_ci_high"] < 2.6
+    assert "ML-DSA-44" in figure.item.finding.text
+    assert "needs 2.4" in figure.item.finding.text
+
+    sides = (
+        "sig=mldsa44,kem=X25519MLKEM768,certificates=web",
+        "sig=ecdsa_p256,kem=X25519,certificates=minimal",
+    )
+    (line,) = compare(scratch, *sides, campaigns=["migrations"]).records()
+    assert (line["measure"], line["ratio_ci_low"]) == ("capacity", row["cores_needed_ci_low"])

@@ -90,7 +90,7 @@ def test_what_differs_besides_the_algorithms_gets_a_table_of_its_own(scratch, ot
     simple(scratch, campaign, {"X25519": 1, "MLKEM768": 2})
     simple(scratch, campaign, {"X25519": 10, "MLKEM768": 20}, **other)
     tables = entries(scratch, "algorithms", campaign)
-    assert sorted([row["total_ms"] for row in table.item.part.rows] for table in tables) == [[1, 2], [10, 20]]
+    assert sorted([row["total_ms"] for row in table.item.records] for table in tables) == [[1, 2], [10, 20]]
     assert len({table.path for table in tables}) == len({table.item.caption for table in tables}) == 2
     for figure in entries(scratch, "phases", campaign):
         part = figure.item.part
@@ -104,7 +104,7 @@ def test_the_gain_takes_the_pushed_runs_that_are_most_alike_on_the_same_testbed(
     simple(scratch, "gain-pushed", {"X25519": 4, "P-256": 5})
     others = ["gain-far", "gain-wide", "gain-pushed"]
     (figure,) = entries(scratch, "push-gain", "gain-buffered", *others)
-    assert {row["kem"]: row["gain_ms"] for row in figure.item.part.rows} == {"X25519": 1, "P-256": 3}
+    assert {row["kem"]: row["gain_ms"] for row in figure.item.records} == {"X25519": 1, "P-256": 3}
     assert "gain-pushed" in figure.item.caption
     assert not entries(scratch, "push-gain", "gain-buffered", "gain-far")
 
@@ -155,7 +155,7 @@ def test_conditions_that_follow_from_the_factors_split_no_figure(scratch):
             conditions = {"versions": {"openssl": version}, "overlap": overlap}
             simple(scratch, "explained", {kem: 1}, factors={"stack": stack}, **conditions)
     tables = entries(scratch, "algorithms", "explained")
-    assert [(len(table.item.part.rows), "version" in table.key) for table in tables] == [(2, False)] * 2
+    assert [(len(table.item.records), "version" in table.key) for table in tables] == [(2, False)] * 2
     assert "up to 10 connections at once" in tables[0].item.caption
 
 
@@ -197,7 +197,7 @@ def test_the_smallest_window_is_one_from_which_on_all_take_one_round_trip(scratc
             handshake = complete(99, round_trips=count)
             simple(scratch, "cwnd", {kem: handshake}, factors={"link": "lte-m", "initcwnd": window})
     (figure,) = entries(scratch, "windows", "cwnd")
-    smallest = {row["kem"]: row["smallest_initcwnd"] for row in figure.item.part.rows}
+    smallest = {row["kem"]: row["smallest_initcwnd"] for row in figure.item.records}
     assert smallest == {"X25519": 2, "MLKEM512": 30, "MLKEM768": 10, "MLKEM1024": None}
     assert "no count for 1 configuration." in figure.item.caption
     assert faults(figure) == []

@@ -6,62 +6,70 @@ from uuid import uuid4
 import pytest
 from markupsafe import Markup
 
-import pqtap_db
-from pqtap_eval import effects, methods, tables
-from pqtap_eval.data import Dataset
+from pqtap_eval import effects, methods
 from pqtap_eval.report import write_report
 from pqtap_eval.settings import Settings
+from pqtap_eval.wording import MINUS
 from pqtap_model.manifest import Turns
 from tests.db.folders import failed, write_run
 from tests.eval.campaigns import rehearse
-
-
-def dataset(db, campaign):
-    pqtap_db.catch_up(db)
-    return Dataset.of(db, [campaign])
+from tests.eval.reading import source
 
 
 def problems(db, campaign):
-    grid = tables.grid(methods.problems(dataset(db, campaign)))
+    grid = methods.problems(source(db, campaign))
     return [dict(zip((column.heading for column in grid.columns), line, strict=True)) for line in grid.lines]
 
 
 def test_the_findings_begin_with_the_largest_effect_of_each_factor(authored):
-    link, sig, chain = effects.largest(dataset(authored, "author"))
+    link, sig, chain = effects.largest(source(authored, "author")).clear
     assert link.text.startswith("Link: going from “direct link” to “50 ms RTT, 5 Mbit/s up, 20 Mbit/s down”")
     assert sig.text.startswith("Signature: going from “RSA-2048” to “ECDSA P-256”")
-    assert "50.0 % (50.0 to 50.0) shorter" in sig.text
+    assert "costs -50.0 % (-50.0 to -50.0)." in sig.text.replace(MINUS, "-")
     assert chain.text == (
-        "Certificate chain: going from “no intermediate” to “with intermediate” makes the handshake "
-        "96.2 % (96.2 to 96.2) longer. The medians are 52.0 and 102 ms "
+        "Certificate chain: going from “no intermediate” to “with intermediate” costs "
+        "+96.2 % (+96.2 to +96.2). Median latency: 52.0 and 102 ms "
         "(ML-DSA-65, 50 ms RTT, 5 Mbit/s up, 20 Mbit/s down)."
     )
     assert "in 12 comparisons" in chain.covers
     assert "Campaign author" in chain.covers
 
 
-def test_a_clear_effect_comes_before_a_larger_one_that_may_be_noise(scratch):
+def test_an_effect_that_may_be_noise_is_no_finding(scratch):
     for index, noisy in enumerate((5, 30, 30, 30, 30, 30), 1):
         for factors, ms in (({}, 10), ({"flush": "buffered"}, 11), ({"auth": "mutual"}, noisy)):
             write_run(scratch.results, [ms], campaign="noisy", round=index, factors=factors)
-    clear, unclear = effects.largest(dataset(scratch, "noisy"))
-    assert "“buffered” makes the handshake 10.0 % (10.0 to 10.0) longer" in clear.text
-    assert "may be noise" in unclear.covers
+    (clear,) = effects.largest(source(scratch, "noisy")).clear
+    assert "“buffered” costs +10.0 % (+10.0 to +10.0)" in clear.text
+
+
+def test_one_of_many_intervals_that_excludes_zero_is_no_finding(scratch):
+    lucky, level = (10.01, 10.02, 10.05, 10.1, 10.3, 10.6), (9.8, 10.2) * 3
+    for mtu, totals in {1500: [10] * 6, 1400: lucky, **dict.fromkeys(range(1000, 1040, 10), level)}.items():
+        for index, ms in enumerate(totals, 1):
+            write_run(scratch.results, [ms], campaign="chance", round=index, factors={"mtu": mtu})
+    found = effects.largest(source(scratch, "chance"))
+    assert scratch.column("select mtu from cost where campaign = 'chance' and percent_ci_low > 0") == [1400]
+    assert (found.clear, found.without) == (
+        [],
+        {"chance": "In campaign chance, no effect is clear in 5 comparisons."},
+    )
 
 
 def test_survivors_are_no_effect(scratch):
     for kem, handshakes in {"X25519": [10], "MLKEM512": [11], "MLKEM768": [1, failed("alert")]}.items():
-        write_run(scratch.results, handshakes, campaign="lucky", factors={"kem": kem})
-    (effect,) = effects.largest(dataset(scratch, "lucky"))
-    assert "“ML-KEM-512” makes the handshake 10.0 % (no interval) longer" in effect.text
-    assert "Failures rule out 1 more." in effect.covers
+        for index in range(1, 7):
+            write_run(scratch.results, handshakes, campaign="lucky", round=index, factors={"kem": kem})
+    (effect,) = effects.largest(source(scratch, "lucky")).clear
+    assert "“ML-KEM-512” costs +10.0 %" in effect.text
+    assert "Failures rule out 1 of them." in effect.covers
 
 
-def test_the_experiment_on_chains_has_findings(scratch):
+def test_the_experiment_on_chains_is_compared_but_one_round_makes_nothing_clear(scratch):
     rehearse(scratch.results, "chains", ["chains"], profiled=False)
-    assert any(
-        each.text.startswith("Certificate chain") for each in effects.largest(dataset(scratch, "chains"))
-    )
+    found = effects.largest(source(scratch, "chains"))
+    assert found.clear == []
+    assert re.search(r"in \d+ comparisons. That takes six rounds", found.without["chains"])
 
 
 def test_the_largest_asymmetry_on_the_page_is_the_largest_of_its_macros(authored, tmp_path):
@@ -107,7 +115,7 @@ def test_the_methods_say_how_many_runs_took_turns(scratch, in_turns, text):
             {"turns": turns, "settings": {"interleave": True, "keep_awake": True}} if index < in_turns else {}
         )
         write_run(scratch.results, [1], campaign=campaign, factors={"link": link}, **method)
-    (facts,) = methods.facts(dataset(scratch, campaign)).values()
+    (facts,) = methods.facts(source(scratch, campaign)).values()
     assert (facts.get("Turns", "").partition(":")[0] or None) == text
     assert ("The others ran one after another." in facts.get("Turns", "")) == (in_turns == 1)
     assert facts.get("Cores kept awake") == (text and text.removesuffix(" took turns"))

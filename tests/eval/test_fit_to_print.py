@@ -9,7 +9,7 @@ from pqtap_eval.report import write_report
 from pqtap_eval.settings import Settings
 from tests.db.folders import write_run
 from tests.eval.campaigns import SIGS
-from tests.eval.reading import entries, rows, svg_texts
+from tests.eval.reading import entries, results, rows, svg_texts
 
 DIRECT = {"link": "none", "chain": "sig/sig"}
 
@@ -42,8 +42,8 @@ def test_a_figure_that_shows_one_of_several_links_says_so(authored):
 def test_a_long_sweep_does_not_multiply_the_figures(swept):
     made = {name: entries(swept, name, "sweep") for name in EXHIBITS if name != "latencies"}
     assert max(map(len, made.values())) <= 2
-    assert {row["mtu"] for row in made["pareto"][0].item.part.rows} == {1500}
-    assert len(made["plot"][0].item.part.rows) == 62
+    assert {row["mtu"] for row in made["pareto"][0].item.records} == {1500}
+    assert len(made["plot"][0].item.records) == 62
     asked = entries(swept, "pareto", "sweep", where={"mtu": [600, 630]})
     assert [figure.key for figure in asked] == ["sweep/pareto-mtu-600", "sweep/pareto-mtu-630"]
 
@@ -91,7 +91,7 @@ def test_the_control_stands_in_no_result_unless_it_is_asked_for(scratch):
                 factors={"kem": kem, "link": link},
             )
     pqtap_db.catch_up(scratch)
-    showing = [name for name in EXHIBITS if any(row["label"] for row in rows(scratch, name, "night shift"))]
+    showing = [name for name in EXHIBITS if any(row.label for row in results(scratch, name, "night shift"))]
     assert showing == ["control", "configurations", "latencies"]
     assert {row["label"] for row in rows(scratch, "compare", "night shift", a="link=none", b="link=5g")} == {
         ""

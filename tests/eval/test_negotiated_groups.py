@@ -2,11 +2,11 @@
 
 import pytest
 
-from pqtap_eval.compare import compare, for_people
+from pqtap_eval.compare import compare
 from pqtap_eval.slices import generation
 from pqtap_model.manifest import Usage
 from tests.db.folders import SIDES, complete, failed, write_run
-from tests.eval.reading import entries, parse_csv, rows
+from tests.eval.reading import entries, parse_csv, results
 
 FELL_BACK = "X25519 (fell back, kem=MLKEM768)"
 FOR_PRINT = "X25519 (fell back from ML-KEM-768)"
@@ -41,8 +41,8 @@ def fallen(scratch):
     "name", ["phases", "pareto", "rates", "volume", "matrix", "asymmetry", "ranking-latency", "deviation"]
 )
 def test_a_row_is_classed_by_its_group(fallen, name):
-    found = [row for row in rows(fallen, name, "fallen") if row["kem"] in ("MLKEM768", "sikep434")]
-    facts = {(row["kem_level"], generation(row, ["kem"]), row["broken"]) for row in found}
+    found = [row for row in results(fallen, name, "fallen") if row.kem in ("MLKEM768", "sikep434")]
+    facts = {(row.level("kem"), generation(row, ["kem"]), row.broken) for row in found}
     assert facts == {(1, "classical", False)}
 
 
@@ -71,8 +71,8 @@ def test_a_fallback_is_not_on_the_post_quantum_front(fallen):
     assert {
         (row["group_name"], row["classical_fallback"]) for row in written if row["kem"] == "MLKEM768"
     } == {("X25519", "true")}
-    (row,) = rows(fallen, "configurations", "unfinished")
-    assert (row["kem_level"], generation(row, ["kem"])) == (None, "classical")
+    (row,) = results(fallen, "configurations", "unfinished")
+    assert (row.level("kem"), generation(row, ["kem"])) == (None, "classical")
 
 
 def test_only_a_row_that_got_x25519_is_the_baseline(scratch):
@@ -84,8 +84,10 @@ def test_only_a_row_that_got_x25519_is_the_baseline(scratch):
     assert entries(scratch, "algorithms", "no-base")
 
 
-def test_a_comparison_says_which_side_fell_back(fallen, caplog):
-    results = compare(fallen, "kem=X25519", "kem=MLKEM768", campaigns=["fallen"])
-    assert {(row["group_name_b"], row["classical_fallback_b"]) for row in results} == {("X25519", True)}
-    assert {row["B negotiated"] for row in for_people(results)} == {"X25519 (fell back)"}
-    assert f"B negotiated: {FELL_BACK}" in caplog.text
+def test_a_comparison_says_which_side_fell_back(fallen):
+    found = compare(fallen, "kem=X25519", "kem=MLKEM768", campaigns=["fallen"])
+    assert {(row["group_name_b"], row["classical_fallback_b"]) for row in found.records()} == {
+        ("X25519", True)
+    }
+    assert {row["B negotiated"] for row in found.table()} == {"X25519 (fell back)"}
+    assert f"B negotiated: {FELL_BACK}" in found.warnings

@@ -5,10 +5,10 @@ from uuid import uuid4
 import pytest
 
 import pqtap_db
-from pqtap_eval import Cost, costs
+from pqtap_eval.statistics.contrasts import costs
 from pqtap_model.manifest import Turns
 from tests.db.folders import failed, hosts, write_run
-from tests.eval.reading import entries, rows
+from tests.eval.reading import entries, rows, source
 
 DRIFT = (0, 50, 10, 40, 20, 30)
 
@@ -23,6 +23,15 @@ def matrix(db, campaign, flush, totals):
     pairs = [(kem, sig) for sig in ("rsa:2048", "mldsa44") for kem in ("X25519", "MLKEM512")]
     for (kem, sig), ms in zip(pairs, totals, strict=True):
         drifting(db, campaign, ms, kem=kem, sig=sig, flush=flush)
+
+
+def percents(db, campaign):
+    """By its algorithms, each row's baseline and cost."""
+    data = source(db, campaign)
+    return {
+        (row.kem, row.sig): (found.a.kem, found.a.sig, *found.contrast.percent)
+        for row, found in costs(data, data.sequential()).items()
+    }
 
 
 def limits(row, measure):
@@ -46,9 +55,11 @@ def test_the_gain_is_taken_round_by_round(drifted):
     assert (limits(row, "gain"), limits(row, "expected_gain")) == ((24, 24, 24), (11, 11, 11))
 
 
-def test_overheads_are_taken_round_by_round(drifted):
-    table = entries(drifted, "algorithms", "drifted", where={"flush": "push"})[0]
-    assert "0 faster, 1 slower, 0 undecided" in table.item.finding
+def test_overheads_are_taken_round_by_round(scratch):
+    for kem, times in (("X25519", 1), ("MLKEM512", 1.1)):
+        drifting(scratch, "overheads", 10 * times, [times * extra for extra in DRIFT], kem=kem)
+    (table,) = entries(scratch, "algorithms", "overheads")
+    assert "0 clearly faster, 1 clearly slower, 0 neither" in table.item.finding.text
 
 
 def test_the_rounds_of_two_campaigns_are_not_paired(scratch):
@@ -56,7 +67,7 @@ def test_the_rounds_of_two_campaigns_are_not_paired(scratch):
     matrix(scratch, "tuesday", "buffered", (2, 7, 13, 30))
     (figure,) = entries(scratch, "push-gain", "monday", "tuesday")
     spread = (2 * 25**2) ** 0.5
-    assert limits(figure.item.part.rows[0], "gain") == pytest.approx((24 - spread, 24, 24 + spread))
+    assert limits(figure.item.records[0], "gain") == pytest.approx((24 - spread, 24, 24 + spread))
     assert "share no rounds" in figure.item.caption
 
 
@@ -68,17 +79,12 @@ def test_a_cost_is_over_the_classical_algorithm_with_all_else_equal(scratch):
     drifting(scratch, "costs", 12, kem="MLKEM768", manifest={"label": "other"})
     drifting(scratch, "costs", 12, kem="MLKEM512", manifest={"hosts": hosts()})
     write_run(scratch.results, [failed("alert")], campaign="costs", round=1, factors={"kem": "X448"})
-    pqtap_db.catch_up(scratch)
-    kems = {
-        row["pool"]: row["kem"] for row in scratch.query("select pool, kem || ' ' || sig as kem from latency")
-    }
-    found = costs(scratch, "costs")
-    assert {kems[pool]: cost for pool, cost in found.items()} == {
-        "MLKEM768 mldsa44": Cost("rsa:2048", 0, 0, 0),
-        "MLKEM768 rsa:2048": Cost(
-            "X25519", *map(pytest.approx, (100 * (2 / 30 + 2 / 40) / 2, 100 * 2 / 60, 20))
-        ),
-        "P-256 rsa:2048": Cost("X25519", 25, None, None),
+    base, percent = ("X25519", "rsa:2048"), (100 * (2 / 30 + 2 / 40) / 2, 100 * 2 / 60, 20)
+    assert percents(scratch, "costs") == {
+        ("MLKEM768", "mldsa44"): ("MLKEM768", "rsa:2048", 0, 0, 0),
+        ("MLKEM768", "rsa:2048"): (*base, *map(pytest.approx, percent)),
+        ("P-256", "rsa:2048"): (*base, 25, None, None),
+        ("X448", "rsa:2048"): (*base, None, None, None),
     }
 
 
@@ -91,6 +97,7 @@ def test_a_replacement_is_paired_only_with_what_took_turns_with_it(scratch, toge
         write_run(
             scratch.results, [ms], campaign=name, round=6, factors={"kem": kem}, replaces="x", turns=turns
         )
-    pqtap_db.catch_up(scratch)
-    (cost,) = costs(scratch, name).values()
-    assert (cost.percent, cost.low is not None) == (pytest.approx(10), together)
+    data = source(scratch, name)
+    (found,) = costs(data, data.sequential()).values()
+    assert found.contrast.percent.value == pytest.approx(10)
+    assert found.contrast.method == ("paired" if together else "unpaired")

@@ -6,7 +6,9 @@ import statistics
 import pytest
 
 from pqtap_eval import papers
+from pqtap_eval.results.measured import Measured
 from pqtap_model.catalogue import lookup
+from pqtap_model.intervals import Estimate
 from pqtap_model.link import Link
 from pqtap_model.paths import asset
 from pqtap_testbed.planning.request import make_plan
@@ -50,11 +52,17 @@ def test_a_papers_file_is_spelled_as_the_views_are(paper):
     ],
 )
 def test_every_configuration_of_a_papers_experiment_has_its_published_line(paper, experiments, count):
-    planned = [entry.configuration.model_dump() for entry in make_plan(experiments, {}).entries]
-    ours = {paper.measures[0].fields[0]: 1}
-    found = paper.beside(row | ours | {"kem_name": row["kem"]} for row in planned)
-    assert len(found) == sum(not row["page_bytes"] for row in planned)
-    assert len({(row["kem"], row["sig"], row["link"], row["auth"]) for row in found}) == count
+    planned = [
+        Measured(
+            dimensions=entry.factors,
+            estimates={paper.main: Estimate(1)},
+            **dict.fromkeys(("pool", "conditions", "replicates", "outcomes", "position", "started_at")),
+        )
+        for entry in make_plan(experiments, {}).entries
+    ]
+    found = paper.repeating(planned)
+    assert len(found) == sum(not row.number("page_bytes") for row in planned)
+    assert len({row.key(["kem", "sig", "link", "auth"]) for row in found}) == count
 
 
 def test_montenegros_rates_leave_out_the_wait_for_the_close(scratch):
@@ -62,7 +70,10 @@ def test_montenegros_rates_leave_out_the_wait_for_the_close(scratch):
         connect(scratch, "s_time", client_ms, kem=kem, link="delay 10ms")
     drawn = {row["kem"]: row for row in rows(scratch, "rates", "s_time")}
     assert [drawn[kem]["handshakes_in_10_s"] for kem in ("X25519", "MLKEM512")] == pytest.approx([250, 200])
-    assert drawn["X25519"]["handshakes_per_s"] == pytest.approx(1000 / 60)
+    rates = scratch.column(
+        "select handshakes_per_s from latency where campaign = 's_time' and kem = 'X25519'"
+    )
+    assert rates == pytest.approx([1000 / 60])
 
     figure, table = entries(scratch, "published", "s_time")
     assert (figure.key, table.key) == ("s_time/published-montenegro", "s_time/published-montenegro-table")
@@ -76,7 +87,9 @@ def test_a_run_with_a_timeout_is_not_rated_by_its_survivors(scratch):
     for kem in ("X25519", "MLKEM512"):
         connect(scratch, "timed-out", 40, others=[failed("timeout")], kem=kem)
     drawn = rows(scratch, "rates", "timed-out")
-    assert {row["connections_per_s"] for row in drawn} == {None}
+    assert scratch.column("select distinct connections_per_s from latency where campaign = 'timed-out'") == [
+        None
+    ]
     assert [row["handshakes_in_10_s"] for row in drawn] == pytest.approx([10_000 / 60] * 2)
 
 

@@ -85,7 +85,7 @@ def test_an_author_gives_each_factor_its_place(authored, marks):
 
 def test_a_factor_without_a_place_gets_figures_of_its_own(authored):
     figures = entries(authored, "plot", "author", x="sig", series="chain", panels=[])
-    assert [{row["link"] for row in each.item.part.rows} for each in figures] == [{link} for link in LINKS]
+    assert [{row["link"] for row in each.item.records} for each in figures] == [{link} for link in LINKS]
     assert all(name in each.caption for each, name in zip(figures, LINKS.values(), strict=True))
 
 
@@ -121,7 +121,7 @@ def test_survivors_get_no_relative_value_and_rows_without_a_baseline_are_counted
     ):
         write_run(scratch.results, handshakes, campaign="survivors", factors={"kem": kem, "sig": sig})
     (figure,) = entries(scratch, "plot", "survivors", baseline="kem=X25519")
-    percents = {row["kem"]: row["total_ms_percent"] for row in figure.item.part.rows}
+    percents = {row["kem"]: row["total_ms_percent"] for row in figure.item.records}
     assert percents == {"MLKEM512": pytest.approx(20), "MLKEM768": None}
     assert "Left out: 1 configuration without a baseline." in figure.caption
     assert "Where either fails, there is no value." in figure.caption
@@ -147,7 +147,7 @@ def test_a_number_of_the_link_can_be_the_axis_and_the_rest_of_it_stays_apart(scr
     for delay, loss in itertools.product((5, 10, 40), (0, 1)):
         link = f"delay {delay}ms" + " loss 1%" * loss
         write_run(scratch.results, [2 * delay + loss], campaign="rtts", factors={"link": link})
-    (entry,) = entries(scratch, "plot", "rtts", x="rtt")
+    (entry,) = entries(scratch, "plot", "rtts", x="rtt", y="total")
     figure = figure_of(entry)
     assert {
         name: line.get_xydata().tolist()

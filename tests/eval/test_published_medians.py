@@ -93,7 +93,7 @@ def test_our_copy_of_the_published_figures_is_the_papers(shared, scratch):
             for row in reversed(list(csv.DictReader(lines)))
             if row["kem"] == "X25519"
         }
-    beside = rows(scratch, "published", "table2b")
+    beside = entries(scratch, "published", "table2b")[-1].item.records
     assert {row["sig"] for row in beside} == {sig for _, sig in medians}
     for row in beside:
         assert row["published_total_ms"] == float(totals[row["sig"]]["none_ms"])

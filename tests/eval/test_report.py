@@ -5,7 +5,7 @@ import xml.etree.ElementTree as ElementTree
 import pytest
 
 from pqtap_db import catch_up
-from pqtap_eval import overview
+from pqtap_eval.quicklook import overview
 from pqtap_eval.report import write_report
 from pqtap_eval.settings import Settings
 from pqtap_eval.templating import latex_text
@@ -15,7 +15,7 @@ from pqtap_model.manifest import Check
 from pqtap_model.runfolder import slug
 from tests.db.folders import write_run
 from tests.eval.campaigns import HOSTILE
-from tests.eval.reading import entries, parse_csv, svg_texts, tree
+from tests.eval.reading import entries, parse_csv, source, svg_texts, tree
 
 
 def settings(*shows, **others):
@@ -56,7 +56,7 @@ def test_a_name_stays_text_in_every_format(stocked, tmp_path):
     flame = files[f"campaigns/{slug(HOSTILE)}/flames-X25519-rsa2048-server.svg"]
     assert "<i>&x" in "".join(ElementTree.fromstring(flame).itertext())
 
-    overview(stocked, HOSTILE, tmp_path)
+    overview(source(stocked, HOSTILE), tmp_path)
     assert HOSTILE in " ".join(svg_texts((tmp_path / "overview.svg").read_bytes()))
 
 
@@ -179,5 +179,5 @@ def test_a_report_of_nothing_is_refused(stocked, tmp_path):
         write_report(stocked, ["matirx"], tmp_path, Settings())
     with pytest.raises(UsageError, match="No run passes"):
         write_report(stocked, ["matrix"], tmp_path, settings(where={"testbed": "moon"}))
-    assert overview(stocked, "primitives", tmp_path) is None
+    assert overview(source(stocked, "primitives"), tmp_path) is None
     assert not tree(tmp_path)

@@ -17,8 +17,8 @@ def test_the_step_is_where_the_headroom_ends(scratch):
         )
     pqtap_db.catch_up(scratch)
     (figure,) = entries(scratch, "size", "sized")
-    assert [row["step_bytes"] for row in figure.item.part.rows] == [13_000, 13_000, None]
-    assert "a second round trip begins at 13.0 kB" in figure.item.finding
+    assert [row["step_bytes"] for row in figure.item.records] == [13_000, 13_000, None]
+    assert "a second round trip begins at 13.0 kB" in figure.item.finding.text
     assert "a model of size, not of computing" in figure.caption
     assert figure.files["pdf"]
     assert not figure.faults

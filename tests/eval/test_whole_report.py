@@ -7,17 +7,17 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import pqtap_db
-from pqtap_eval.data import KEY, Dataset
 from pqtap_eval.exhibit import Plot
 from pqtap_eval.registry import EXHIBITS
 from pqtap_eval.report import plan, write_report
+from pqtap_eval.results.result import KEY
 from pqtap_eval.settings import Settings
 from pqtap_model.paths import asset
 from pqtap_model.runfolder import find, slug
 from pqtap_model.spreadsheet import spell
 from tests.db.folders import write_run
 from tests.eval.campaigns import HOSTILE, everything
-from tests.eval.reading import entries, faults, parse_csv, pdflatex, tree, typeset
+from tests.eval.reading import entries, faults, parse_csv, pdflatex, source, tree, typeset
 
 pytestmark = pytest.mark.heavy
 
@@ -168,7 +168,7 @@ def layout_faults(db):
     """Of each exhibit's smallest and largest figure."""
     found = {}
     for section in plan(
-        Dataset.of(db), Settings.parse({"show": [{"name": n} for n in EXHIBITS if n != "flames"]}, "")
+        source(db), Settings.parse({"show": [{"name": n} for n in EXHIBITS if n != "flames"]}, "")
     ):
         plots = sorted(
             (e for e in section.entries if isinstance(e.item, Plot)), key=lambda e: len(e.item.part.rows)

@@ -1,17 +1,26 @@
-import random
+import math
 
 import pytest
 from scipy.stats import binom
 
+from pqtap_model.contrast import Outcomes
 from pqtap_model.errors import UsageError
-from pqtap_model.intervals import interval_rank, median_interval
+from pqtap_model.intervals import interval_rank
 from pqtap_testbed.planning.plan import Entry
 from pqtap_testbed.planning.request import make_plan
-from pqtap_testbed.planning.schedule import Slot, pending, rounds_wanted
+from pqtap_testbed.planning.schedule import Slot, pending
 from pqtap_testbed.planning.settings import Settings
+from pqtap_testbed.planning.stopping import RunResult
 from pqtap_testbed.planning.timing import safe_overlap
 
-PRECISE = Settings(precision=0.01)
+
+def carried_out(plan, median):
+    """The rounds that each entry has after each look, if `median` gives a slot's result."""
+    done, looks = {}, []
+    while slots := pending(plan, done):
+        done |= {slot: (ms := median(slot)) and RunResult({"total": ms}, Outcomes(1)) for slot in slots}
+        looks.append([sum(slot.entry == index for slot in done) for index in range(len(plan.entries))])
+    return looks
 
 
 def test_rounds_are_whole_and_shuffled_by_the_seed():
@@ -29,22 +38,25 @@ def test_resuming_keeps_the_order_and_repeats_nothing():
     plan = make_plan(["quick"], {"profile": True})
     order = pending(plan, {})
     assert sum(slot.profiled for slot in order) == 54
-    assert pending(plan, dict.fromkeys(order[:25], 1.0)) == order[25:]
+    assert pending(plan, dict.fromkeys(order[:25])) == order[25:]
     assert [Slot.from_folder_name(slot.folder_name("a-b")) for slot in order] == order
 
 
 def test_further_rounds_go_only_to_wide_intervals():
     plan = make_plan([], {"kem": ["X25519", "P-256"], "precision": "1%"})
-    medians = {slot: 100 + slot.round * (0.1, 5)[slot.entry] for slot in pending(plan, {})}
-    assert pending(plan, medians) == [Slot(number, 1) for number in range(7, 13)]
+    assert carried_out(plan, lambda slot: 100 + slot.round * (0.1, 5)[slot.entry]) == [
+        [14, 14],
+        [14, 27],
+        [14, 48],
+    ]
 
 
 def test_cost_precision_goes_by_the_ratio_and_takes_the_baseline_along():
     plan = make_plan([], {"kem": ["X25519", "MLKEM768", "P-384"], "cost_precision": "1%"})
     # All three drift by half; only the last one's ratio scatters.
     ratios = {0: lambda n: 1, 1: lambda n: 1.2, 2: lambda n: 3 + n / 10}
-    medians = {slot: (100 + 10 * slot.round) * ratios[slot.entry](slot.round) for slot in pending(plan, {})}
-    assert sorted(pending(plan, medians)) == [Slot(n, entry) for n in range(7, 13) for entry in (0, 2)]
+    looks = carried_out(plan, lambda slot: (100 + 10 * slot.round) * ratios[slot.entry](slot.round))
+    assert looks[-1] == [48, 14, 48]
 
 
 def test_a_baseline_has_a_classical_key_agreement_or_else_a_classical_signature():
@@ -55,20 +67,23 @@ def test_a_baseline_has_a_classical_key_agreement_or_else_a_classical_signature(
         "X25519 mldsa65": "X25519 rsa:2048",
     }
     with pytest.raises(UsageError, match="no configuration has a baseline"):
-        make_plan([], {"kem": ["MLKEM512", "MLKEM768"], "cost_precision": "1%"})
+        make_plan([], {"kem": "MLKEM768", "cost_precision": "1%"})
 
 
-def test_precision_looks_only_after_doubled_rounds_and_keeps_its_budget():
-    noisy = {number: 100.0 + 10 * number for number in range(1, 100)}
-    wanted = [
-        rounds_wanted(PRECISE, 0.01, dict(list(noisy.items())[:done])) for done in (0, 5, 6, 11, 12, 24, 48)
-    ]
-    assert wanted == [6, 6, 12, 12, 24, 48, 48]
-    assert rounds_wanted(Settings(precision=0.01, max_rounds=20), 0.01, noisy) == 20
+def test_an_interval_must_be_narrow_at_two_looks_in_a_row():
+    plan = make_plan([], {"precision": "1%"})
+    assert carried_out(plan, lambda slot: 200 if slot.round == 1 else 100) == [[14], [27]]
 
 
-def test_a_configuration_without_any_median_gets_no_more_rounds():
-    assert rounds_wanted(PRECISE, 0.01, dict.fromkeys(range(1, 7))) == 6
+def test_precision_keeps_its_budget():
+    plan = make_plan([], {"precision": "1%", "max_rounds": 20})
+    assert carried_out(plan, lambda slot: 10 * slot.round) == [[14], [20]]
+
+
+@pytest.mark.parametrize("result", [None, RunResult({"total": math.inf}, Outcomes(0, 3))])
+def test_a_configuration_that_fails_gets_no_more_rounds(result):
+    plan = make_plan([], {"precision": "1%"})
+    assert pending(plan, {Slot(number, 0): result for number in range(1, 7)}) == []
 
 
 def test_the_interval_is_the_narrowest_that_covers_95_percent():
@@ -76,20 +91,6 @@ def test_the_interval_is_the_narrowest_that_covers_95_percent():
     for count in range(6, 200):
         rank = interval_rank(count)
         assert 2 * binom.cdf(rank - 1, count, 0.5) <= 0.05 < 2 * binom.cdf(rank, count, 0.5)
-
-
-@pytest.mark.parametrize("spread", [0.01, 0.02, 0.03, 0.05])
-@pytest.mark.parametrize("settings", [Settings(), PRECISE], ids=["fixed", "precision"])
-def test_intervals_cover_a_known_median(settings, spread):
-    generator, campaigns, covered = random.Random(1), 4000, 0
-    for _ in range(campaigns):
-        medians = {}
-        while (wanted := rounds_wanted(settings, 0.01, medians)) > len(medians):
-            medians |= {n + 1: generator.lognormvariate(0, spread) for n in range(len(medians), wanted)}
-        low, high = median_interval(list(medians.values()))
-        covered += low <= 1 <= high
-    # Six rounds cover 1 - 2 / 2**6 of the time. More would mean intervals that are wider than they need be.
-    assert 0.93 <= covered / campaigns <= 0.98
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,106 @@
+"""The view `cost`, Python's contrast and the stopping rule agree on seeded campaigns."""
+
+import itertools
+import random
+from uuid import UUID
+
+import pytest
+
+from pqtap_eval.statistics.contrasts import costs
+from pqtap_model import runfolder
+from pqtap_model.manifest import Check, Turns
+from pqtap_testbed.planning.request import make_plan
+from pqtap_testbed.planning.stopping import aims, result_of
+from tests.db.folders import MS, complete, failed, hosts, write_run
+from tests.eval.reading import source
+
+VALUES = {
+    "kem": ["X25519", "P-256", "MLKEM768", "X25519MLKEM768"],
+    "sig": ["rsa:2048", "ecdsa_p256", "mldsa44"],
+    "link": ["none", "delay 10ms", "loss 1%"],
+    "page_bytes": [0, 1000, 30_000],
+    "transport": ["tcp", "quic"],
+    "server_peer": ["stack", "nginx", "caddy"],
+    "mtu": [1280, 1500, 9000],
+}
+BROKEN = {"invalid_reason": "handshakes failed", "checks": {"outcome": Check(result="fail")}}
+
+
+def write_rounds(dice, results, page, **manifest):
+    """A configuration with some of all that can happen to one."""
+    level, scatter = dice.choice([1, 1.01, 1.5]), dice.choice([0.002, 0.3])
+    timeouts, errors, broken = (
+        dice.choice([0] * 6 + some) for some in ([0.1, 0.5, 1], [0.02, 0.3], [0.2, 1])
+    )
+    has_client = dice.random() < 0.8
+
+    def handshake(ms):
+        if dice.random() < timeouts or dice.random() < errors:
+            return failed("timeout" if timeouts else "alert")
+        ns = round(ms * MS * dice.lognormvariate(0, scatter))
+        times = {"client_ns": 2 * ns + dice.randrange(999), "ttlb_ns": page and 5 * ns + dice.randrange(999)}
+        own = {name: (has_client and value) or None for name, value in times.items()}
+        return complete(ns / MS, connect_ns=ns + MS, last_byte_ns=3 * ns if page else None, **own)
+
+    for number in range(1, 1 + dice.choice([1, 5, 6, 6, 7, 12])):
+        turns = Turns(group=UUID(int=dice.randrange(2)), runs=2, turn_ns=1, taken=1, longest_ns=1)
+        others = {"replaces": "x", "turns": turns} if dice.random() < 0.05 else {}
+        rows = [handshake(level * (1 + number / 10)) for _ in range(dice.choice([3, 4]))]
+        if dice.random() < broken:
+            rows, others = [failed("alert")] * 2, others | BROKEN
+        yield number, write_run(results, rows, round=number, **others, **manifest)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_view_has_pythons_baselines_and_costs(scratch, seed):
+    dice, campaign = random.Random(seed), f"seeded {seed}"
+    varied = {name: dice.sample(VALUES[name], 2) for name in dice.sample(sorted(VALUES), 3)}
+    for position, values in enumerate(itertools.product(*varied.values())):
+        factors = dict(zip(varied, values, strict=True))
+        stated = {"position": position if seed % 3 else None, "hosts": hosts(dice.choice("1111111112"))}
+        page = factors.get("page_bytes")
+        list(write_rounds(dice, scratch.results, page, campaign=campaign, factors=factors, **stated))
+    data = source(scratch, campaign)
+    ours = {
+        row.pool: (
+            *(found.a.pool, found.measure.name, found.verdict(), found.contrast.method),
+            *(len(found.contrast.pairs), *found.contrast.percent, *found.contrast.difference),
+        )
+        for row, found in costs(data, data.sequential()).items()
+    }
+    sql = """
+        select pool, baseline_pool, measure, verdict, interval, paired_rounds, percent, percent_ci_low,
+            percent_ci_high, difference_ms, difference_ci_low_ms, difference_ci_high_ms
+        from cost where campaign = %s"""
+    stored = {row["pool"]: tuple(row.values())[1:] for row in scratch.query(sql, [campaign])}
+    assert len(ours) >= 4
+    assert stored == {pool: pytest.approx(values) for pool, values in ours.items()}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_stopping_rule_goes_by_the_views_interval(scratch, seed):
+    dice, campaign = random.Random(seed), f"aimed {seed}"
+    keys = {"kem": VALUES["kem"], "link": ["none", "loss 1%"], "page_bytes": 1000 * (seed % 2)}
+    plan = make_plan([], keys | {"cost_precision": "1%"})
+    runs = [
+        {
+            number: result_of(runfolder.read_manifest(folder), folder)
+            for number, folder in write_rounds(
+                dice,
+                scratch.results,
+                keys["page_bytes"],
+                campaign=campaign,
+                factors=entry.factors,
+                position=at,
+            )
+        }
+        for at, entry in enumerate(plan.entries)
+    ]
+    ours = {
+        (aim.entry.configuration.kem, aim.entry.configuration.link): aim.estimate().as_percent()
+        for aim in aims(plan, runs)
+    }
+    sql = "select kem, link, percent, percent_ci_low, percent_ci_high from cost where campaign = %s"
+    stored = [tuple(row.values()) for row in source(scratch, campaign).db.query(sql, [campaign])]
+    assert len(ours) == 7
+    assert {row[:2]: row[2:] for row in stored} == {key: pytest.approx(tuple(x)) for key, x in ours.items()}
