@@ -26,7 +26,7 @@ group by configuration;
 create view cost as
 with times (place, name) as (
     values (1, 'ttlb'), (2, 'last_byte'), (3, 'client'), (4, 'connect'), (5, 'total')
-), rounds as materialized (
+), by_round as (
     -- A replacement was made after its round, so it is paired only with those that took turns with it.
     select
         pool, concat(round, case when replaces is not null then coalesce(turn_group, run) end) as round,
@@ -38,7 +38,7 @@ with times (place, name) as (
     from store.counted where round is not null group by 1, 2
 ), results as (
     select
-        l.pool, configuration, conditions, p.position, l.started_at, group_name, classical_fallback,
+        l.pool, configuration, conditions, p.position, l.started_at, group_name, classical_fallback, rounds,
         array[
             handshakes + coalesce(f.outcomes[1], 0), timeouts + coalesce(f.outcomes[2], 0),
             failures - timeouts + coalesce(f.outcomes[3], 0)
@@ -50,9 +50,10 @@ with times (place, name) as (
         ] as ms
     from latency l
     join (select pool, min(position) as position from store.counted group by pool) as p using (pool)
+    left join (select pool, jsonb_object_agg(round, ms) as rounds from by_round group by pool) as r using (pool)
     left join store.failed f using (configuration)
     union all
-    select pool, configuration, null, position, started_at, null, null, outcomes, null
+    select pool, configuration, null, position, started_at, null, null, null, outcomes, null
     from store.failed where wholly and not under_load
 ), sides as materialized (
     select
@@ -94,7 +95,7 @@ with times (place, name) as (
 ), measured as (
     select
         b.pool, b.configuration, b.group_name, b.classical_fallback, b.conditions, baseline_pool, factor,
-        time.name as measure, a.outcomes as a_outcomes, b.outcomes as b_outcomes, time.place,
+        time.name as measure, a.outcomes as a_outcomes, b.outcomes as b_outcomes, a_rounds, b_rounds,
         array(select unnest(a.ms[time.place:time.place])) as a_ms, array(select unnest(b.ms[time.place:time.place])) as b_ms
     from chosen
     join sides b using (pool)
@@ -110,13 +111,13 @@ with times (place, name) as (
             and (a.ms[place][1] is not null or a.ms[5][1] is null) and (b.ms[place][1] is not null or b.ms[5][1] is null)
         order by place limit 1
     ) as time
-), pairs as (
-    select m.pool, array_agg(a.ms[place] order by a.round) as a_rounds, array_agg(b.ms[place] order by a.round) as b_rounds
-    from measured m
-    join rounds b using (pool)
-    join rounds a on (a.pool, a.round) = (baseline_pool, b.round)
-    where a.ms[place] is not null and b.ms[place] is not null
-    group by m.pool
+    cross join lateral (
+        select array_agg(one) as a_rounds, array_agg(two) as b_rounds
+        from jsonb_each(b.rounds) as round,
+            cast(a.rounds -> round.key ->> time.place - 1 as double precision) as one,
+            cast(round.value ->> time.place - 1 as double precision) as two
+        where one + two is not null
+    ) as pairs
 )
 select
     {key}, {later}, group_name, classical_fallback, conditions, pool,
@@ -138,7 +139,6 @@ select
     coalesce(c.method, 'none') as interval,  -- Where the intervals come from: paired rounds, unpaired medians, or none.
     coalesce(c.rounds, 0) as paired_rounds  -- How many rounds the cost is the median of; 0 if it comes from the two medians.
 from measured
-left join pairs using (pool)
 join store.configurations using (configuration)
 cross join lateral (select store.fails(a_outcomes, a_ms[1]) as a_fails, store.fails(b_outcomes, b_ms[1]) as b_fails) as failures
 left join lateral store.contrast(a_ms, b_ms, a_rounds, b_rounds) as c on not (a_fails or b_fails);
