@@ -13,7 +13,7 @@ from pqtap_testbed.planning.request import make_plan
 from pqtap_testbed.planning.settings import SETTINGS
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMANDS = get_command(app).commands
 
 
