@@ -59,6 +59,7 @@ def in_mounts(pqtap, script):
 
 
 @pytest.mark.heavy
+@pytest.mark.sample
 def test_a_table_cut_at_a_page_is_found_and_rebuilt(copy):
     whole = copy.sql(COUNT)
     assert "agrees" in copy("db", "check").stderr

@@ -1,6 +1,8 @@
 import math
 import random
+import re
 import statistics
+from pathlib import Path
 
 import pytest
 
@@ -149,3 +151,12 @@ def test_a_timeout_makes_no_value_of_a_time_that_the_run_does_not_measure(db, as
     assert ask("select total_ms, client_ms, first_byte_ms from latency") == [
         {"total_ms": 1, "client_ms": None, "first_byte_ms": None}
     ]
+
+
+def test_the_manuals_own_query_has_the_median_of_latency_under_heavy_loss(db, ask):
+    page = (Path(__file__).parents[2] / "docs/database.md").read_text()
+    histogram = re.search(r"histogram:\n\n```sql\n(.*?)```", page, re.DOTALL)[1]
+    write_run(db.results, [*[40] * 4, *[253] * 2, *[failed("timeout")] * 3], campaign="nightly")
+    times = sorted(float(row["from_ms"]) for row in ask(histogram) for _ in range(row["count"]))
+    assert times[4:] == [254, 254, math.inf, math.inf, math.inf]
+    assert ask("select client_ms from latency") == [{"client_ms": 254}]

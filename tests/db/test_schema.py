@@ -98,6 +98,7 @@ def test_a_reader_sees_every_view_and_changes_nothing(db, caplog):
 
 
 @pytest.mark.heavy
+@pytest.mark.sample
 def test_postgresql_15_gives_the_same_views_to_an_owner_without_privileges(db, tmp_path, monkeypatch):
     write_everything(db.results)
     pqtap_db.catch_up(db)

@@ -87,7 +87,7 @@ def test_any_statement_runs_once_and_rows_stream_past_a_batch(db):
 
 def test_exports_keep_values_and_types(cli, tmp_path):
     write_run(cli.results, [failed("timeout")], campaign="=SUM(A1)", warnings=["w"], versions={"a": "1"})
-    sql = """select r.campaign, total_ms, l.failures, valid, started_at, warnings, versions, round
+    sql = """select r.campaign, total_ms, l.failures, valid, r.started_at, warnings, versions, round
         from latency l, runs r"""
     cli("load")
     for suffix in ("csv", "json", "parquet"):

@@ -101,6 +101,7 @@ def test_our_copy_of_the_published_figures_is_the_papers(shared, scratch):
 
 
 @pytest.mark.heavy
+@pytest.mark.sample
 def test_latencies_csv_of_the_dataset_sample_is_what_the_papers_scripts_wrote(shared, pqtap, tmp_path):
     pqtap("load", shared / "dataset-sample")
     (tmp_path / "report.toml").write_text('show = {name = "latencies"}')

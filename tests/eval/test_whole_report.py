@@ -39,6 +39,7 @@ def test_loading_the_runs_in_another_order_changes_no_byte(stocked, report, pqta
     assert tree(tmp_path / "again") == tree(report)
 
 
+@pytest.mark.sample
 def test_each_figures_csv_equals_the_views(stocked, report):
     views = {"control": "run_latency", "asymmetry": "asymmetry", "operations": "operation_share"}
     views |= {"capacity": "capacity", "load": "load", "primitive-rates": "speed"}
@@ -84,6 +85,7 @@ def derived(db, stored):
     return db.query(sql, first)[0] | {"b_ms": first.get("total_ms")}
 
 
+@pytest.mark.sample
 def test_the_page_works_offline_in_chromium(report, tmp_path):
     alone = shutil.copy(report / "index.html", tmp_path)
     with sync_playwright() as playwright:
@@ -121,6 +123,7 @@ def test_the_page_works_offline_in_chromium(report, tmp_path):
     assert [url for url in requests if not url.startswith("data:")] == [f"file://{alone}"]
 
 
+@pytest.mark.sample
 def test_the_latex_compiles_and_its_macros_give_the_views_values(stocked, report, tmp_path):
     folder = shutil.copytree(report, tmp_path / "copy")
     assert "<i>50%" in typeset(folder, "report").replace(" ", "")

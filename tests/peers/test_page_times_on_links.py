@@ -9,6 +9,7 @@ pytestmark = [pytest.mark.alone, pytest.mark.heavy]
 MS = 10**6
 
 
+@pytest.mark.sample
 def test_our_time_to_last_byte_is_curls(run):
     keys = {"kem": "X25519MLKEM768", "sig": "ecdsa_p256", "link": "delay 30ms", "page_bytes": 30_000}
     ours, curls = (

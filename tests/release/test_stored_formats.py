@@ -69,7 +69,7 @@ def test_stored_runs_give_the_same_results(request, form):
 
 def test_a_stored_campaign_goes_on(stored):
     (status,) = json.loads(stored("status", "--format", "json").stdout)
-    assert (status["runs_done"], status["runs_planned"]) == (6, 10)
+    assert (status["runs_done"], status["runs_planned"]) == (6, 16)
     stored("resume", "night", "--allow-changes", "--through-round", 3)
     assert stored.sql(
         "select kem, valid, conditions ->> 'method' as method, turn_group from runs where round = 3"

@@ -146,6 +146,7 @@ def test_a_stack_without_compression_does_not_pretend():
 
 @pytest.mark.heavy
 @pytest.mark.alone
+@pytest.mark.sample
 def test_ml_dsa_on_the_web_takes_two_round_trips_and_a_merkle_tree_certificate_one(pqtap):
     pqtap(
         "run", "web", "--link", "delay 10ms", "--rounds", 1, "--seconds", 0.001, "--set", "min_handshakes=3"
