@@ -127,8 +127,8 @@ def _print_latency(data: Source, table: Table[Latency]) -> None:
         *(column for each in _HEADERS for column in _time_columns(each, is_answer=each in answers)),
     ]
     table.print(times, _COUNTS, remarks)
-    print("Times are medians in ms; bytes are IP bytes.", end=" ")
-    print("" if all(row[TOTAL].limits for row in table.rows) else "An interval needs 6 valid runs.")
+    few = " An interval needs 6 valid runs." * (not all(row[TOTAL].limits for row in table.rows))
+    print(f"Times are medians in ms; bytes are IP bytes.{few}")
 
 
 def _time_columns(measure: Measure, *, is_answer: bool) -> list[Column[Latency]]:
