@@ -52,7 +52,7 @@ def run(
     if status.remarks or status.state.phase != "finished":
         warnings.warn(str(status), stacklevel=2)
     with pqtap_db.connect_current(folder, dsn) as database:
-        return [row for rows in handshakes.results(database, plan).values() for row in rows]
+        return [row for rows in handshakes.results(database, campaign).values() for row in rows]
 
 
 def compare(

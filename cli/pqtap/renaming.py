@@ -19,7 +19,6 @@ def rename(db: Database, old: str, new: str) -> None:
     if not utf8(new).strip():
         raise UsageError("The new name is empty.")
     db.require_writable()
-    catch_up(db)
     planned = Campaign.all(db.results, quiet=True)
     if campaigns.is_taken(db, new) or any(each.plan.name == new for each in planned):
         raise UsageError(f"A campaign named '{new}' exists.", "Choose another name.")

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 from uuid import UUID
@@ -11,12 +10,11 @@ from uuid import UUID
 from pqtap_db.database import Database
 from pqtap_db.load import stamp
 from pqtap_model.errors import UsageError, nearest
-from pqtap_model.identity import own_runs
+from pqtap_model.identity import Identity, own_runs
 
 Row = dict[str, Any]
 View = Literal["latency", "operation_share", "load", "capacity"]
 
-_SAMPLE = 100
 _CAMPAIGNS_OF_RUNS = """
 select distinct campaign from store.runs join store.configurations using (configuration)
 where run = any (%s::uuid[])
@@ -47,8 +45,7 @@ def view_name(db: Database, name: str) -> str:
     """What the views call the campaign that a user or a plan calls `name`. The results folder's own wins."""
     known = db.query("select distinct name, campaign from store.campaigns order by campaign")
     found = [row["campaign"] for row in known if name in row.values()]
-    # Any of its runs tells, but some may be damaged.
-    if own := [str(run) for run in islice(own_runs(db.results, name), _SAMPLE)]:
+    if own := list(map(str, own_runs(db.results, name))):
         mine = db.column(_CAMPAIGNS_OF_RUNS, [own])
         if not mine:
             other = "Another campaign has that name there. " * bool(found)
@@ -63,6 +60,11 @@ def view_name(db: Database, name: str) -> str:
         choices = [f"{row['campaign']} ({row['origin']})" for row in db.query(_ORIGINS, [found])]
         raise UsageError(f"Several campaigns are named '{name}'.", f"Choose from: {', '.join(choices)}.")
     return str(found[0])
+
+
+def name_of(db: Database, identity: Identity) -> str:
+    """What the views call a plan's campaign. Empty if they have none of its runs."""
+    return "".join(db.column("select campaign from store.campaigns where identity = %s", [identity.key]))
 
 
 def is_taken(db: Database, name: str) -> bool:

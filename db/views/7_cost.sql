@@ -1,25 +1,30 @@
--- A row per configuration with runs that are invalid because their handshakes failed, or a peer did.
+-- The runs that are invalid because their handshakes failed, or a peer did. They count against the pools whose
+-- conditions they had, as far as they recorded any. A configuration's other ones have a row of their own.
 create view store.failed as
 select
     configuration,
-    (array_agg(pool order by started_at desc, run))[1] as pool,
+    coalesce(valid.pool, (array_agg(r.pool order by started_at desc, run))[1]) as pool,
+    (array_agg(r.conditions order by started_at desc, run))[1] as conditions,
     min((manifest ->> 'position')::integer) as position,
     min(started_at) as started_at,
     array[
         coalesce(sum(s.handshakes), 0), coalesce(sum(s.timeouts), 0), coalesce(sum(s.failures - s.timeouts), 0)
     ]::bigint[] as outcomes,  -- How many handshakes completed, timed out, and failed otherwise.
     bool_or(coalesce(c.load > 0, false) or manifest @> '{"settings": {"capacity": true}}') as under_load,
-    configuration not in (select configuration from store.judged where valid and not profiled) as wholly  -- It has no valid run.
+    valid.pool is null as wholly  -- No valid run had these conditions.
 from store.judged r
 join store.configurations c using (configuration)
 left join store.summaries s using (run_key)
+left join (
+    select distinct configuration as own, pool, conditions from store.judged where valid and not profiled
+) as valid on own = configuration and valid.conditions @> r.conditions
 where kind = 'handshakes' and invalid_reason is not null and excluded_for is null and not profiled
     and case
         when manifest -> 'checks' ? 'outcome' then manifest #>> '{checks,outcome,result}' = 'fail'
         else coalesce(s.failures > 0 or s.handshakes = 0, true)
     end
     and not manifest @> any (array['{"checks": {"drops": {"result": "fail"}}}', '{"checks": {"continuity": {"result": "fail"}}}']::jsonb[])
-group by configuration;
+group by configuration, valid.pool;
 
 -- A row per pool of `latency` that has a baseline, and per configuration that has one but failed in every run: what it
 -- costs over that baseline. `pqtap compare`, the summary and the report give the same numbers.
@@ -38,7 +43,7 @@ with times (place, name) as (
     from store.counted where round is not null group by 1, 2
 ), results as (
     select
-        l.pool, configuration, conditions, p.position, l.started_at, group_name, classical_fallback, rounds,
+        l.pool, l.configuration, l.conditions, p.position, l.started_at, group_name, classical_fallback, rounds,
         array[
             handshakes + coalesce(f.outcomes[1], 0), timeouts + coalesce(f.outcomes[2], 0),
             failures - timeouts + coalesce(f.outcomes[3], 0)
@@ -51,7 +56,7 @@ with times (place, name) as (
     from latency l
     join (select pool, min(position) as position from store.counted group by pool) as p using (pool)
     left join (select pool, jsonb_object_agg(round, ms) as rounds from by_round group by pool) as r using (pool)
-    left join store.failed f using (configuration)
+    left join store.failed f using (pool)
     union all
     select pool, configuration, null, position, started_at, null, null, null, outcomes, null
     from store.failed where wholly and not under_load

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from pqtap_db import Database
-from pqtap_db.campaigns import is_taken, view_name
+from pqtap_db.campaigns import is_taken
 from pqtap_db.schema import SECOND_FACTORS
 from pqtap_eval.names import spelling
 from pqtap_eval.quantities import blind_spots
@@ -23,6 +23,7 @@ from pqtap_eval.statistics.matching import (
     Side,
     apart,
     check_sides,
+    conflicts,
     match,
     parse_side,
     rows_of,
@@ -78,9 +79,9 @@ class Line:
             for name in apart(a, b)
             if name not in self.compared
         }
-        if not (isinstance(a, Failed) or isinstance(b, Failed)):
-            names = conditions.differing([a, b])
-            values |= {name: (conditions.condition(a, name), conditions.condition(b, name)) for name in names}
+        values |= {
+            name: (conditions.condition(a, name), conditions.condition(b, name)) for name in conflicts(a, b)
+        }
         if a.link != b.link and "none" in values.get("emulator", ()):
             del values["emulator"]  # The bare link has none.
         if a.kem == b.kem and a.used("kem") != b.used("kem"):
@@ -195,7 +196,10 @@ def compare(
 ) -> Compared:
     """B against A. Each is a campaign, or `factor=value,...` within `campaigns`."""
     chosen = measure_named(measure) if measure else None
-    first, second = _side(db, a), _side(db, b)
+    everything = Dataset.of(db)
+    first, second = (
+        everything.side({"campaign": text} if is_taken(db, text) else parse_side(text)) for text in (a, b)
+    )
     check_sides(first, second)
     named = [str(side["campaign"]) for side in (first, second) if "campaign" in side]
     data = Dataset.of(db, named or campaigns)
@@ -240,11 +244,6 @@ def parse_margin(text: str, unit: Unit) -> Margin:
     except UsageError:
         example = {Unit.MS: "0.05ms", Unit.BYTES: "100B"}.get(unit, "1")
         raise UsageError(f"'{text}' is not a margin. Give one such as 2% or {example}.") from None
-
-
-def _side(db: Database, text: str) -> Side:
-    side: Side = {"campaign": text} if is_taken(db, text) else parse_side(text)
-    return {name: view_name(db, str(value)) if name == "campaign" else value for name, value in side.items()}
 
 
 def _warnings(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pqtap_eval.layout import followers
 from pqtap_eval.results.measured import Measured
-from pqtap_eval.results.result import group
+from pqtap_eval.results.result import KEY, group
 from pqtap_eval.results.views import LATENCY
 from pqtap_eval.slices import ANY_FACTOR, Slice
 from pqtap_eval.source import Source
@@ -15,6 +15,8 @@ from pqtap_eval.statistics.significance import Evidence
 from pqtap_eval.wording import bracketed, counted, number
 from pqtap_model.baselines import rank
 from pqtap_model.factors import FACTORS
+
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Effects:
     """The largest first."""
     without: dict[str, str]
     """By campaign: a sentence on its comparisons, of which none is clear."""
+    failures: dict[str, str]
+    """By campaign: a sentence on the configurations that failed in every run."""
 
 
 def largest(data: Source) -> Effects:
@@ -56,7 +60,16 @@ def largest(data: Source) -> Effects:
             without[campaign] = (
                 f"In campaign {campaign}, no effect is clear in {total}.{few}{_failing(every)}"
             )
-    return Effects(sorted(found, key=lambda effect: -effect.size), without)
+    failures = {campaign: text for campaign in data.campaigns if (text := _failed(data, campaign))}
+    return Effects(sorted(found, key=lambda effect: -effect.size), without, failures)
+
+
+def _failed(data: Source, campaign: str) -> str:
+    if not (failed := data.failed(campaign)):
+        return ""
+    every = Slice([row for row in data.measured() if row.campaign == campaign], data.names, KEY[1:])
+    names = "; ".join(map(every.label, failed[:_MOST_NAMED])) + "; and others" * (len(failed) > _MOST_NAMED)
+    return f"In campaign {campaign}, {counted(len(failed), 'configuration')} failed in every run: {names}."
 
 
 def _sweeps(data: Source, whole: Slice[Measured]) -> Iterator[tuple[list[str], list[Comparison]]]:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from pqtap_eval.canvas import Size
 from pqtap_eval.names import BROKEN
 from pqtap_eval.request import Request
-from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.measured import Failed, Measured
 from pqtap_eval.results.result import R, Result
 from pqtap_eval.slices import Slice
 from pqtap_eval.source import Source
@@ -70,6 +70,13 @@ class Item:
     def telling(self, text: str, *, topic: str = "", is_effect: bool = False) -> Self:
         """With a finding on all its rows, unless the text is empty."""
         return replace(self, finding=Finding(text, self.part, topic, is_effect) if text else None)
+
+    def without(self, failed: Sequence[Failed]) -> Self:
+        """Saying that it lacks its campaign's configurations that failed in every run, if it does."""
+        if not failed or not all(isinstance(row, Measured) and row.replicates for row in self.part.rows):
+            return self
+        note = f"Not shown: {counted(len(failed), 'configuration')} of the campaign that failed in every run."
+        return replace(self, part=self.part.noting(note))
 
     @property
     def caption(self) -> str:

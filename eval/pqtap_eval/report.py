@@ -98,6 +98,7 @@ def plan(data: Source, settings: Settings) -> list[Section]:
         exhibit, name = EXHIBITS[show.name], show.file or show.name
         chosen = data.narrowed(show.where, show.order)
         items = list(exhibit.make(chosen, show) if isinstance(exhibit, General) else exhibit.make(chosen))
+        items = [item.without(chosen.failed(item.part.campaign)) for item in items]
         kinds = Counter(map(type, items))
         entries = [Entry(item, name, settings.look(show), kinds[type(item)] == 1) for item in items]
         if items and Plot not in kinds and (keys := sorted(show.model_fields_set & _AXIS_KEYS)):

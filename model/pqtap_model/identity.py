@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from uuid import UUID
 
@@ -17,6 +18,7 @@ from pqtap_model.hashing import digest
 from pqtap_model.manifest import Manifest
 
 NAMES = "names.json"
+_SAMPLE = 100
 _HOLDS_RUNS = re.compile("runs|redissected|[0-9a-f]{32}")
 
 
@@ -84,6 +86,14 @@ class Home:
             elif _is_part(folder):
                 yield from _readable(_subfolders(folder))
 
+    def runs_of(self, name: str) -> Iterator[UUID]:
+        """Those whose campaign is called so, without the ones that were dissected anew."""
+        return (
+            run.id
+            for run in self.runs()
+            if self.naming(self.identity(run)).name == name and not run.supersedes
+        )
+
     def may_have(self, name: str) -> bool:
         """Whether one of its campaigns may be called so, without reading a run."""
         first = (self.planned and self.planned.first_name == name) or self.folder.name == runfolder.slug(name)
@@ -143,17 +153,14 @@ class Homes:
         return self._of_parent[key]
 
 
-def own_runs(results: Path, name: str) -> Iterator[UUID]:
-    """The runs of the campaign of that name that was measured in a results folder, or else imported there."""
+def own_runs(results: Path, name: str) -> list[UUID]:
+    """Some runs of each campaign of that name that a results folder has measured, or else imported."""
     for place in ("campaigns", "imported"):
-        found = False
-        for home in map(Home, _subfolders(results / place)):
-            for run in home.runs() if home.may_have(name) else ():
-                if home.naming(home.identity(run)).name == name and not run.supersedes:
-                    found = True
-                    yield run.id
-        if found:
-            return
+        homes = (home for home in map(Home, _subfolders(results / place)) if home.may_have(name))
+        # Any of its runs tells, but some may not have loaded.
+        if found := [run for home in homes for run in islice(home.runs_of(name), _SAMPLE)]:
+            return found
+    return []
 
 
 def _is_part(folder: Path) -> bool:

@@ -10,13 +10,15 @@ import pqtap
 import pqtap_db
 from pqtap import loading, renaming
 from pqtap_db import excluding
-from pqtap_db.campaigns import view_name
+from pqtap_db.campaigns import name_of, view_name
 from pqtap_importing import inputs
 from pqtap_model import exclusions
 from pqtap_model.errors import UsageError
 from pqtap_model.exclusions import CampaignId, Exclusion
+from pqtap_model.identity import Identity
 from tests.analyze import handmade
 from tests.db.folders import all_views, uploaded, write_everything, write_run
+from tests.eval.reading import entries
 
 MONDAY = datetime(2020, 1, 6, tzinfo=UTC)
 TUESDAY = MONDAY + timedelta(days=1, microseconds=7)
@@ -94,6 +96,26 @@ def test_a_loaded_namesake_stays_apart_with_the_rounds_that_follow(both, kind, n
             [7, 2],
         ]
         assert medians(db)[view_name(db, "night")] == 4.08
+
+
+def test_of_two_namesakes_in_one_folder_neither_passes_for_the_other(db, ask, tmp_path):
+    night(db.results, 4.08, MONDAY)
+    night(tmp_path / "bob", 0.98, TUESDAY, rounds=range(1, 102))
+    shutil.copytree(tmp_path / "bob/campaigns/night", db.results / "campaigns/a copy")
+    assert len(ask("table latency")) == 2
+    assert medians(db)[name_of(db, Identity("night", MONDAY))] == 4.08
+    with pytest.raises(UsageError, match="Several campaigns are named 'night'"):
+        view_name(db, "night")
+
+
+@pytest.mark.parametrize("kind", ["dated"])
+def test_a_report_file_means_its_authors_own_campaign(both, db):
+    write_run(both[0], [8.16], campaign="day")
+    with uploaded(both[0], db.dsn) as hers, uploaded(both[1], db.dsn):
+        (phases,) = entries(hers, "phases", where={"campaign": "night"})
+        compared, _ = entries(hers, "compare", a="night", b="day")
+        assert [row["total_ms"] for row in phases.item.records] == [4.08]
+        assert [row["percent"] for row in compared.item.records] == pytest.approx([100])
 
 
 def test_no_view_mixes_namesakes(db, tmp_path):
@@ -183,6 +205,7 @@ def test_commands_that_read_upload_nothing(cli, db, tmp_path):
     for command in (["sql", "select 1"], ["report"], ["compare", "a", "b"], ["exclude"], ["db", "check"]):
         said = cli(*command, status=int(command[0] == "db")).stderr
         assert said.count("The database lacks 2 runs and 1 exclusion of") == 1
+    cli("campaign", "rename", "typo", "refused", status=2)
     assert pqtap.query("select count(*) from runs", results=db.results, db=db.dsn) == [{"count": 2}]
     assert all_views(db) == before
     cli("load")

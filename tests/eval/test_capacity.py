@@ -1,7 +1,7 @@
 import pytest
 
 from pqtap_eval.compare import compare
-from tests.db.folders import write_search
+from tests.db.folders import write_run, write_search
 from tests.eval.reading import entries, faults, parse_csv
 
 
@@ -43,3 +43,18 @@ def test_the_costliest_migration_is_found_although_its_certificates_differ(scrat
     )
     (line,) = compare(scratch, *sides, campaigns=["migrations"]).records()
     assert (line["measure"], line["ratio_ci_low"]) == ("capacity", row["cores_needed_ci_low"])
+
+
+def test_a_noisy_migration_hides_no_clear_one_and_a_failing_one_is_counted(scratch):
+    searches(scratch, "mixed", 1)
+    searches(scratch, "mixed", 2, kem="X25519MLKEM768")
+    for index, ms in enumerate((0.9, 2.5, 2.5, 2.5, 2.5, 2.6), 1):
+        write_search(scratch.results, ms, campaign="mixed", round=index, factors={"kem": "MLKEM768"})
+    broken = {"invalid_reason": "the server died", "settings": {"capacity": True}}
+    write_run(scratch.results, campaign="mixed", factors={"kem": "MLKEM1024", "load": None}, **broken)
+    figure, table = entries(scratch, "capacity", "mixed")
+    assert "“X25519MLKEM768” needs 2.0" in figure.item.finding.text
+    assert figure.item.finding.text.endswith(
+        "1 may need more, but not clearly. For 1 more it is unknown, or handshakes failed."
+    )
+    assert "Not shown: 1 configuration of the campaign that failed in every run." in table.caption

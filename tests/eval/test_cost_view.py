@@ -6,12 +6,14 @@ from uuid import UUID
 
 import pytest
 
+from pqtap_eval.compare import compare
 from pqtap_eval.statistics.contrasts import costs
 from pqtap_model import runfolder
+from pqtap_model.errors import UsageError
 from pqtap_model.manifest import Check, Turns
 from pqtap_testbed.planning.request import make_plan
 from pqtap_testbed.planning.stopping import aims, result_of
-from tests.db.folders import MS, complete, failed, hosts, write_run
+from tests.db.folders import MS, complete, failed, hosts, write_run, write_search
 from tests.eval.reading import source
 
 VALUES = {
@@ -104,3 +106,42 @@ def test_the_stopping_rule_goes_by_the_views_interval(scratch, seed):
     stored = [tuple(row.values()) for row in source(scratch, campaign).db.query(sql, [campaign])]
     assert len(ours) == 7
     assert {row[:2]: row[2:] for row in stored} == {key: pytest.approx(tuple(x)) for key, x in ours.items()}
+
+
+@pytest.mark.parametrize(
+    ("client_ms", "measure"),
+    [([0.01] * 7, "capacity"), ([0.01] * 5 + [1.3, 9], "capacity"), ([9] * 7, "estimated")],
+)
+def test_the_stopping_rule_of_a_search_goes_by_the_cost_that_is_shown(scratch, client_ms, measure):
+    dice, campaign = random.Random(3), f"searched {sum(client_ms)}"
+    plan = make_plan([], {"kem": ["X25519", "MLKEM768"], "capacity": True, "cost_precision": "3%"})
+    runs = [{}, {}]
+    for (number, ms), (at, entry) in itertools.product(enumerate(client_ms, 1), enumerate(plan.entries)):
+        stated = {"campaign": campaign, "factors": {"kem": entry.configuration.kem}, "round": number}
+        folder = write_search(scratch.results, (1 + at) * dice.gauss(1, 0.03), ms, **stated)
+        runs[at][number] = result_of(runfolder.read_manifest(folder), folder)
+    data = source(scratch, campaign)
+    (shown,), (aim,) = costs(data, data.measured()).values(), aims(plan, runs)
+    assert shown.measure.name == measure
+    assert aim.estimate() == pytest.approx(shown.contrast.ratio)
+    assert aim.estimate().value == pytest.approx(0.5, rel=0.1)
+
+
+def test_failures_count_only_under_the_conditions_that_they_had(scratch):
+    for number in range(1, 13):
+        stated = {"campaign": "mended", "round": number, "hosts": hosts("6.8" if number <= 6 else "6.9")}
+        write_run(scratch.results, [10], **stated)
+        rows, verdict = ([failed("alert")], BROKEN) if number <= 6 else ([11], {})
+        write_run(scratch.results, rows, factors={"kem": "MLKEM768"}, **stated, **verdict)
+    sql = """
+        select base.conditions ->> 'kernel' as kernel, verdict, round(percent) as percent
+        from cost join latency base on base.pool = baseline_pool where cost.campaign = 'mended' order by 1"""
+    stored = [tuple(row.values()) for row in source(scratch).db.query(sql)]
+    assert stored == [("6.8", "failing", None), ("6.9", "slower", 10)]
+    lines = compare(scratch, "kem=X25519", "kem=MLKEM768", campaigns=["mended"]).records()
+    assert sorted((line["conditions_a"], line["verdict"]) for line in lines) == [
+        ("kernel 6.8", "failing"),
+        ("kernel 6.9", "slower"),
+    ]
+    with pytest.raises(UsageError, match="No valid run of kem=MLKEM768 has capacity"):
+        compare(scratch, "kem=MLKEM768", "kem=X25519", campaigns=["mended"], measure="capacity")

@@ -65,6 +65,17 @@ def test_survivors_are_no_effect(scratch):
     assert "Failures rule out 1 of them." in effect.covers
 
 
+def test_the_page_first_names_what_failed_in_every_run(scratch, tmp_path):
+    write_run(scratch.results, [1], campaign="halved")
+    write_run(
+        scratch.results, campaign="halved", factors={"kem": "MLKEM768"}, invalid_reason="the server died"
+    )
+    write_report(source(scratch).db, ["halved"], tmp_path, Settings.parse({"show": {"name": "phases"}}, ""))
+    page = Markup((tmp_path / "index.html").read_text()).striptags()
+    assert "In campaign halved, 1 configuration failed in every run: ML-KEM-768." in page
+    assert "Not shown: 1 configuration" in page
+
+
 def test_the_experiment_on_chains_is_compared_but_one_round_makes_nothing_clear(scratch):
     rehearse(scratch.results, "chains", ["chains"], profiled=False)
     found = effects.largest(source(scratch, "chains"))

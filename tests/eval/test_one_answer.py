@@ -5,7 +5,6 @@ import random
 import re
 import warnings
 from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import pytest
 
@@ -13,6 +12,7 @@ from pqtap import compare, query
 from pqtap.options import Format
 from pqtap.summary import handshakes
 from pqtap.summary.display import Display
+from pqtap_campaign.store import Campaign
 from pqtap_db.campaigns import view_name
 from pqtap_eval.report import write_report
 from pqtap_eval.settings import Settings
@@ -65,7 +65,7 @@ def measure(results, plan, scales=SCALES, created_at=None):
 
 
 def summary(db, plan, folder, capsys):
-    handshakes.show(db, SimpleNamespace(plan=plan, folder=folder), Display(Format.TABLE))
+    handshakes.show(db, Campaign(folder, plan), Display(Format.TABLE))
     return capsys.readouterr().out
 
 
@@ -136,7 +136,8 @@ def test_the_summary_has_a_cost_for_whichever_factor_varies(scratch, tmp_path, c
     for index in range(1, 7):
         for position, entry in enumerate(plan.entries):
             stated = {"factors": entry.factors, "position": position, "round": index}
-            write_run(scratch.results, [index * (1 + position / 4)], campaign="servers", **stated)
+            stated |= {"campaign": "servers", "campaign_created_at": plan.created_at}
+            write_run(scratch.results, [index * (1 + position / 4)], **stated)
     printed = summary(source(scratch).db, plan, tmp_path, capsys)
     assert re.search(r"caddy.*\+25.0 % \(\+25.0 to \+25.0\) +total +server_peer=nginx", printed)
 

@@ -52,7 +52,7 @@ def rename(
     import pqtap_db
     from pqtap import renaming
 
-    with pqtap_db.connect(results, dsn) as db:
+    with pqtap_db.connect_current(results, dsn) as db:
         renaming.rename(db, old, new)
 
 

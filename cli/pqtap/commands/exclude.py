@@ -48,7 +48,7 @@ def command(
             print_rows(listed.columns, listed.rows, format)
         return
     with connect(results, dsn) as db:
-        catch_up(db)
+        catch_up(db)  # What it covers is decided among all of this folder's runs.
         if undo:
             excluding.undo(db, undo, reason and utf8(reason))
             log.info("The exclusion %s no longer holds.", undo)

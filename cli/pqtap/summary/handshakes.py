@@ -35,9 +35,10 @@ _HEADERS = {
 }
 
 
-def results(db: Database, plan: HandshakePlan) -> dict[str, list[dict[str, Any]]]:
+def results(db: Database, campaign: Campaign) -> dict[str, list[dict[str, Any]]]:
     """The campaign's rows in each view that has any, in the order of its plan."""
-    place, name = _places(plan), campaigns.view_name(db, plan.name)
+    assert isinstance(campaign.plan, HandshakePlan)
+    place, name = _places(campaign.plan), campaigns.name_of(db, campaign.identity)
     return {view: sorted(rows, key=place) for view in _VIEWS if (rows := campaigns.rows(db, view, name))}
 
 
@@ -45,13 +46,13 @@ def show(db: Database, campaign: Campaign, display: Display) -> bool:
     """Print the results, and draw them."""
     plan, format = campaign.plan, display.format
     assert isinstance(plan, HandshakePlan)
-    data = Source.of(db, [plan.name])
+    data = Source(db, (campaigns.name_of(db, campaign.identity),))
     if not any(row.replicates for row in data.measured()):
         return False
     if format is Format.TABLE:
         _print_tables(data, plan, brief=display.brief)
     else:
-        first, *others = found = results(db, plan)
+        first, *others = found = results(db, campaign)
         print_dicts(found[first], format)
         for view in others:
             log.warning("The campaign has more rows, with other columns: pqtap sql 'table %s'", view)

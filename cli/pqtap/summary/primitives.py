@@ -19,7 +19,7 @@ _ADVICE = {
 
 def show_speed(db: Database, campaign: Campaign, display: Display) -> bool:
     """A row for each operation."""
-    if rows := campaigns.speed(db, campaigns.view_name(db, campaign.plan.name)):
+    if rows := campaigns.speed(db, campaigns.name_of(db, campaign.identity)):
         print_dicts(rows, display.format)
     return bool(rows)
 
@@ -29,7 +29,7 @@ def show_embedded(db: Database, campaign: Campaign, display: Display) -> bool:
     plan = campaign.plan
     assert isinstance(plan, EmbeddedPlan)
     order = [name for task in plan.tasks for name in (task.kem, task.sig)]
-    name = campaigns.view_name(db, plan.name)
+    name = campaigns.name_of(db, campaign.identity)
     handshakes, primitives = campaigns.embedded(db, name, order), campaigns.embedded_primitives(db, name)
     if rows := primitives if display.primitives else handshakes:
         # The limits are the same in every row, and would push the results off a terminal.

@@ -53,7 +53,7 @@ def make(data: Source) -> Iterator[Plot | Table]:
         for part in whole.pages():
             summary = " ".join([_FIGURE, *_remarks(part.rows, found)])
             plot = Plot.of(part, summary, partial(_data, found), partial(_draw, found), turned=True)
-            yield replace(plot, finding=_finding(whole, found))
+            yield replace(plot, finding=_finding(whole, found, len(data.failed(whole.campaign))))
         yield Table.of(whole.keeping(whole.rows, "table"), _TABLE, _columns(whole, found))
 
 
@@ -95,21 +95,25 @@ def _remarks(rows: Sequence[Capacity], found: _Needs) -> Iterator[str]:
         yield "The dotted line is the classical baseline."
 
 
-def _finding(part: Slice[Capacity], found: _Needs) -> Finding | None:
+def _finding(part: Slice[Capacity], found: _Needs, failed: int) -> Finding | None:
     moved = {row: _cores_needed(found, row) for row in part.rows if generation(row) != "classical"}
-    if not (known := [row for row, cores in moved.items() if cores.value]):
+    known = {row: cores.value for row, cores in moved.items() if cores.value}
+    clear = [
+        row
+        for row in known
+        if _cores(row) != _cores(found[row].b) or Evidence.of(found[row].contrast).is_clear(len(known))
+    ]
+    if not clear:
         return None
-    most = max(known, key=lambda row: moved[row].value or 0)
-    if _cores(most) == _cores(base := found[most].b) and not Evidence.of(found[most].contrast).is_clear(
-        len(known)
-    ):
-        return None
+    most = max(clear, key=known.__getitem__)
     how = ", estimated from its CPU time" * (found[most].measure is ESTIMATED)
-    unknown = f" For {len(moved) - len(known)} more it is unknown." * (len(known) < len(moved))
+    larger, unknown = sum(cores > known[most] for cores in known.values()), len(moved) - len(known) + failed
     text = (
         f"For the same handshakes a second, a server with “{part.label(most)}” needs "
-        f"{bracketed(moved[most])} times the cores of one with “{part.label(base)}”{how}. "
-        f"That is the most of {counted(len(known), 'migration')}.{unknown}"
+        f"{bracketed(moved[most])} times the cores of one with “{part.label(found[most].b)}”{how}. "
+        f"That is the largest clear need among {counted(len(known), 'migration')}."
+        + f" {larger} may need more, but not clearly." * bool(larger)
+        + f" For {unknown} more it is unknown, or handshakes failed." * bool(unknown)
     )
     return Finding(text, part)
 

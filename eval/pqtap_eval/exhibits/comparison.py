@@ -33,7 +33,7 @@ _METHODS = {
 
 def make(data: Source, request: Request) -> Iterator[Item]:
     """Without `b`, all else against `a`; without `a` too, each key agreement against X25519."""
-    measure, a = request.one_y("comparison"), request.a or _CLASSICAL
+    measure, a = request.one_y("comparison"), data.side(request.a or _CLASSICAL)
     everything, pairs = _pairs(data, request, a, measure)
     # A pool can meet several of the other side, so each meeting gets a row of its own.
     meetings = {replace(two): (one, two) for one, two in pairs}
@@ -70,15 +70,15 @@ def _pairs(
         return everything, [
             pair for pair in matching.with_baselines(everything.rows, a) if pair[0] is not pair[1]
         ]
-    matching.check_sides(request.a or {}, request.b)
+    matching.check_sides(a, b := data.side(request.b))
     rows = rows if "label" in a else [*data.without_control(rows).rows]
-    for side in (a, request.b):
+    for side in (a, b):
         if not matching.rows_of(rows, side):
             raise UsageError(
                 f"The report has no valid run of {matching.spell_side(side)} to compare.",
                 "Check its spelling, and that `campaigns` and `where` let it pass.",
             )
-    found = matched(rows, a, request.b, measure)
+    found = matched(rows, a, b, measure)
     alone = f"Left out: {counted(len(found.alone), 'configuration')} that only one side has." * bool(
         found.alone
     )

@@ -1,22 +1,22 @@
 """The results of some campaigns: read once, filtered, and in an order that only the data decides."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 from pydantic import JsonValue
 
 from pqtap_db import Database
-from pqtap_db.campaigns import view_name
+from pqtap_db.campaigns import is_taken, view_name
 from pqtap_eval.results import conditions, queries, views
-from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.measured import Failed, Measured
 from pqtap_eval.results.measures import TOTAL, TOTAL_BYTES, Measure
 from pqtap_eval.results.others import Concern, Headroom, Note, Profile, RunGroup, Stack, Unsupported
 from pqtap_eval.results.result import KEY, PAIR, Filter, R, Result, group, natural
 from pqtap_eval.results.views import View
 from pqtap_model.catalogue import Kind
 from pqtap_model.errors import UsageError
-from pqtap_model.factors import DEFAULTS
+from pqtap_model.factors import DEFAULTS, Value
 from pqtap_model.intervals import Estimate
 
 T = TypeVar("T")
@@ -45,7 +45,12 @@ class Dataset:
 
     def narrowed(self, where: Filter, order: str | tuple[str, ...] | None = None) -> Self:
         """The part that also passes `where`."""
+        where = {name: [self._in_views(name, each) for each in values] for name, values in where.items()}
         return replace(self, filters=(*self.filters, where), order=order or self.order)
+
+    def side(self, typed: Mapping[str, Value]) -> dict[str, Value]:
+        """With its campaign under the name that results have."""
+        return {name: self._in_views(name, value) for name, value in typed.items()}
 
     @property
     def is_ranked(self) -> bool:
@@ -68,6 +73,10 @@ class Dataset:
     def sequential(self) -> list[Measured]:
         """Those of them whose handshakes followed one another."""
         return [*self.rows(views.LATENCY), *(row for row in self.rows(views.FAILED) if not row.under_load)]
+
+    def failed(self, campaign: str) -> list[Failed]:
+        """Its configurations that failed in every run."""
+        return [row for row in self.rows(views.FAILED) if row.campaign == campaign]
 
     def of_configuration(self, view: View[R], row: Result) -> list[R]:
         """A view's rows of a row's configuration, whatever the filters."""
@@ -126,6 +135,10 @@ class Dataset:
         pools = tuple(row.pool for row in rows)
         found = self._once(pools, lambda: self.db.query(queries.RECORDS, {"pools": list(pools)}))
         return [(row["key"], row["value"]) for row in found if row["heading"] == heading]
+
+    def _in_views(self, dimension: str, value: T) -> T | str:
+        is_known = dimension == "campaign" and is_taken(self.db, str(value))
+        return view_name(self.db, str(value)) if is_known else value
 
     def _once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._cache:

@@ -79,7 +79,7 @@ def _plain(view: str, more: str = "") -> str:
 def _pools(view: str, outcomes: str, more: str) -> str:
     return f"""
         select v.*, array[{outcomes}] as outcomes, f.outcomes as failed, {more}
-        from {view} v left join store.failed f using (configuration) where {OURS}"""
+        from {view} v left join store.failed f using (pool) where {OURS}"""
 
 
 def _runs(view: str, key: str, measures: str) -> str:
@@ -132,7 +132,7 @@ FAILED = View(
     f"""
     select
         {_KEY}, configuration, pool, position, started_at, outcomes, under_load,
-        outcomes[2] + outcomes[3] as failures, '{{}}'::jsonb as conditions, null as stamps,
+        outcomes[2] + outcomes[3] as failures, conditions, null as stamps,
         store.ms(link_rtt_ns) as link_rtt_ms, link_loss_percent, link_rate_bps
     from store.failed join store.configurations using (configuration) where wholly and {OURS}""",
 )

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from pqtap_eval.results import measures
 from pqtap_eval.results.dataset import Dataset
-from pqtap_eval.results.measured import Capacity, Failed, Load, M, Measured
+from pqtap_eval.results.measured import Capacity, Failed, Latency, Load, M, Measured
 from pqtap_eval.results.measures import MEASURES, Measure, Unit
 from pqtap_model.baselines import Member, baselines
 from pqtap_model.contrast import TIMES, Contrast, Margin, Sample, Timing, Verdict, contrast, fitting_time
 from pqtap_model.factors import FACTORS
 
 _OF_AMOUNTS = {Verdict.SLOWER: "larger", Verdict.FASTER: "smaller"}
+_KINDS = {measures.SINCE_DUE: Load, measures.ACHIEVED: Load, measures.ESTIMATED: Capacity}
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,10 @@ def fails(row: Measured, measure: Measure) -> bool:
 
 def bears(row: Measured, measure: Measure) -> bool:
     """Whether a row has a say on the measure. One whose handshakes all failed does, without a value."""
-    known = measure in row.estimates and (row.has(measure.basis or measure) or not row.outcomes.complete)
-    return known or isinstance(row, Failed)
+    if isinstance(row, Failed):
+        kind = Latency if not row.under_load else Load if row.number("load") else Capacity
+        return measure is measures.SERVER_CPU or kind is _KINDS.get(measure.basis or measure, Latency)
+    return measure in row.estimates and (row.has(measure.basis or measure) or not row.outcomes.complete)
 
 
 def _timing(row: Measured) -> Timing:

@@ -70,6 +70,14 @@ def apart(one: Result, two: Result, names: Sequence[str] = KEY) -> list[str]:
     return [name for name in names if one.dimensions.get(name) != two.dimensions.get(name)]
 
 
+def conflicts(one: Measured, two: Measured) -> list[str]:
+    """The conditions in which they are known to differ. Runs that failed may not have recorded all."""
+    failed = [row for row in (one, two) if isinstance(row, Failed)]
+    return [
+        name for name in conditions.differing([one, two]) if all(name in row.conditions for row in failed)
+    ]
+
+
 def with_baselines(rows: Sequence[M], baseline: Side, loose: Collection[str] = ()) -> Iterator[tuple[M, M]]:
     """Each row that has a baseline under like conditions, after that baseline. One is its own.
 
@@ -145,14 +153,7 @@ def _obstacle(
 
 def _nearest(ones: list[M], twos: list[M]) -> list[tuple[M, M]]:
     """Each pool with those of the other side that are most like it."""
-    distances = {
-        (one, two): (
-            len(apart(one, two)),
-            0 if _has_failed(one, two) else len(conditions.differing([one, two])),
-        )
-        for one in ones
-        for two in twos
-    }
+    distances = {(one, two): (len(apart(one, two)), len(conflicts(one, two))) for one in ones for two in twos}
     return [
         (one, two)
         for (one, two), distance in distances.items()

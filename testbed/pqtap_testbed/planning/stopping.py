@@ -14,20 +14,21 @@ from pqtap_model import runfolder
 from pqtap_model.contrast import TIMES, Outcomes, Sample, Timing, contrast, fitting_time
 from pqtap_model.intervals import LEAST_RUNS, Estimate, median
 from pqtap_model.link import Link
+from pqtap_model.load import Load, Search
 from pqtap_model.manifest import Manifest
 from pqtap_testbed.planning.plan import Entry, HandshakePlan
 from pqtap_testbed.planning.settings import Settings
 
 _FIRST_STOP, _SECOND_STOP = 14, 27
 """At these counts, order statistics cover over 98 %, which makes up for stopping where they look narrow."""
-_UNDER_LOAD = "load"
+_SINCE_DUE, _OF_SERVER, _AT_LEAST, _ESTIMATED = "since_due", "of server", "at least", "estimated"
 
 
 class RunResult(Struct, frozen=True, array_like=True, gc=False):
     """What a run adds to its configuration's intervals."""
 
     medians: dict[str, float]
-    """By the names of its times. Under load it has one value: a time, or the rate that a search found."""
+    """By the names of its times. A search has rates instead: the one that it found, and an estimate."""
     outcomes: Outcomes
     later_turn: str | None = None
     """A replacement was made after its round, so it is paired only with those that took turns with it."""
@@ -44,8 +45,7 @@ def result_of(run: Manifest, folder: Path) -> RunResult | None:
         return None
     turn = run.replaces and str(run.turns.group if run.turns else run.id)
     if run.load:
-        value = (run.search.sustained_per_s or 0) if run.search else run.load.median_ns or math.inf
-        return RunResult({_UNDER_LOAD: value}, Outcomes(1), turn) if run.valid else None
+        return RunResult(_under_load(run.load, run.search), Outcomes(1), turn) if run.valid else None
     rows = [row for row in runfolder.read_table(folder, "handshakes") if row["warmup"] != "true"]
     complete = [row for row in rows if row["status"] == "complete"]
     timeouts = sum(row["status"] == "timeout" for row in rows)
@@ -78,9 +78,12 @@ class Aim:
             index: {number: run for number, run in runs.items() if run and number <= rounds}
             for index, runs in self.runs.items()
         }
-        timings = [_timing(self.plan.entries[index], [*runs.values()]) for index, runs in sides.items()]
-        time = _UNDER_LOAD if self.entry.is_loaded else fitting_time(timings)
-        own, *base = (_sample(runs, time) for runs in sides.values())
+        if self.entry.settings.capacity:
+            own, *base = _capacities([*sides.values()])
+        else:
+            timings = [_timing(self.plan.entries[index], [*runs.values()]) for index, runs in sides.items()]
+            time = _SINCE_DUE if self.entry.is_loaded else fitting_time(timings)
+            own, *base = (_sample(runs, time) for runs in sides.values())
         return contrast(base[0], own).ratio if base else Estimate() if own.fails else own.estimate
 
     def is_met(self, rounds: float = math.inf) -> bool:
@@ -129,6 +132,28 @@ def most_rounds(settings: Settings) -> int:
 def _looks() -> Iterator[int]:
     yield _FIRST_STOP
     yield from (_SECOND_STOP << doublings for doublings in count())
+
+
+def _under_load(load: Load, search: Search | None) -> dict[str, float]:
+    if not search:
+        return {_SINCE_DUE: load.median_ns or math.inf}
+    estimated = {_ESTIMATED: load.server.cores * 1e6 / load.server.cpu_us} if load.server.cpu_us else {}
+    return {
+        _OF_SERVER if search.limited_by == "server" else _AT_LEAST: search.sustained_per_s or 0,
+        **estimated,
+    }
+
+
+def _capacities(sides: Sequence[Mapping[int, RunResult]]) -> list[Sample]:
+    """As the view `capacity` has them. Unless the server was the limit of all, their estimates."""
+    found = []
+    for runs in sides:
+        own, bounds = _sample(runs, _OF_SERVER), _sample(runs, _AT_LEAST)
+        if len(own.runs) <= len(bounds.runs):
+            return [_sample(each, _ESTIMATED) for each in sides]
+        values = [*own.runs, *(run for run in bounds.runs if run[1] > (own.estimate.value or 0))]
+        found.append(Sample(median([rate for _, rate in values]), values, own.outcomes))
+    return found
 
 
 def _timing(entry: Entry, runs: Sequence[RunResult]) -> Timing:
