@@ -88,7 +88,9 @@ def test_the_summary_has_each_cost_over_the_baseline(made):
     totals = {row["kem"]: row["total_ms"] for row in made.sql("select kem, total_ms from latency")}
     for kem in KEMS[1:]:
         percent = 100 * (totals[kem] / totals["X25519"] - 1)
-        assert re.search(rf"^{kem} .* {re.escape(f'{percent:+.1f}%')} +X25519 ", made.said, re.MULTILINE)
+        assert re.search(
+            rf"^{kem} .* {re.escape(f'{percent:+.1f} %')} +total +X25519 ", made.said, re.MULTILINE
+        )
 
 
 def test_the_method_is_recorded_and_keeps_pools_apart(pqtap):

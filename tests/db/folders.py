@@ -1,5 +1,6 @@
 """Run folders with chosen contents."""
 
+import time
 from contextlib import contextmanager
 from functools import partial
 from uuid import uuid4
@@ -36,7 +37,9 @@ def write_run(results, rows=None, tables=None, **manifest):
     tables = dict(tables or {})
     if rows is not None:
         tables["handshakes"] = [row if isinstance(row, dict) else complete(row) for row in rows]
-    with runfolder.draft(runfolder.runs_dir(results, manifest.campaign) / uuid4().hex) as draft:
+    with runfolder.draft(
+        runfolder.runs_dir(results, manifest.campaign) / f"{time.time_ns()}-{uuid4().hex}"
+    ) as draft:
         for name, table in tables.items():
             draft.write_table(name, list(dict.fromkeys(key for row in table for key in row)), table)
         return draft.publish(manifest)

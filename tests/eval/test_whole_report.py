@@ -54,7 +54,7 @@ def test_each_figures_csv_equals_the_views(stocked, report):
                 stored = [each for each in stored if each["algorithm"] == row[figure.stem[-3:]]]
             if view == "capacity_steps":
                 stored = [each for each in stored if each["offered_per_s"] == float(row["offered_per_s"])]
-            values = derived(stocked, stored) | stored[0]
+            values = derived(stocked, stored, row.get("measure", "total")) | stored[0]
             for column in row.keys() & values.keys():
                 if type(values[column]) in (int, float):
                     assert float(row[column]) == pytest.approx(values[column], rel=1e-12), (figure, column)
@@ -64,7 +64,7 @@ def test_each_figures_csv_equals_the_views(stocked, report):
     assert checked >= {name for name in EXHIBITS if entries(stocked, name)[0].kind == "plot"}
 
 
-def derived(db, stored):
+def derived(db, stored, measure):
     """The columns that figures compute, by SQL instead."""
     first = stored[0]
     if "operations_per_s" in first:
@@ -75,14 +75,15 @@ def derived(db, stored):
         return {}
     if "operation" in first:
         return {f"{row['side']}_{row['operation']}_share": row["share"] for row in stored}
-    sql = """
+    sql = f"""
         select
             (select 10 * percentile_cont(0.5) within group (order by connections_per_s) from run_latency
                 where configuration = %(configuration)s) as handshakes_in_10_s,
-            (select percentile_disc(0.75) within group (order by total_ns)::float8 / 1e6 from handshakes
-                where configuration = %(configuration)s and valid and not profiled) as p75_ms,
+            (select percentile_disc(0.75) within group (order by {measure}_ns)::float8 / 1e6 from handshakes
+                where configuration = %(configuration)s and valid and not profiled
+                having count(*) >= 11) as p75_ms,
             %(client_bytes)s::bigint + %(server_bytes)s::bigint as total_bytes"""
-    return db.query(sql, first)[0] | {"b_ms": first.get("total_ms")}
+    return db.query(sql, first)[0] | {"b_ms": first.get(f"{measure}_ms")}
 
 
 @pytest.mark.sample
