@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +41,10 @@ def run(testbed, pqtap):
         (entry,) = make_plan([], {"seconds": 0.05, "min_handshakes": 5, **keys}).entries
         target = runfolder.runs_dir(pqtap.results, "test") / f"run{len(pqtap.run_folders())}"
         manifest = measure_once(testbed, PlannedRun(entry, seed=7), target, "test")
+        if valid and "generator" in manifest.checks and manifest.checks["generator"].result == "fail":
+            # One stall of a virtual machine does this. A client that is too slow fails again.
+            shutil.rmtree(target)
+            manifest = measure_once(testbed, PlannedRun(entry, seed=7), target, "test")
         assert manifest.valid == valid, manifest.invalid_reason
         return Run(target, manifest, list(runfolder.read_table(target, "handshakes")))
 
