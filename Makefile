@@ -34,7 +34,7 @@ test-all: stacks
 	$(PYTEST) -m 'heavy and alone' $(if $(SAMPLE),--sample)
 
 stacks: dev
-	$(BIN)/python -m tools.stacks $(if $(SAMPLE),oqs-0.7.2 rustls go)
+	$(BIN)/python -m tools.stacks $(if $(SAMPLE),oqs-0.7.2 openssl-distro rustls go)
 
 lint: dev
 	@tools/system-packages lint
