@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from pqtap_model.errors import UsageError, nearest
-from pqtap_model.units import DURATION, PERCENT, RATE
+from pqtap_model.units import DURATION, PERCENT, RATE, parse_whole
 
 # The scenarios of Sosnowski et al., "The Performance of Post-Quantum TLS 1.3", Table 4.
 NAMED_LINKS = {
@@ -19,8 +19,14 @@ NAMED_LINKS = {
     "5g": "delay 22ms loss 4% rate 880mbit",
 }
 MAX_DELAY_NS = 10 * 10**9
-# What precedes the link in a command of tc, or in a line of `tc qdisc show`.
-_TC = re.compile(r"^.*\bnetem\s+(\w+:( dev \S+)? (root|parent \S+)( refcnt \d+)?\s+)?(?=\S)")
+# What precedes the link in a command of tc.
+_TC = re.compile(r"^.*\bnetem\s+(?=\S)")
+# Since Linux 6.6, `tc qdisc show` always ends with a seed, which the kernel draws if it was given none.
+_SHOWN = re.compile(
+    r"\bnetem \w+:(?: dev \S+)? (?:root|parent \S+)(?: refcnt \d+)?(?: offloaded)?(.*?)(?: seed \d+)?\s*$",
+    re.MULTILINE,
+)
+_LABELLED = re.compile(r"gemodel p (\S+)(?: r (\S+)(?: 1-h (\S+)(?: 1-k (\S+))?)?)?")
 SYNONYMS = {"latency": "delay", "drop": "loss"}
 _BURSTS = "for bursts, use 'loss gemodel'"
 # Keywords of netem that the relay lacks, with advice.
@@ -101,8 +107,8 @@ class Link:
     @classmethod
     def parse(cls, text: str) -> "Link":
         """Read a name or netem's words. Words after `up` or `down` apply to that direction alone."""
-        typed = _TC.sub("", text.strip().lower())
         try:
+            typed = _netem_words(text)
             both, *parts = re.split(r"\b(up|down)\b:?", NAMED_LINKS.get(typed, typed))
             directions = dict.fromkeys(("up", "down"), _apply(Direction(), both))
             for side, words in zip(parts[::2], parts[1::2], strict=True):
@@ -150,6 +156,15 @@ def split_links(text: str) -> list[str]:
     starts = [part.split()[0].lower() for part in parts]
     one = len(starts) < 2 or (len(set(starts)) == len(starts) and not NAMED_LINKS.keys() & starts)
     return [text] if one else parts
+
+
+def _netem_words(text: str) -> str:
+    """Without what surrounds them in a command or the output of tc."""
+    text = re.sub(r"[^\S\n]+", " ", text.strip().lower())
+    if len(shown := set(_SHOWN.findall(text))) > 1:
+        raise UsageError("It shows several links. Paste one line.")
+    words = shown.pop() if shown else _TC.sub("", text)
+    return _LABELLED.sub(lambda found: " ".join(["gemodel", *filter(None, found.groups())]), words)
 
 
 def _apply(direction: Direction, text: str) -> Direction:
@@ -240,9 +255,7 @@ def _rate(direction: Direction, values: list[str]) -> Direction:
 
 
 def _limit(direction: Direction, values: list[str]) -> Direction:
-    if not re.fullmatch(r"[1-9][0-9]{0,6}", packets := _only("limit", values)):
-        raise UsageError(f"'{packets}' is not a number of packets.")
-    return replace(direction, limit=int(packets))
+    return replace(direction, limit=parse_whole(_only("limit", values), 1, 10**9))
 
 
 def _microseconds(text: str) -> int:

@@ -7,7 +7,10 @@ from decimal import Decimal
 
 from pqtap_model.errors import UsageError
 
-_QUANTITY = re.compile(r"(\d+(?:\.\d*)?|\.\d+)\s*(\S*)")
+_NUMBER = re.compile(r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d\d?)?")
+_QUANTITY = re.compile(rf"({_NUMBER.pattern})\s*(\S*)")
+_GROUPED = re.compile(r"\d+\.000")
+"""A thousand times more in much of Europe."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ def parse_whole(text: str, low: int, high: int, unit: Unit | None = None) -> int
     if unit:
         number: Decimal | None = unit.parse(text, bare=list(unit.sizes)[-1])
     else:
-        number = Decimal(text) if re.fullmatch(r"[0-9]+(\.0)?", text) else None
+        number = Decimal(text) if _NUMBER.fullmatch(text) and not _GROUPED.fullmatch(text) else None
     if number is None or not low <= number <= high or number % 1:
         raise UsageError(f"'{text}' is not a whole number from {low} to {high}.")
     return int(number)

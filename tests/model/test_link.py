@@ -19,6 +19,19 @@ SPELLINGS = [
     ("latency 5ms drop 1% 0% duplicate 0% corrupt 0% rate 2mbit 0", "delay 5ms loss 1% rate 2mbit"),
     ("sudo tc qdisc add dev eth0 root netem delay 22ms loss 4% rate 880mbit", "5g"),
     ("qdisc netem 8001: root refcnt 2 limit 1000 delay 100ms  10ms", "delay 100ms 10ms limit 1000"),
+    ("loss gemodel p 1% r 30% 1-h 70% 1-k 0.1%", "loss gemodel 1% 30% 70% 0.1%"),
+    ("loss gemodel p 1% r 30%", "loss gemodel 1% 30% 100% 0%"),
+    ("delay 1e3ms loss 1e-05% rate 1E6bit limit 1e3", "delay 1000ms loss 0.00001% rate 1mbit limit 1000"),
+    (
+        "qdisc netem 1: dev up0 parent 10:1 limit 50 delay 1e+03us rate 1500Kbit seed 18014398509481984",
+        "delay 1ms rate 1500kbit limit 50",
+    ),
+    (
+        "qdisc noqueue 0: dev lo root refcnt 2 \r\n"
+        "qdisc netem 8001: dev eth0 root refcnt 2 limit 9 loss 1% seed 3\r\n"
+        " Sent 0 bytes 0 pkt (dropped 0, overlimits 0 requeues 0) \r\n backlog 0b 0p requeues 0\r\n",
+        "loss 1% limit 9",
+    ),
 ]
 
 
@@ -64,6 +77,10 @@ def test_each_named_link_keeps_its_name():
         ("limit 5 dealy 1ms", "'dealy' is unknown. Did you mean delay"),
         ("rate 1 mbps", "bits a second"),
         ("lte", "lte-m"),
+        ("loss gemodel r 30% p 1%", "'r' is unknown"),
+        ("loss gemodel p 1% 1-k 2%", "'1-k' is not a percentage"),
+        ("limit 1.000", "whole number"),
+        ("qdisc netem 1: root limit 5\nqdisc netem 2: root limit 6", "several links"),
     ],
 )
 def test_nonsense_is_refused_with_its_cause_and_an_example(typed, cause):
