@@ -139,6 +139,19 @@ def test_one_bad_configuration_spoils_no_other(pqtap, side, fault, cause):
     assert failures == {"X25519": [], "P-256": []}
 
 
+@pytest.mark.sample
+def test_a_stopped_scheduler_is_noticed_as_fast_as_a_stopped_endpoint(pqtap):
+    program = pqtap.start(*THREE, "--rounds", 1, "--seconds", 1, "--set", "timeout=2")
+    measuring(pqtap, "client", "X25519")
+    (scheduler,) = (pid for pid, words in started_by(pqtap).items() if words[1:2] == ["turns"])
+    os.kill(scheduler, signal.SIGSTOP)
+    _, said = program.communicate(timeout=120)
+    assert program.returncode == 0, said
+    assert [(run["invalid_reason"], run["failed_attempts"]) for run in pqtap.manifests()] == [
+        (None, ["The scheduler of turns hung: it said nothing for 10 s."])
+    ] * len(KEMS)
+
+
 def test_a_freeze_repeats_only_the_run_whose_turn_it_was(pqtap):
     program = pqtap.start(*THREE, "--rounds", 1, "--seconds", 1)
     measuring(pqtap, "client", "X25519MLKEM768")

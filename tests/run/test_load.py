@@ -208,10 +208,11 @@ def test_several_client_processes_make_the_same_schedule(run, tamper):
 
 
 @needs_two_cores
-def test_a_server_that_loses_a_worker_is_an_error(run, meanwhile):
+@pytest.mark.parametrize(("server", "cause"), [("stack", "a worker has died"), ("nginx", "nginx crashed")])
+def test_a_server_that_loses_a_worker_is_an_error(run, meanwhile, server, cause):
     meanwhile("server", 0.2, lambda pids: os.kill(pids[1], signal.SIGKILL))
-    with pytest.raises(PqtapError, match="a worker has died"):
-        run(load=100, server_cores=2, **CHEAP)
+    with pytest.raises(PqtapError, match=cause):
+        run(load=100, server_cores=2, server_peer=server, **CHEAP)
 
 
 def test_more_cores_than_there_are_is_refused(pqtap):

@@ -22,7 +22,8 @@ class Conductor:
 
     group: UUID
     process: Process
-    timeout: float
+    silence_seconds: float
+    """After which it has hung itself. It speaks once a second, unless a turn is under way."""
 
     @classmethod
     @contextmanager
@@ -33,10 +34,10 @@ class Conductor:
         command += [f"--patience={round(1000 * patience_seconds(run))}" for run in runs]
         command += [f"--block={block}" for block in groups.blocks([run.entry for run in runs])]
         with host.node.start(
-            "conductor", [host.node.wire, *command], timeout=timeout, cpu=host.cpu
+            "scheduler of turns", [host.node.wire, *command], timeout=timeout, cpu=host.cpu
         ) as process:
             process.expect("ready")
-            yield cls(group, process, timeout)
+            yield cls(group, process, max(map(patience_seconds, runs)) + 3)
 
     def seat(self, number: int) -> Seat:
         """What a client needs to join."""
@@ -45,9 +46,10 @@ class Conductor:
     def conduct(self, end_hung: Callable[[int], None]) -> dict[int, Turns]:
         """Hand out turns until all runs are over, and say what each seat had."""
         self.process.send("go")
-        while (event := self.process.next_event(self.timeout))["event"] == "hung":
-            end_hung(event["seat"])
-            self.process.send("go")
+        while (event := self.process.next_event(self.silence_seconds))["event"] != "done":
+            if event["event"] == "hung":
+                end_hung(event["seat"])
+                self.process.send("go")
         return {
             seat["seat"]: Turns(
                 group=self.group,

@@ -17,6 +17,9 @@ use crate::clock::Clock;
 use crate::dice::Dice;
 use crate::session::emit;
 
+/// How often it says that it is still at work, between two turns.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
 #[derive(clap::Args)]
 pub struct Options {
     /// The name of the abstract Unix socket that the clients connect to.
@@ -55,7 +58,7 @@ pub fn run(options: &Options) -> Result<()> {
     emit(&json!({"event": "ready"}))?;
     await_go()?;
     let mut seats = seat_clients(&listener, &options.patience)?;
-    let mut dice = Dice(options.seed);
+    let (mut dice, mut heard) = (Dice(options.seed), Instant::now());
     loop {
         let hindmost = seats.iter().map(|seat| seat.progress).fold(1.0, f64::min);
         let limit = (hindmost + options.lead).min(1.0);
@@ -71,6 +74,9 @@ pub fn run(options: &Options) -> Result<()> {
                 // Its programs may be spinning, so the others wait until the controller has ended them.
                 emit(&json!({"event": "hung", "seat": seat.seat}))?;
                 await_go()?;
+            } else if heard.elapsed() >= HEARTBEAT {
+                emit(&json!({"event": "progress"}))?;
+                heard = Instant::now();
             }
         }
     }

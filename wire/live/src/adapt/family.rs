@@ -16,6 +16,8 @@ struct Process {
     pid: u32,
     parent: u32,
     has_ended: bool,
+    /// It runs, or waits for a core or a disk.
+    is_busy: bool,
     /// User and system time: its own, then that of the children which it has collected.
     ticks: [i64; 4],
 }
@@ -27,6 +29,10 @@ pub fn members() -> Vec<u32> {
 
 pub fn is_alive() -> bool {
     !members().is_empty()
+}
+
+pub fn is_busy() -> bool {
+    descendants().iter().any(|process| process.is_busy)
 }
 
 /// Of all their threads, and of the children that have ended. Memory that they share counts for each.
@@ -75,5 +81,6 @@ fn read(pid: u32) -> Option<Process> {
     let fields: Vec<_> = line.rsplit_once(')')?.1.split_whitespace().collect();
     let ticks =
         [11, 12, 13, 14].map(|index| fields.get(index).and_then(|text| text.parse().ok()).unwrap_or(0));
-    Some(Process { pid, parent: fields.get(1)?.parse().ok()?, has_ended: fields[0] == "Z", ticks })
+    let (parent, state) = (fields.get(1)?.parse().ok()?, fields[0]);
+    Some(Process { pid, parent, has_ended: state == "Z", is_busy: matches!(state, "R" | "D"), ticks })
 }

@@ -102,7 +102,8 @@ fn serve(program: &Program, port: u16, udp: bool, patience: Duration) -> Result<
     prctl::set_child_subreaper(true)?;
     // Its input stays open, since `openssl s_server` ends with that.
     let mut child = program.spawn(Stdio::piped(), &output)?;
-    let (ended, stdin, began) = (watch(&child)?, std::io::stdin(), Instant::now());
+    let (first, stdin, began) = (child.id(), std::io::stdin(), Instant::now());
+    let ended = watch(first)?;
     // Waits, and tells whether pqtap wants it to go on. A daemon's first process ends well, and leaves others.
     let mut lives_on = |time: Duration| -> Result<bool> {
         let is_first_alive = child.try_wait()?.is_none();
@@ -130,7 +131,7 @@ fn serve(program: &Program, port: u16, udp: bool, patience: Duration) -> Result<
         let before = family::cpu();
         lives_on(STILL)?;
         let (user_ns, system_ns) = family::cpu().since(&before);
-        if user_ns + system_ns < IDLE_NS {
+        if user_ns + system_ns < IDLE_NS && !family::is_busy() {
             break;
         }
     }
@@ -141,9 +142,18 @@ fn serve(program: &Program, port: u16, udp: bool, patience: Duration) -> Result<
     });
     let ready =
         json!({"event": "ready", "pid": pids.first(), "pids": pids, "threads": true, "warning": warning});
+    // Its master may replace a worker, but that one's connections are lost, and would read as a result.
+    let others: Vec<_> =
+        pids.iter().filter(|pid| **pid != first).filter_map(|pid| watch(*pid).ok()).collect();
     emit(&ready)?;
-    while lives_on(LOOK_AGAIN)? {}
-    log.finish()
+    loop {
+        let goes_on = lives_on(LOOK_AGAIN)?;
+        let lost = readable(others.iter().map(AsFd::as_fd), Duration::ZERO)?.contains(&true);
+        ensure!(!lost, "{name} crashed: it lost one of its processes. Its output ends: {}", output.tail());
+        if !goes_on {
+            return log.finish();
+        }
+    }
 }
 
 fn connect(program: &Program, pace: &Pace, expect: &str, keep_output: bool) -> Result<()> {
@@ -152,7 +162,7 @@ fn connect(program: &Program, pace: &Pace, expect: &str, keep_output: bool) -> R
     let attempt = |row: &mut Row| -> Result<Option<Failure>> {
         output.clear()?;
         let mut child = program.spawn(Stdio::null(), &output)?;
-        let in_time = readable([watch(&child)?.as_fd()], timeout)?[0];
+        let in_time = readable([watch(child.id())?.as_fd()], timeout)?[0];
         killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL).ok();
         let (status, said) = (child.wait()?, output.tail());
         let last_line = said.lines().next_back().unwrap_or("");
@@ -200,12 +210,11 @@ fn is_listening(port: u16, udp: bool) -> bool {
     })
 }
 
-/// A descriptor that is readable once the child has ended.
-fn watch(child: &Child) -> Result<OwnedFd> {
+/// A descriptor that is readable once the process has ended.
+fn watch(pid: u32) -> Result<OwnedFd> {
     // SAFETY: the call takes no pointer, and the descriptor that it returns is ours alone.
     let descriptor = unsafe {
-        Errno::result(libc::syscall(libc::SYS_pidfd_open, child.id(), 0))
-            .map(|raw| OwnedFd::from_raw_fd(raw as i32))
+        Errno::result(libc::syscall(libc::SYS_pidfd_open, pid, 0)).map(|raw| OwnedFd::from_raw_fd(raw as i32))
     };
     descriptor.context("cannot watch a process; programs as peers need Linux 5.3")
 }

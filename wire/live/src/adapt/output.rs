@@ -24,8 +24,14 @@ impl Output {
         self.0.try_clone()
     }
 
+    /// Whole words only: a piece of a key would not be recognised, and withheld.
     pub fn tail(&self) -> String {
-        self.last(TAIL_BYTES).trim().to_owned()
+        let (text, is_cut) = (self.last(TAIL_BYTES), self.length() > TAIL_BYTES);
+        text.split_once(char::is_whitespace)
+            .filter(|_| is_cut)
+            .map_or(&*text, |(_, rest)| rest)
+            .trim()
+            .to_owned()
     }
 
     pub fn contains(&self, text: &str) -> bool {
