@@ -12,6 +12,7 @@ from pathlib import Path
 from pqtap_campaign import clock
 from pqtap_campaign.progress import Progress
 from pqtap_campaign.store import Campaign, State
+from pqtap_model.text import printable
 from pqtap_testbed.planning.schedule import Slot
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ class Status:
             lines.append(f"expected to end at {clock.spell(self.state.expected_end)}")
         if self.stop_by:
             lines.append(f"stops by {clock.spell(self.stop_by)}")
-        return "\n".join([*lines, *self.remarks])
+        return printable("\n".join([*lines, *self.remarks]))
 
 
 def status_of(campaign: Campaign) -> Status:

@@ -1,15 +1,26 @@
 """Messages and progress on standard error: a bar on a terminal, plain lines in a log."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from pqtap_model.text import one_line, printable
 from pqtap_model.units import spell_seconds
 
 Report = Callable[[int, int, str, timedelta | None], None]
 """Takes the steps done, all steps, what is being done, and the time remaining."""
+
+
+class Terminal(io.TextIOWrapper):
+    """Shows escape codes, and does not obey them."""
+
+    def write(self, text: str) -> int:
+        """Write the text, and count it as it came."""
+        super().write(printable(text))
+        return len(text)
 
 
 class _Handler(logging.Handler):
@@ -17,7 +28,7 @@ class _Handler(logging.Handler):
         prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
         try:
             # Looked up each time: a progress bar swaps the stream to keep messages above itself.
-            print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+            print(prefix + printable(record.getMessage()), file=sys.stderr, flush=True)
         except OSError:
             return  # A closed terminal or a full disk must not end a campaign.
 
@@ -45,7 +56,11 @@ def progress() -> Iterator[Report]:
     with Progress(*columns, console=Console(stderr=True), auto_refresh=False, transient=True) as bar:
         task = bar.add_task("", total=None)
         yield lambda done, total, what, left: bar.update(
-            task, completed=done, total=total, description=f"{_left(left, '')}  {what}", refresh=True
+            task,
+            completed=done,
+            total=total,
+            description=f"{_left(left, '')}  {one_line(what)}",
+            refresh=True,
         )
 
 

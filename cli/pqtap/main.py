@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 
-from pqtap.console import show_messages
+from pqtap.console import Terminal, show_messages
 from pqtap_model.errors import PqtapError
 
 _MAKE_ROOM = "Make room, for example with `pqtap campaign prune`, and repeat the command."
@@ -25,6 +25,8 @@ def main() -> None:
     show_messages()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Latin-1 locale cannot spell a table, nor every label.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+        if sys.stdout.isatty():  # A pipe gets the data as it is.
+            sys.stdout = Terminal(sys.stdout.detach(), "utf-8", "surrogateescape", line_buffering=True)
     # Asked to end, clean up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

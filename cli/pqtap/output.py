@@ -2,17 +2,16 @@
 
 import json
 import math
-import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TextIO
 
 from pqtap.options import Format
 from pqtap_model.spreadsheet import plain, spell, write_csv
+from pqtap_model.text import one_line
 
 Rows = Iterable[Sequence[object]]
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _TABLE_DIGITS = 6
 
 
@@ -31,7 +30,7 @@ def print_dicts(rows: Sequence[Mapping[str, object]], format: Format) -> None:
 def _table_cell(value: object) -> str:
     if isinstance(value, float) and math.isfinite(value):
         return f"{value:.0f}" if abs(value) >= 10 ** (_TABLE_DIGITS - 1) else f"{value:.{_TABLE_DIGITS}g}"
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], spell(value))
+    return one_line(spell(value))
 
 
 def _print_table(columns: Sequence[str], rows: Rows, file: TextIO) -> None:

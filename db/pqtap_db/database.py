@@ -1,6 +1,7 @@
 """A connection, with errors that are written for the user."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ _PATIENCE = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 30_000,
 }
+# libpq would take a part of such a password for the host, the port or the database, and name it in errors.
+_CUT_PASSWORD = re.compile(r"postgres(ql)?://[^/@]*:[^/@]*(/[^?]*|@[^?]*|/.*\?[^=]*)@", re.DOTALL)
 # Run folders are the truth, so a commit need not wait for the disk. JIT would take longer than a view does.
 _SESSION = """
 set search_path = public; set timezone = UTC; set datestyle = ISO; set extra_float_digits = 1;
@@ -83,6 +86,10 @@ class Database:
 
 def open_connection(dsn: str, *, private: bool = False) -> extensions.connection:
     """Connect, in autocommit mode. Messages never repeat the DSN, which may hold a password."""
+    if _CUT_PASSWORD.match(dsn):
+        raise UsageError(
+            "--db has a '/' or an '@' in its password.", "Write them as %2F and %40, or use PGPASSWORD."
+        )
     try:
         given = extensions.parse_dsn(dsn)
     except psycopg2.Error:

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from pqtap_model.text import printable
+
 
 class PqtapError(Exception):
     """Something could not be done. The command ends with status 1."""
@@ -10,7 +12,7 @@ class PqtapError(Exception):
     status = 1
 
     def __init__(self, cause: str, remedy: str | None = None) -> None:
-        super().__init__(f"{cause} {remedy}" if remedy else cause)
+        super().__init__(printable(f"{cause} {remedy}" if remedy else cause))
         self.cause, self.remedy = cause, remedy
 
 

@@ -2,16 +2,20 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 from pqtap_model.errors import PqtapError
 from pqtap_testbed.machine import LocalNode
 from pqtap_testbed.node import local_environment
-from pqtap_testbed.process import HOLD, NodeError, Process
+from pqtap_testbed.process import READY, NodeError, Process
 
 _PACKAGES = {"unshare": "util-linux", "nsenter": "util-linux", "ip": "iproute2", "ethtool": "ethtool"}
+# It lasts until its input closes, and so does the folder that it is given.
+_HOLD = f'mkdir -m 700 "$1" || exit; trap : HUP INT PIPE TERM; {READY}; cat; rm -rf "$1"'
 _REMEDY = (
     "Run pqtap as root, or allow user namespaces: on Ubuntu with "
     "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`, in a container with `--privileged`."
@@ -21,9 +25,9 @@ _REMEDY = (
 class Namespace(LocalNode):
     """A node that shares this machine's files and has a network of its own."""
 
-    def __init__(self, role: str, holder: Process, scratch: Path) -> None:
+    def __init__(self, role: str, holder: Process, scratch: Path, secrets: Path) -> None:
         super().__init__(role, scratch)
-        self.holder = holder
+        self.holder, self.secrets = holder, secrets
 
     def argv(self, command: Sequence[str]) -> list[str]:
         """Enter the holder's namespaces."""
@@ -47,12 +51,17 @@ def namespaces(roles: Sequence[str], scratch: Path) -> Iterator[list[Namespace]]
                 unshare = [*_enter(nodes[0].holder), "--", "unshare"]
             else:
                 unshare = ["unshare", *(["--map-root-user"] if os.geteuid() else [])]
+            secrets = Path(tempfile.gettempdir(), f"pqtap-secrets-{uuid4().hex}")
             holder = stack.enter_context(
-                Process(f"{role}'s namespace", [*unshare, "--net", *HOLD], environment)
+                Process(
+                    f"{role}'s namespace",
+                    [*unshare, "--net", "sh", "-c", _HOLD, "sh", str(secrets)],
+                    environment,
+                )
             )
             try:
                 holder.expect("ready")
-                nodes.append(Namespace(role, holder, scratch))
+                nodes.append(Namespace(role, holder, scratch, secrets))
                 nodes[-1].run(["ip", "link", "set", "lo", "up"])
             except NodeError as error:
                 raise PqtapError(f"Cannot make network namespaces. {error}", _REMEDY) from None

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from pqtap_model.text import without_secrets
 from pqtap_testbed.process import GRACE_SECONDS, NodeError, Process
 
 Command = Sequence[str | PurePath]
@@ -27,6 +28,8 @@ class Node(ABC):
     """The node's pqtap-wire program."""
     scratch: PurePath
     """A folder on the node for a run's files."""
+    secrets: PurePath
+    """One for its secrets: private, in no results folder, and removed however pqtap ends."""
 
     @abstractmethod
     def argv(self, command: Sequence[str]) -> list[str]:
@@ -62,7 +65,7 @@ class Node(ABC):
         except subprocess.TimeoutExpired:
             raise NodeError(f"The {self.role} did not finish `{words[0]}` in {timeout:.0f} s.") from None
         if result.returncode:
-            cause = result.stderr.strip()[-500:] or f"status {result.returncode}"
+            cause = without_secrets(result.stderr.strip())[-500:] or f"status {result.returncode}"
             raise NodeError(f"A command failed on the {self.role}: {cause} (`{shlex.join(words)[:300]}`)")
         return result.stdout
 

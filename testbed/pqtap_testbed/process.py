@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 from pqtap_model.errors import PqtapError
+from pqtap_model.text import without_secrets
 
 Event = dict[str, Any]
 
@@ -146,5 +147,5 @@ class Process:
         self.stop()
         code = self._wait()
         status = f"{code}{_CAUSES.get(code, '')}"
-        said = os.pread(self._errors.fileno(), 1 << 20, 0).decode(errors="replace").strip()
+        said = without_secrets(os.pread(self._errors.fileno(), 1 << 20, 0).decode(errors="replace").strip())
         return NodeError(f"The {self.name} ended with status {status}{': ' + said[-2000:] if said else '.'}")

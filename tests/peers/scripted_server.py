@@ -28,6 +28,9 @@ if habit == "disowning":
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 if habit == "refusing":
     sys.exit("unknown curve")
+if habit == "leaking":
+    with open(key) as secret:  # noqa: PTH123
+        sys.exit(f"cannot use this key:\n{secret.read()}\x1b[2Jgiving up")
 if habit == "deaf":
     print("waiting for a licence", flush=True)
     time.sleep(600)

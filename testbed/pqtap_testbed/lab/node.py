@@ -28,7 +28,7 @@ class SshNode(Node):
     def __init__(self, role: str, connection: Connection, folder: str) -> None:
         self.role, self.connection = role, connection
         # Names that nothing else has, because pqtap deletes them.
-        self.scratch = PurePosixPath(folder, f"pqtap-{role}")
+        self.scratch = self.secrets = PurePosixPath(folder, f"pqtap-{role}")
         self._store = PurePosixPath(folder, "pqtap-files")
         self._provided: dict[Path, PurePath] = {}
 

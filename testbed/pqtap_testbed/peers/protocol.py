@@ -16,6 +16,7 @@ from pqtap_testbed.process import Event, NodeError, Process
 Options = dict[str, object]
 """True is a flag. None and False are left out."""
 
+_TAKE = 'cat "$1" && rm "$1"'
 _DYING_SECONDS = 0.5
 _LONGEST_LULL = 30
 """In mean times between two starts."""
@@ -58,7 +59,7 @@ def launch(
 
 def keylog(node: Node, assignment: Assignment) -> PurePath:
     """Where a QUIC client writes its secrets."""
-    return node.scratch / f"client-{assignment.port}.keylog"
+    return node.secrets / f"client-{assignment.port}.keylog"
 
 
 def words(options: Mapping[str, object]) -> list[str]:
@@ -119,11 +120,9 @@ class Speaking(Running):
             self._node.fetch(_rows(self._node, self._assignment), rows := Path(folder, "rows.csv"))
             with rows.open(encoding="utf-8", errors="replace", newline="") as file:
                 accounts = list(runfolder.typed(csv.DictReader(file), Account))
-            secrets = Path(folder, "keylog")
-            secrets.touch()
-            if self._assignment.quic and self._assignment.side == "client":
-                self._node.fetch(keylog(self._node, self._assignment), secrets)
-            logged = secrets.read_bytes()
+        logged = b""
+        if self._assignment.quic and self._assignment.side == "client":
+            logged = self._node.run(["sh", "-c", _TAKE, "sh", keylog(self._node, self._assignment)]).encode()
         if len(accounts) != done["handshakes"]:
             raise NodeError(
                 f"The {self._assignment.side} wrote {len(accounts)} of {done['handshakes']} rows."
