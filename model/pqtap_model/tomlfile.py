@@ -11,21 +11,37 @@ from pqtap_model.factors import key_name
 
 Table = dict[str, Any]
 
+MOST_BYTES = 10**6
+MOST_LEVELS = 20
+# The parser's memory grows with the square of a dotted key's parts.
+_ENDLESS_KEY = re.compile(r"^(?:[^.=#\n]*+\.){1000}", re.MULTILINE)
+
 
 def read_toml(path: Path) -> Table:
     """The file's tables, with keys in lower case and `_` for `-`."""
     from bs4.dammit import UnicodeDammit  # slow to import, and many commands read no file
 
     try:
-        raw = path.read_bytes()
+        with path.open("rb") as file:
+            raw = file.read(MOST_BYTES + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(raw) > MOST_BYTES:
+        raise UsageError(
+            f"{path} is larger than the limit of {MOST_BYTES // 10**6} MB.", "Is it the right file?"
+        )
     text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
     try:
+        if _ENDLESS_KEY.search(text):
+            raise RecursionError
         return dict(_normalise(tomllib.loads(text), path))
+    except RecursionError:
+        raise UsageError(f"{path} is nested deeper than the limit of {MOST_LEVELS} levels.") from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f'{path} is not TOML: {error}. Text needs straight quotes: link = "5g".') from None
+    except ValueError:
+        raise UsageError(f"{path} has a number with thousands of digits.") from None
 
 
 def listed(value: Any) -> list[Any]:
@@ -33,14 +49,16 @@ def listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str | dict) else [value]
 
 
-def _normalise(value: Any, path: Path) -> Any:
+def _normalise(value: Any, path: Path, level: int = 0) -> Any:
+    if level > MOST_LEVELS:
+        raise RecursionError
     if isinstance(value, list):
-        return [_normalise(item, path) for item in value]
+        return [_normalise(item, path, level + 1) for item in value]
     if not isinstance(value, dict):
         return value
     table: Table = {}
     for key, item in value.items():
         if (name := key_name(key)) in table:
             raise UsageError(f"{path}: the key '{name}' is given twice. Keep one.")
-        table[name] = _normalise(item, path)
+        table[name] = _normalise(item, path, level + 1)
     return table

@@ -1,12 +1,11 @@
 """Peer files: any server or client, described in TOML."""
 
 import functools
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Self
 
-from jinja2 import StrictUndefined, TemplateError, meta
-from jinja2.sandbox import SandboxedEnvironment
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -25,6 +24,7 @@ from pqtap_model.paths import asset
 from pqtap_model.problems import explain
 from pqtap_model.tomlfile import listed, read_toml
 from pqtap_testbed import stacks
+from pqtap_testbed.peers import templates
 from pqtap_testbed.peers.times import Times
 
 VARIABLES = (
@@ -34,7 +34,6 @@ VARIABLES = (
 )
 
 _LIBRARIES = ("openssl", "liboqs", "oqs-provider", "aws-lc-rs")  # as keys of a run's versions
-_JINJA = SandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
 
 
 def _name(text: str) -> str:
@@ -132,11 +131,23 @@ class PeerFile(BaseModel):
         """Whether it sends none unless it is to resume."""
         return "resume" in _mentioned(self)
 
-    def render(self, template: str, values: Mapping[str, object]) -> str:
-        """One of its texts, filled in."""
+    @property
+    def texts(self) -> templates.Texts:
+        """Those that are templates."""
+        return templates.Texts(self.command[1:], self.environment, self.config, self.expect)
+
+    def would_run(self) -> Iterator[str]:
+        """All of it that can start a program, for a user to judge."""
+        keys = {"command", "version", "carried", "conda", "environment", "config"}
+        for key, value in self.model_dump(include=keys, exclude_defaults=True).items():
+            text = shlex.join(value) if isinstance(value, tuple) else value
+            yield f"the {self.role} {self.name}, {key}: {text}"
+
+    def render(self, values: Mapping[str, object]) -> templates.Texts:
+        """Its texts, filled in."""
         try:
-            return _JINJA.from_string(template).render(values)
-        except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+            return templates.fill(self.texts, values)
+        except ValueError as error:
             raise UsageError(f"The peer file of {self.name} cannot be filled in: {error}.") from None
 
     @model_validator(mode="after")
@@ -145,7 +156,7 @@ class PeerFile(BaseModel):
             raise ValueError("command names no program")
         try:
             used = _mentioned(self)
-        except TemplateError as error:
+        except ValueError as error:
             raise ValueError(f"a template is wrong: {error}".removesuffix(".")) from None
         for name in sorted(used - set(VARIABLES)):
             raise ValueError(f"there is no variable '{name}'. {nearest(name, VARIABLES)}".removesuffix("."))
@@ -183,5 +194,4 @@ def _read(path: Path) -> PeerFile:
 
 @functools.cache
 def _mentioned(file: PeerFile) -> set[str]:
-    texts = (*file.command, file.config, *file.environment, file.expect)
-    return {name for text in texts for name in meta.find_undeclared_variables(_JINJA.parse(text))}
+    return templates.variables(file.texts)

@@ -8,11 +8,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath, PurePosixPath
 from uuid import uuid4
 
+from msgspec import structs
+
 from pqtap_builds import conda
 from pqtap_builds.cache import build_once, run_step
 from pqtap_model.errors import UsageError
 from pqtap_model.hashing import digest
 from pqtap_model.manifest import Facts
+from pqtap_model.text import without_secrets
 from pqtap_testbed.node import Host, Node
 from pqtap_testbed.peers.endpoint import Endpoint
 from pqtap_testbed.peers.files import PeerFile, built_in
@@ -113,15 +116,14 @@ class Program(Peer):
         options = run_options(node, assignment) | {"name": file.name, "folder": folder}
         options |= {"port": assignment.port, "udp": assignment.quic is not None} if side == "server" else {}
         options["keep-output"] = file.times is not None
-        environment = [*self._environment(node), *(file.render(item, values) for item in file.environment)]
-        arguments = (file.render(item, values) for item in file.command[1:])
+        texts = file.render(values)
         return [
             *(str(node.wire), "adapt", side, *words(options)),
             *(f"--link={name}={target}" for name, target in links.items()),
-            *(f"--env={item}" for item in environment),
-            f"--file=config={file.render(file.config, values)}",
-            *([f"--expect={file.render(file.expect, values)}"] if file.expect else []),
-            *("--", self._program(node), *filter(None, arguments)),
+            *(f"--env={item}" for item in (*self._environment(node), *texts.environment)),
+            f"--file=config={texts.config}",
+            *([f"--expect={texts.expect}"] if file.expect else []),
+            *("--", self._program(node), *filter(None, texts.arguments)),
         ]
 
     def _program(self, node: Node) -> str:
@@ -145,7 +147,7 @@ class Program(Peer):
         file, program = self.file, self._program(node)
         asking = [program if word == file.command[0] else word for word in file.version]
         said = node.run(["env", *self._environment(node), "sh", "-c", _IDENTIFY, "sh", program, *asking])
-        hashed, banner, word = said.split("\n", 2)
+        hashed, banner, word = without_secrets(said).split("\n", 2)
         number = _VERSION.search(word)
         version = number[0] if number else word.strip().partition("\n")[0][:60] or f"with the hash {hashed}"
         return version, file.library or " ".join(banner.split()[:2]) or None
@@ -159,6 +161,8 @@ class _Adapter(Speaking):
     def finish(self) -> Report:
         report, times = super().finish(), self.file.times
         for index, account in enumerate(report.accounts):
+            if account.reason:
+                report.accounts[index] = structs.replace(account, reason=without_secrets(account.reason))
             if times and account.outcome == "ok":  # What a failed program prints may be any number.
                 try:
                     report.accounts[index] = times.read(account)
