@@ -9,6 +9,7 @@ import msgspec
 
 from pqtap_campaign.workloads.workload import Workload
 from pqtap_model import runfolder
+from pqtap_model.confined import link_on_the_way, read_regular
 from pqtap_model.durable import write_atomically
 from pqtap_model.errors import PqtapError
 from pqtap_model.manifest import Manifest
@@ -44,7 +45,7 @@ def read(folder: Path, workload: Workload[Any, Any]) -> list[Record]:
     """The records of a campaign's runs, in the order of their names."""
     runs, cached = f"{folder}/runs", {}
     with suppress(OSError, msgspec.DecodeError):
-        stored = msgspec.msgpack.decode((folder / _FILE).read_bytes(), type=list[Record])
+        stored = msgspec.msgpack.decode(read_regular(folder / _FILE), type=list[Record])
         cached = {record.name: record for record in stored}
     try:
         names = sorted(each.name for each in os.scandir(runs) if each.is_dir() and each.name[0] != ".")
@@ -56,7 +57,7 @@ def read(folder: Path, workload: Workload[Any, Any]) -> list[Record]:
         if not record or record.damage or record.stamp != _stamp(f"{runs}/{name}", record.files):
             record = examine(Path(runs, name), workload)
         records.append(record)
-    if records != list(cached.values()):
+    if records != list(cached.values()) and not link_on_the_way(folder.parents[1], folder):
         with suppress(OSError):  # It only saves time.
             write_atomically(folder / _FILE, msgspec.msgpack.encode(records))
     return records

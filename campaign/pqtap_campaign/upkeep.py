@@ -14,6 +14,7 @@ from pqtap_campaign import clock, slurm
 from pqtap_campaign.progress import Progress
 from pqtap_campaign.store import Campaign
 from pqtap_model import runfolder
+from pqtap_model.confined import refuse_links
 from pqtap_model.durable import sync_to_disk
 from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.identity import Home
@@ -105,6 +106,7 @@ def prune(campaign: Campaign) -> tuple[int, int]:
             folders = [campaign.runs / record.name, *campaign.successors(UUID(record.id)).values()]
             # A run that was dissected anew shares its capture, and may have become invalid.
             if len(folders) == 1 or runfolder.read_manifest(folders[-1]).valid:
+                refuse_links(campaign.results, *folders)
                 size = max(_unlink(folder / runfolder.CAPTURE) for folder in folders)
                 runs, freed = runs + bool(size), freed + size
     return runs, freed

@@ -8,6 +8,7 @@ from pqtap_campaign.store import Campaign
 from pqtap_db import Database, campaigns, catch_up
 from pqtap_importing.pool import only_writer
 from pqtap_model import runfolder
+from pqtap_model.confined import refuse_links
 from pqtap_model.errors import PqtapError, UsageError, utf8
 from pqtap_model.identity import Homes
 
@@ -52,4 +53,5 @@ def _rename_runs(db: Database, campaign: str, new: str, planned: list[Campaign])
             if identity == home.planned and home.folder in plans:
                 upkeep.rename(plans[home.folder], new)
             else:
+                refuse_links(db.results, home.folder)
                 home.rename(identity, new)

@@ -10,6 +10,7 @@ from pqtap_eval.results.measures import TOTAL
 from pqtap_eval.results.views import LATENCY
 from pqtap_eval.slices import ANY_FACTOR
 from pqtap_eval.source import Source
+from pqtap_model.durable import write_atomically
 
 MOST_BARS = 150
 
@@ -29,5 +30,5 @@ def overview(data: Source, out: Path) -> Path | None:
         files = render(figure, ("svg", "png"))
     out.mkdir(parents=True, exist_ok=True)
     for format, content in files.items():
-        (out / f"overview.{format}").write_bytes(content)
+        write_atomically(out / f"overview.{format}", content, sync=False)
     return out / "overview.png"

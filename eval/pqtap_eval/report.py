@@ -12,6 +12,7 @@ from pqtap_eval.entries import Entry
 from pqtap_eval.exhibit import Exhibit, Finding, General, Plot
 from pqtap_eval.exhibits.comparison import cost_macros
 from pqtap_eval.names import Names
+from pqtap_eval.outfolder import replace_files
 from pqtap_eval.registry import EXHIBITS
 from pqtap_eval.results import measures, views
 from pqtap_eval.results.result import PAIR, Result, group
@@ -22,13 +23,10 @@ from pqtap_eval.statistics.contrasts import costs
 from pqtap_eval.tables import estimates, values
 from pqtap_eval.templating import fill
 from pqtap_eval.wording import number
-from pqtap_model.durable import write_atomically
 from pqtap_model.errors import UsageError
 from pqtap_model.runfolder import slug
 
 PAGE = "index.html"
-CONTENTS = ".pqtap-report"
-"""Lists the report's files, so that the next report replaces those and no others."""
 
 _MOST_FLAMES_IN_PAGE = 24
 _MOST_EFFECTS_SHOWN = 8
@@ -76,7 +74,7 @@ def write_report(
             for entry in section.entries
             for end, content in entry.files.items()
         }
-    _replace(out, files | _documents(data, settings, sections))
+    replace_files(out, files | _documents(data, settings, sections), db.results)
     for entry in (entry for section in drawn for entry in section.entries if entry.faults):
         more = f", and {len(entry.faults) - 1} more" * (len(entry.faults) > 1)
         log.warning(
@@ -161,22 +159,3 @@ def _macros(data: Source, sections: list[Section]) -> dict[str, dict[str, str]]:
                 cost_macros(over[row]) if row in over else {}
             )
     return macros
-
-
-def _replace(out: Path, files: dict[str, bytes]) -> None:
-    contents = out / CONTENTS
-    listed = contents.read_text(encoding="utf-8").splitlines() if contents.exists() else []
-    ours = {name for name in listed if (out / name).resolve().is_relative_to(out.resolve())}
-    if foreign := [name for name in files if name not in ours and (out / name).exists()]:
-        raise UsageError(f"{out / foreign[0]} is not from a report, and would be lost. Choose another --out.")
-    out.mkdir(parents=True, exist_ok=True)
-    # Listed before they are written, so that an interrupted report can be replaced too.
-    contents.write_text("".join(f"{name}\n" for name in sorted(ours | files.keys())), encoding="utf-8")
-    for name, content in files.items():
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(out / name, content, sync=False)  # A full disk must leave no cut figure.
-    for stale in (out / name for name in ours - files.keys()):
-        stale.unlink(missing_ok=True)
-        if stale.parent.is_dir() and not any(stale.parent.iterdir()):
-            stale.parent.rmdir()
-    contents.write_text("".join(f"{name}\n" for name in sorted(files)), encoding="utf-8")

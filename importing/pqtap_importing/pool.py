@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqtap_model import runfolder
+from pqtap_model.confined import link_on_the_way, refuse_links, remove_links
 from pqtap_model.locks import wait_for_lock
 
 
@@ -43,10 +44,16 @@ def link_or_copy(source: Path, target: Path) -> None:
 @contextmanager
 def only_writer(results: Path) -> Iterator[None]:
     """One `pqtap load` at a time, so that it may clear away what a killed one left."""
-    (results / "imported").mkdir(parents=True, exist_ok=True)
-    with (results / "imported" / ".lock").open("w") as lock:
+    imported = results / "imported"
+    refuse_links(results, imported)
+    for pattern in ("*/", "*/*/", "*/*/*/"):
+        refuse_links(imported, *imported.glob(pattern))
+    imported.mkdir(parents=True, exist_ok=True)
+    remove_links(imported, imported / ".lock")
+    with (imported / ".lock").open("a+") as lock:
         wait_for_lock(lock, "another `pqtap load`")
         for pattern in ("imported/*/", "imported/*/runs", "*/*/redissected"):
             for folder in list(results.glob(pattern)):
-                runfolder.remove_drafts(folder)
+                if not link_on_the_way(results, folder):
+                    runfolder.remove_drafts(folder)
         yield

@@ -13,6 +13,7 @@ from pqtap_importing.convert import convert
 from pqtap_importing.pool import Import, link_or_copy
 from pqtap_importing.source import SOURCE, Origin
 from pqtap_model import runfolder
+from pqtap_model.confined import read_regular
 from pqtap_model.errors import PqtapError
 from pqtap_model.expectation import Expectation
 from pqtap_model.factors import Configuration
@@ -73,7 +74,7 @@ def _readable(results: Path, runs: Collection[UUID]) -> Iterator[tuple[Path, Man
 
 
 def _origin(folder: Path) -> Origin:
-    return Origin.model_validate_json((folder / SOURCE).read_bytes())
+    return Origin.model_validate_json(read_regular(folder / SOURCE))
 
 
 def _imported_again(parts: dict[str, Path]) -> list[Path]:
@@ -89,6 +90,7 @@ def _measured_again(folder: Path, manifest: Manifest) -> list[Path]:
     capture = folder / runfolder.CAPTURE
     if runfolder.sha256(capture) != manifest.files.get(runfolder.CAPTURE):
         raise PqtapError("its capture has changed since it was written.")
+    runfolder.check_files(folder, manifest, trust_capture=True)  # Its files are about to be linked.
     successor = manifest.model_copy(
         update={"id": runfolder.successor_id(manifest.id), "supersedes": manifest.id}
     )

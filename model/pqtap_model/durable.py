@@ -7,7 +7,7 @@ from pathlib import Path
 
 def write_atomically(path: Path, content: str | bytes, *, sync: bool = True) -> None:
     """Replace a file, so that a crash leaves the old text or the new; without `sync`, one of pqtap alone."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial = path.with_name(f".{path.name}.{os.urandom(6).hex()}")  # No link can lie in wait for it.
     try:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
         if sync:

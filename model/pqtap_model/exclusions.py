@@ -7,6 +7,7 @@ from uuid import UUID, uuid4
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
+from pqtap_model.confined import read_regular, refuse_links
 from pqtap_model.durable import write_atomically
 from pqtap_model.errors import PqtapError
 from pqtap_model.manifest import Manifest
@@ -80,7 +81,7 @@ class Exclusion(BaseModel):
 
 def write(results: Path, exclusion: Exclusion) -> None:
     """Keep an exclusion in a results folder."""
-    folder = results / "exclusions"
+    refuse_links(results, folder := results / "exclusions")
     folder.mkdir(parents=True, exist_ok=True)
     text = exclusion.model_dump_json(indent=1, exclude_none=True)
     write_atomically(folder / f"{exclusion.exclusion}.json", text + "\n")
@@ -100,7 +101,7 @@ def active(results: Path) -> list[Exclusion]:
 
 def _read(file: Path) -> Exclusion:
     try:
-        return Exclusion.model_validate_json(file.read_bytes())
+        return Exclusion.model_validate_json(read_regular(file))
     except ValidationError as error:
         cause = explain(error, Exclusion)[0]
         raise PqtapError(f"{file} is not a readable exclusion: {cause}", "Restore or remove it.") from None

@@ -12,6 +12,7 @@ from uuid import UUID
 import msgspec
 
 from pqtap_model import runfolder
+from pqtap_model.confined import read_regular
 from pqtap_model.durable import write_atomically
 from pqtap_model.errors import PqtapError
 from pqtap_model.hashing import digest
@@ -103,8 +104,8 @@ class Home:
     def planned(self) -> Identity | None:
         """The campaign of its plan, if it has a readable one."""
         try:
-            plan = msgspec.json.decode((self.folder / runfolder.PLAN).read_bytes(), type=_Plan)
-        except (OSError, msgspec.DecodeError):
+            plan = msgspec.json.decode(read_regular(self.folder / runfolder.PLAN), type=_Plan)
+        except (OSError, msgspec.DecodeError, RecursionError):
             return None
         return Identity(plan.name, plan.created_at)
 
@@ -122,7 +123,9 @@ class Home:
         """Those of its campaigns that were renamed."""
         file = self.folder / NAMES
         try:
-            return {each.campaign: each for each in msgspec.json.decode(file.read_bytes(), type=list[Naming])}
+            return {
+                each.campaign: each for each in msgspec.json.decode(read_regular(file), type=list[Naming])
+            }
         except msgspec.DecodeError as error:
             raise PqtapError(
                 f"{file} is damaged: {error}.", "Restore it, or remove it and rename again."

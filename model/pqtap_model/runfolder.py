@@ -20,6 +20,7 @@ from uuid import UUID, uuid4, uuid5
 import msgspec
 from pydantic import ValidationError
 
+from pqtap_model.confined import open_regular, read_regular, refuse_links
 from pqtap_model.durable import sync_to_disk
 from pqtap_model.durable import write_atomically as write_atomically
 from pqtap_model.errors import PqtapError, UsageError
@@ -74,6 +75,8 @@ class Draft:
 @contextmanager
 def draft(target: Path) -> Iterator[Draft]:
     """Start the run folder `target`. Unless it is published, nothing stays."""
+    if results := results_folder(target):
+        refuse_links(results, target.parent)
     path = target.with_name(f"{_DRAFT_PREFIX}{uuid4().hex}")
     path.mkdir(parents=True)
     try:
@@ -100,7 +103,7 @@ def open_table(
 def remove_drafts(runs: Path) -> None:
     """Remove what a killed writer left in `runs`. Call it only while no one else writes there."""
     for path in runs.glob(_DRAFT_PREFIX + "*"):
-        shutil.rmtree(path)
+        shutil.rmtree(path, ignore_errors=path.is_symlink())
 
 
 def campaign_dir(results: Path, campaign: str) -> Path:
@@ -159,13 +162,13 @@ def results_folder(run: Path) -> Path | None:
 def read_manifest(folder: Path) -> Manifest:
     """The manifest of a run folder."""
     try:
-        stored = json.loads((folder / MANIFEST).read_bytes())
+        stored = json.loads(read_regular(folder / MANIFEST))
         if stored["format"] > FORMAT:
             raise NewerFormat(f"{folder} has format {stored['format']}, from a newer pqtap. Upgrade pqtap.")
         return Manifest.model_validate(stored)
     except OSError as error:
         raise PqtapError(f"{folder / MANIFEST} is not a readable manifest: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         cause = explain(error, Manifest)[0] if isinstance(error, ValidationError) else f"{error!r}."
         raise PqtapError(f"{folder / MANIFEST} is not a readable manifest: {cause}") from None
 
@@ -198,5 +201,5 @@ def typed(rows: Iterable[Mapping[str, str]], kind: type[T]) -> Iterator[T]:
 
 def sha256(path: Path) -> str:
     """The hash of a file, as the manifest lists it."""
-    with path.open("rb") as file:
+    with open_regular(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -76,7 +76,7 @@ def _psql(dsn: str) -> int:
 
 def _export(result: "Result", out: Path) -> None:
     """A query that fails half-way leaves an older file as it was."""
-    partial = out.with_name(f".{out.name}.{os.getpid()}")
+    partial = out.with_name(f".{out.name}.{os.urandom(6).hex()}")
     try:
         if out.suffix.lower() == ".parquet":
             from pqtap_db.parquet import write_parquet
