@@ -1,5 +1,6 @@
 import os
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ from tests.support.cli import Pqtap
 
 for variable in ("PQTAP_RESULTS", "PQTAP_DB"):
     os.environ.pop(variable, None)
+# What the tests' campaigns and databases are trusted by is none of the user's business.
+STATE = tempfile.TemporaryDirectory(prefix="pqtap-state-")
+os.environ["XDG_STATE_HOME"] = STATE.name
 # A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -30,6 +34,10 @@ def pytest_collection_modifyitems(config, items):
 
     if config.getoption("sample"):
         items[:] = filter(is_sampled, items)
+
+
+def pytest_unconfigure():
+    STATE.cleanup()
 
 
 def pytest_xdist_auto_num_workers():

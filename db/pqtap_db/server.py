@@ -6,6 +6,7 @@ hold `server.lock`. The kernel frees both locks after any crash, so no state nee
 
 import errno
 import hashlib
+import logging
 import os
 import pwd
 import shutil
@@ -20,12 +21,11 @@ from urllib.parse import quote
 
 from pqtap_builds import conda
 from pqtap_db import keeper
+from pqtap_db.home import DATA, VERSION, claim, home
 from pqtap_model.errors import PqtapError
-from pqtap_model.hashing import digest
 from pqtap_model.locks import try_lock, unlock
-from pqtap_model.paths import cache_dir
 
-VERSION = "17.6"
+log = logging.getLogger(__name__)
 
 _PORT = 5432  # Only names the socket: nothing listens on the network.
 _LONGEST_SOCKET_FOLDER = 107 - len(f"/.s.PGSQL.{_PORT}")
@@ -53,23 +53,13 @@ def program(name: str) -> Path:
     return conda.install("postgresql", f"postgresql={VERSION}") / "bin" / name
 
 
-def _home(results: Path) -> Path:
-    """In the cache, if the results folder is an archive's, or its database is another user's."""
-    own = results / "postgres"
-    if os.path.isdir(own):  # noqa: PTH112 (Path's raises where access is denied)
-        usable = own.stat().st_uid == os.geteuid() and os.access(own, os.W_OK) and os.access(results, os.W_OK)
-    else:
-        usable = os.access(results, os.W_OK) or not results.is_dir()
-    return own if usable else cache_dir() / "databases" / digest(os.fsencode(results).hex())
-
-
 class Server:
     """The server of one results folder, running or not."""
 
     def __init__(self, results: Path) -> None:
-        self.folder = _home(results.resolve())
-        # Another major version starts empty, and is filled from the run folders.
-        self._data = self.folder / f"data-{VERSION.partition('.')[0]}"
+        self._own = results.resolve() / "postgres"
+        self.folder = home(self._own.parent)
+        self._data = self.folder / DATA
         self._pid_file = self._data / "postmaster.pid"
         self._stay = self.folder / "stay"
         self._log = self.folder / "log"
@@ -140,11 +130,18 @@ class Server:
             left_behind.unlink(missing_ok=True)
         self._log.write_bytes(b"")
         if not self._data.exists():
+            if self.folder != self._own and os.path.lexists(self._own):
+                log.info(
+                    "%s was not made by you in this place, and is left alone. Building one in %s",
+                    self._own,
+                    self.folder,
+                )
             fresh = self.folder / "fresh"
             shutil.rmtree(fresh, ignore_errors=True)
             fresh.mkdir(mode=0o700)
             options = ["--username=pqtap", "--auth=trust", "--encoding=UTF8", "--locale=C"]
             self._run([*_unprivileged("initdb"), *options], fresh, lock)
+            claim(fresh)
             fresh.rename(self._data)
         self._data.chmod(0o700)  # A copy may have lost the mode that PostgreSQL insists on.
         keep = [sys.executable, "-IS", keeper.__file__, str(lock.fileno())]
@@ -154,14 +151,14 @@ class Server:
         )
 
     def _run(self, command: list[str], folder: Path, lock: IO[str]) -> None:
-        with self._log.open("a") as log:
+        with self._log.open("a") as output:
             result = subprocess.run(
                 command,
                 cwd=folder,
                 env={"PATH": os.environ.get("PATH", os.defpath), "PGDATA": _HERE},
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 pass_fds=[lock.fileno()],
                 start_new_session=True,
                 check=False,

@@ -30,3 +30,8 @@ def cache_dir() -> Path:
     if chosen := os.environ.get("PQTAP_CACHE"):
         return Path(chosen).expanduser().absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pqtap"
+
+
+def state_dir() -> Path:
+    """The folder for what pqtap must remember of this user."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "pqtap"

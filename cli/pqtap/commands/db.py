@@ -93,6 +93,23 @@ def rebuild(results: ResultsOption = DEFAULT_RESULTS, dsn: DbOption = None) -> N
     raise typer.Exit(int(bool(loaded.failed)))
 
 
+@command.command()
+def trust(results: ResultsOption = DEFAULT_RESULTS) -> None:
+    """Use the database that came with a copied folder, with the views and tables that you added to it.
+
+    A database can run any command as you. Trust only your own.
+
+    Example: pqtap db trust --results /mnt/new-disk/results
+    """
+    from pqtap_db.home import vouch_for
+    from pqtap_db.server import Server
+
+    stand_in = Server(results)
+    vouch_for(results.resolve())
+    stand_in.stop()
+    log.info("Commands now use %s.", results / "postgres")
+
+
 def _start(results: Path) -> str:
     from pqtap_db import connect_current
     from pqtap_db.server import Server
