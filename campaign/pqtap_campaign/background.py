@@ -38,6 +38,7 @@ def resume_command(campaign: Campaign, start_at: datetime, stop_by: datetime | N
     """What carries on with a campaign unattended. Having a start time, it waits for a busy testbed."""
     command = [sys.executable, "-P", "-m", "pqtap", "resume", campaign.plan.name]
     command += ["--results", str(campaign.results), "--start-at", start_at.isoformat()]
+    command += ["--trust"]  # A job's node may have another home folder, without the record.
     return [*command, "--stop-by", stop_by.isoformat() if stop_by else "none"]
 
 

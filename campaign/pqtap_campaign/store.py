@@ -13,9 +13,10 @@ from uuid import UUID
 
 from pydantic import AwareDatetime, BaseModel
 
-from pqtap_campaign import ledger
+from pqtap_campaign import consent, ledger
 from pqtap_campaign.workloads import WORKLOADS
 from pqtap_model import runfolder
+from pqtap_model.confined import read_regular, refuse_links, remove_links
 from pqtap_model.durable import write_atomically
 from pqtap_model.errors import PqtapError, UsageError, nearest
 from pqtap_model.identity import Home, Identity
@@ -52,6 +53,7 @@ class Campaign:
     def create(cls, results: Path, plan: Plan) -> "Campaign":
         """Store a new campaign. If its name is taken, nothing is touched."""
         campaign = cls(runfolder.campaign_dir(results, plan.name).absolute(), plan)
+        refuse_links(campaign.results, campaign.folder)
         try:
             campaign.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -61,6 +63,7 @@ class Campaign:
         campaign._refuse_if_taken()
         with campaign._locked():
             campaign._refuse_if_taken()  # by another that began at the same moment
+            consent.give(campaign)
             campaign.save()
         return campaign
 
@@ -122,6 +125,10 @@ class Campaign:
         """Where its messages go when no terminal is attached."""
         return self.folder / "log.txt"
 
+    @property
+    def _lock(self) -> Path:
+        return self.folder / ".lock"
+
     def successors(self, run: UUID) -> dict[UUID, Path]:
         """The runs that dissecting it anew has made, oldest first."""
         found = {}
@@ -149,7 +156,7 @@ class Campaign:
         """How it stands. One whose process has gone without a word was interrupted."""
         path = self.folder / "state.json"
         try:
-            state = State.model_validate_json(path.read_bytes()) if path.exists() else State()
+            state = State.model_validate_json(read_regular(path)) if path.exists() else State()
         except (ValueError, OSError):
             return State(phase="running" if self.is_held() else "interrupted", note=f"{path.name} is damaged")
         if state.phase in ("waiting", "running") and not self.is_held():
@@ -165,20 +172,19 @@ class Campaign:
 
     def is_held(self) -> bool:
         """Whether a process is carrying it out."""
-        try:
-            with (self.folder / ".lock").open() as lock:
-                return not try_lock(lock, shared=True)
-        except FileNotFoundError:
+        if self._lock.is_symlink() or not self._lock.is_file():
             return False
+        with suppress(FileNotFoundError), self._lock.open() as lock:
+            return not try_lock(lock, shared=True)
+        return False
 
     def holder(self) -> int | None:
         """The process that is carrying it out, if that is on this machine."""
-        lock = self.folder / ".lock"
         with suppress(OSError, ValueError):
-            pid = int(lock.read_text())
+            pid = int(self._lock.read_text())
             for descriptor in Path(f"/proc/{pid}/fd").iterdir():
                 with suppress(FileNotFoundError):
-                    if descriptor.samefile(lock):
+                    if descriptor.samefile(self._lock):
                         return pid
         return None
 
@@ -195,7 +201,9 @@ class Campaign:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with (self.folder / ".lock").open("a") as lock:
+        refuse_links(self.results, self.runs, self.damaged)
+        remove_links(self.folder, self._lock, self.log, self.scratch)
+        with self._lock.open("a+") as lock:
             deadline = time.monotonic() + 1  # `pqtap status` takes the lock for a moment
             while not try_lock(lock):
                 if time.monotonic() > deadline:
@@ -219,13 +227,13 @@ class Campaign:
     @classmethod
     def _read(cls, path: Path) -> "Campaign":
         try:
-            stored = json.loads(path.read_bytes())
+            stored = json.loads(read_regular(path))
             if stored["format"] > FORMAT:
                 raise UsageError(f"{path} comes from a newer pqtap. Upgrade pqtap.")
             return cls(
                 path.parent, WORKLOADS[stored.get("kind", "handshakes")].plan_type.model_validate(stored)
             )
-        except (ValueError, KeyError, TypeError, FileNotFoundError):
+        except (ValueError, KeyError, TypeError, RecursionError, FileNotFoundError):
             raise PqtapError(
                 f"{path} is damaged or missing. Its runs still load with `pqtap load`."
             ) from None

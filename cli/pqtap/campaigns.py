@@ -1,6 +1,7 @@
 """Wires a campaign to the database, the operator's message and the closing table."""
 
 import logging
+import os
 import shlex
 import time
 from collections.abc import Iterator
@@ -8,15 +9,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import typer
+
 import pqtap_db
 from pqtap import console, summary
 from pqtap.summary.display import Display
-from pqtap_campaign import background, clock, runner, upkeep
+from pqtap_campaign import background, clock, consent, runner, upkeep
 from pqtap_campaign.runner import Execution
 from pqtap_campaign.status import Status, notify, status_of
 from pqtap_campaign.store import Campaign
 from pqtap_db import campaigns
 from pqtap_model.errors import PqtapError, UsageError
+from pqtap_model.text import one_line
 from pqtap_testbed.planning.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -52,6 +56,18 @@ def refuse_taken_name(results: Path, name: str, dsn: str | None) -> None:
         else:
             if campaigns.is_taken(db, name):
                 raise UsageError(f"The database has a campaign named '{name}'.", "Choose another --name.")
+
+
+def ask_consent(campaign: Campaign, *, agreed: bool) -> None:
+    """Show what a plan from elsewhere would run, and go on only if the user agrees."""
+    if consent.is_given(campaign):
+        return
+    heading = f"The campaign '{campaign.plan.name}' was not made by you in this place. It would run:"
+    log.warning("%s", "\n  ".join([one_line(heading), *consent.would_run(campaign)]))
+    can_ask = os.isatty(0) and os.isatty(2)
+    if not (agreed or (can_ask and typer.confirm("Run these as you?", err=True))):
+        raise UsageError("Nothing was run.", "If you trust all of these, repeat the command with --trust.")
+    consent.give(campaign)
 
 
 def begin(

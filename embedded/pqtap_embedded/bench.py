@@ -1,6 +1,7 @@
 """Everything that a pair of algorithms needs: the firmware, the peer's stack and the certificates."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from pqtap_embedded import firmware, flash, support
 from pqtap_embedded.firmware import Firmware
@@ -12,7 +13,8 @@ from pqtap_testbed.credentials import Generated
 from pqtap_testbed.peers import Endpoint, Peer
 
 ROLES: tuple[Side, ...] = ("client", "server")
-BUILDS = ("fast", "small")
+Build = Literal["fast", "small"]
+BUILDS: tuple[Build, ...] = ("fast", "small")
 AUTHS = ("mutual", "server")
 
 

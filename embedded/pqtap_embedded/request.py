@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from pqtap_embedded import handshakes, primitives, support
-from pqtap_embedded.bench import AUTHS, BUILDS, ROLES, Bench, Limits, peer_stack
+from pqtap_embedded.bench import AUTHS, BUILDS, ROLES, Bench, Build, Limits, peer_stack
 from pqtap_embedded.tables import HANDSHAKES, PRIMITIVES, Row, Table
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.observation import Side
@@ -29,7 +29,7 @@ class Task:
 
     kem: str
     sig: str
-    build: str
+    build: Build
     role: Side | None = None
     algorithm: str = ""
     auth: str = "mutual"
@@ -60,10 +60,10 @@ def make_tasks(
     pairs = _pairs(kems, sigs) if kems or sigs else DEFAULT_PAIRS
     for pair in pairs:
         peer_stack(*pair)
-    builds, sides = _among(builds, BUILDS, "build") or BUILDS[:1], _among(roles, ROLES, "role") or ROLES
+    kinds, sides = _among(builds, BUILDS, "build") or BUILDS[:1], _among(roles, ROLES, "role") or ROLES
     auths = _among(auths, AUTHS, "auth") or AUTHS[:1]
     tasks: dict[str, Task] = {}
-    for (kem, sig), build in itertools.product(pairs, builds):
+    for (kem, sig), build in itertools.product(pairs, kinds):
         alone = [Task(kem, sig, build, algorithm=name) for name in (*support.parts(kem), sig)]
         whole = [Task(kem, sig, build, side, auth=auth) for auth in auths for side in sides]
         for task in [*whole, *alone]:

@@ -187,7 +187,7 @@ class TestDeployments:
         assert list(others.values()) == pytest.approx([8, 1, 1, 1.14313, 196.734], abs=1e-3)
 
     def test_their_campaign_goes_on_without_its_peer_file(self, stored):
-        stored("resume", "deployments", "--allow-changes", status=None)
+        stored("resume", "deployments", "--allow-changes", "--trust", status=None)
         assert stored.sql("select count(distinct label) from runs where round = 2") == [{"count": 5}]
         assert stored.sql("select label from runs where not valid and round = 2 and label <> 'load'") == []
 

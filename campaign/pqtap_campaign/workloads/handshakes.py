@@ -1,15 +1,16 @@
 """Handshakes on a testbed: `pqtap run`."""
 
 import logging
+import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
 
 from pqtap_campaign.workloads.workload import Cost, Workload
 from pqtap_model.errors import PqtapError, UsageError
-from pqtap_model.factors import DEFAULTS, NATIVE
+from pqtap_model.factors import DEFAULTS, NATIVE, parse_value
 from pqtap_model.manifest import Manifest
 from pqtap_testbed import stacks
 from pqtap_testbed.measure import Attempt, PlannedRun, find_capacity, measure, measure_once, profiling
@@ -39,6 +40,14 @@ class Handshakes(Workload[HandshakePlan, Testbed]):
     def stacks(self) -> list[str]:
         """Those of the entries."""
         return self.plan.stacks
+
+    def would_run(self) -> Iterator[str]:
+        """Peer files, and values that could become more than a word in a server's configuration."""
+        for entry in self.plan.entries:
+            yield from (line for file in entry.peer_files for line in file.would_run())
+            named = (entry.configuration.stack, *(role.stack for role in entry.cast.roles.values()))
+            yield from (f"the libraries in {name}" for name in named if name not in stacks.names())
+            yield from (f"whatever this odd value brings about: {each}" for each in _odd_values(entry))
 
     def pending(self, done: Done) -> list[Slot]:
         """`precision` adds rounds as the medians call for them."""
@@ -181,6 +190,17 @@ class Handshakes(Workload[HandshakePlan, Testbed]):
         for problem in problems.values():
             log.warning("A trial failed, so these runs will be invalid: %s", problem)
         return cpu_seconds
+
+
+def _odd_values(entry: Entry) -> Iterator[str]:
+    """Those that planning would not have written."""
+    for name, value in entry.configuration.model_dump(exclude_defaults=True).items():
+        with suppress(UsageError):
+            if parse_value(name, value) == value:
+                continue
+        yield f"{name}={value}"
+    if entry.own_chain and not re.fullmatch(r"[\w:][\w.:-]*", entry.own_chain.host):
+        yield f"host={entry.own_chain.host}"
 
 
 def _pair(entry: Entry) -> Entry:

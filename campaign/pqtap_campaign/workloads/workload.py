@@ -69,6 +69,10 @@ class Workload(ABC, Generic[P, S]):
     def stacks(self) -> list[str]:
         """The stacks that the runs use."""
 
+    def would_run(self) -> Iterable[str]:
+        """What the plan brings that may run as a program, besides its stacks. Asking runs nothing."""
+        return ()
+
     def batches(self, slots: list[Slot]) -> list[list[Slot]]:
         """One round's pending runs, with those together that are made at once."""
         return [[slot] for slot in slots]

@@ -27,6 +27,9 @@ def command(
     allow_changes: Annotated[
         bool, typer.Option("--allow-changes", help="Go on although a stack or the testbed has changed.")
     ] = False,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Agree to run the programs of a plan that was made elsewhere.")
+    ] = False,
     through_round: Annotated[
         int | None, typer.Option("--through-round", metavar="N", min=1, help="Pause after this round.")
     ] = None,
@@ -50,6 +53,7 @@ def command(
         chosen = Campaign.open(results, name)
     else:
         chosen = Campaign.newest_first(results)[0] if rounds else resumable(results)
+    campaigns.ask_consent(chosen, agreed=trust)
     if rounds:
         upkeep.set_rounds(chosen, rounds)
     if not stop_by:
