@@ -6,6 +6,7 @@ import shutil
 import stat
 
 import pqtap_db
+from pqtap_db.server import Server
 from pqtap_model import exclusions
 
 ESCAPE = "\x1b]0;owned\x07"
@@ -44,6 +45,7 @@ def edit_plan(results, name, change):
 
 def copy(source, target, outside):
     """With all that a folder can hold against its reader. What gets through leaves a mark in `outside`."""
+    Server(source).stop()  # It may still be ending.
     shutil.copytree(source, target, symlinks=True)
     data = target / "postgres/data-17"
     (data / "poison.conf").rename(data / "postgresql.auto.conf")

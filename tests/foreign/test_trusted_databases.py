@@ -27,6 +27,7 @@ def own(tmp_path):
     write_run(results := tmp_path / "own", [7])
     with pqtap_db.connect_current(results) as db:
         db.query("create view mine as select kem from latency")
+    Server(results).stop()  # It may still be ending.
     return results
 
 
