@@ -91,6 +91,29 @@ begin
     ];
 end $$;
 
+-- One time of each handshake of some runs. Timeouts make no value of a time that a run does not measure.
+create or replace function store.times(keys integer[], measure text) returns table (run_key integer, ms double precision)
+language sql stable parallel safe as $$
+    select run_key, ms
+    from store.handshakes, lateral (select case
+        when status <> 'complete' and measure in ('since_due', 'ch_to_sh') then 'Infinity'
+        else store.ranked(status, case measure
+            when 'total' then total_ns when 'client' then client_ns when 'connect' then connect_ns
+            when 'first_byte' then first_byte_ns when 'last_byte' then last_byte_ns
+            when 'ttfb' then ttfb_ns when 'ttlb' then ttlb_ns
+            when 'since_due' then since_due_ns when 'ch_to_sh' then ch_to_sh_ns when 'sh_to_fin' then sh_to_fin_ns
+        end) / 1e6
+    end as ms) as time
+    where ms is not null and not warmup and run_key = any (array(
+        select run_key from store.summaries
+        where run_key = any (keys) and case measure
+            when 'client' then client_ms when 'connect' then connect_ms
+            when 'first_byte' then first_byte_ms when 'last_byte' then last_byte_ms
+            when 'ttfb' then ttfb_ms when 'ttlb' then ttlb_ms else 0
+        end is not null
+    ))
+$$;
+
 -- Those estimates for one time of some runs, a row for each percent. Under load, any failure ranks as infinite.
 create or replace function store.percentiles(keys integer[], measure text, percents integer[])
 returns double precision[]
@@ -99,29 +122,8 @@ declare
     sorted double precision[];
     runs integer[];
 begin
-    -- Timeouts make no value of a time that a run does not measure.
-    keys := array(
-        select run_key from store.summaries
-        where run_key = any (keys) and case measure
-            when 'client' then client_ms when 'connect' then connect_ms
-            when 'first_byte' then first_byte_ms when 'last_byte' then last_byte_ms
-            when 'ttfb' then ttfb_ms when 'ttlb' then ttlb_ms else 0
-        end is not null
-    );
     select array_agg(ms), array_agg(run_key) into sorted, runs
-    from (
-        select run_key, case
-            when status <> 'complete' and measure in ('since_due', 'ch_to_sh') then 'Infinity'
-            else store.ranked(status, case measure
-                when 'total' then total_ns when 'client' then client_ns when 'connect' then connect_ns
-                when 'first_byte' then first_byte_ns when 'last_byte' then last_byte_ns
-                when 'ttfb' then ttfb_ns when 'ttlb' then ttlb_ns
-                when 'since_due' then since_due_ns when 'ch_to_sh' then ch_to_sh_ns
-            end) / 1e6
-        end as ms
-        from store.handshakes where run_key = any (keys) and not warmup order by ms
-    ) as times
-    where ms is not null;
+    from (select * from store.times(keys, measure) order by ms) as times;
     return array(select store.percentile(sorted, runs, percent) from unnest(percents) as percent);
 end $$;
 

@@ -4,11 +4,14 @@ import json
 import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from pqtap.options import Format
 from pqtap_model.spreadsheet import plain, spell, write_csv
 from pqtap_model.text import one_line
+
+if TYPE_CHECKING:
+    from pqtap_eval.drawing.grid import Grid
 
 Rows = Iterable[Sequence[object]]
 
@@ -20,6 +23,11 @@ def print_rows(
 ) -> None:
     """Print rows as a table, as CSV, or as a JSON list of objects; by default on standard output."""
     _PRINTERS[format](columns, rows, file or sys.stdout)
+
+
+def print_grid(grid: "Grid") -> None:
+    """Print a table of results."""
+    print_rows(grid.headings, grid.lines)
 
 
 def print_dicts(rows: Sequence[Mapping[str, object]], format: Format) -> None:

@@ -26,6 +26,23 @@ where kind = 'handshakes' and invalid_reason is not null and excluded_for is nul
     and not manifest @> any (array['{"checks": {"drops": {"result": "fail"}}}', '{"checks": {"continuity": {"result": "fail"}}}']::jsonb[])
 group by configuration, valid.pool;
 
+-- Each configuration's place in its plan, and the experiment within which its label names a scenario. The control has
+-- none. Releases before 0.3 did not record it, but began the labels of several experiments with their names.
+create view store.scenarios as
+select configuration, min((manifest ->> 'position')::integer) as position, case
+    when label not in ('control-a', 'control-b') then coalesce(min(manifest ->> 'experiment'), case
+        when split_part(label, '/', 1) in (
+            'all-kem', 'all-kem-scenarios', 'all-sig', 'all-sig-scenarios', 'all-sphincs', 'capacity', 'chains',
+            'doering', 'initcwnd', 'interop', 'level1', 'level1-nopush', 'level1-perf', 'level3', 'level3-nopush',
+            'level3-perf', 'level5', 'level5-nopush', 'level5-perf', 'libraries', 'montenegro-delay',
+            'montenegro-hqc', 'montenegro-hybrid-sig', 'montenegro-kem', 'montenegro-loss', 'montenegro-mutual',
+            'montenegro-negotiation', 'montenegro-pq-sig', 'paquin', 'paquin-sig', 'quic', 'quick', 'servers',
+            'size-sweep', 'standards', 'tasopoulos', 'web'
+        ) then split_part(label, '/', 1) else ''
+    end)
+end as experiment
+from store.configurations join store.runs using (configuration) group by configuration, label;
+
 -- A row per pool of `latency` that has a baseline, and per configuration that has one but failed in every run: what it
 -- costs over that baseline. `pqtap compare`, the summary and the report give the same numbers.
 create view cost as
@@ -62,9 +79,10 @@ with times (place, name) as (
     from store.failed where wholly and not under_load
 ), sides as materialized (
     select
-        results.*, c.campaign, c.testbed, c.label, c.page_bytes, c.link_loses, c.transport,
+        results.*, c.campaign, c.testbed, c.label, c.page_bytes, c.link_loses, c.transport, s.experiment,
         (select jsonb_object_agg(factor, columns -> factor) from store.baseline_rules) as factors
-    from results join store.configurations c using (configuration), to_jsonb(c) as columns
+    from results join store.scenarios s using (configuration) join store.configurations c using (configuration),
+        to_jsonb(c) as columns
 ), varying_rules as (
     select campaign, place
     from sides, store.baseline_rules group by campaign, place having count(distinct factors -> factor) > 1
@@ -95,8 +113,39 @@ with times (place, name) as (
         own.pool, own.place, base.rank,
         (select count(*) from unnest(own.followers) as name where own.factors -> name <> base.factors -> name),
         base.position, abs(extract(epoch from own.started_at - base.started_at)), base.pool
+), families as (
+    select campaign, testbed, experiment, (array_agg(label order by position, pool))[1] as first
+    from sides where position is not null and experiment is not null group by 1, 2, 3 having count(distinct label) > 1
+), members as materialized (
+    select sides.*, first, (
+        select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(conditions)
+        where key !~ '^(overlap|peer .*|method|.* version|emulator)$'
+    ) as strict
+    from sides join families using (campaign, testbed, experiment) where position is not null
+), swept as materialized (
+    select campaign, testbed, label, key as factor
+    from members, jsonb_each(factors) group by 1, 2, 3, 4 having count(distinct value) > 1
+), by_scenario as (
+    -- The first scenario is the baseline of the others: its configuration that is most like each.
+    select distinct on (own.pool) own.pool, base.pool, -1, 'label', false
+    from members own
+    join members base using (campaign, testbed, experiment)
+    cross join lateral (
+        select
+            count(*) filter (where key in ('page_bytes', 'load', 'link') and coalesce(a.factor, b.factor) is not null)
+                as circumstances,
+            count(*) filter (where key not in ('kem', 'sig', 'chain')) as others, count(b.factor) as own_swept
+        from jsonb_each(own.factors)
+        left join swept a on (a.campaign, a.testbed, a.label, a.factor) = (own.campaign, own.testbed, base.label, key)
+        left join swept b on (b.campaign, b.testbed, b.label, b.factor) = (own.campaign, own.testbed, own.label, key)
+        where value <> base.factors -> key
+    ) as apart
+    where base.label = own.first and own.label <> own.first and circumstances = 0
+        and (own.conditions is null or base.conditions is null or own.strict = base.strict)
+    order by own.pool, others, own_swept, base.position, abs(extract(epoch from own.started_at - base.started_at)), base.pool
 ), chosen as (
-    select distinct on (pool) * from by_rule order by pool, not is_classical, place
+    select distinct on (pool) * from (table by_rule union all table by_scenario) as every
+    order by pool, not is_classical, place
 ), measured as (
     select
         b.pool, b.configuration, b.group_name, b.classical_fallback, b.conditions, baseline_pool, factor,
@@ -127,7 +176,7 @@ with times (place, name) as (
 select
     {key}, {later}, group_name, classical_fallback, conditions, pool,
     baseline_pool,  -- The pool that it is compared with.
-    factor,  -- The factor in which the two differ, besides those that pqtap sets along with it.
+    factor,  -- The factor in which the two differ, besides those that pqtap sets along with it; label for scenarios.
     measure,  -- The time that fits: ttlb with a page; client with loss or across transports; else total. The tap's where the client gave none.
     100 * (c.ratio[1] - 1) as percent,  -- How much longer it takes than the baseline. NULL if either fails.
     100 * (c.ratio[2] - 1) as percent_ci_low,  -- Lower end of the 95 % interval; NULL below six runs.

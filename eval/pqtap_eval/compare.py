@@ -7,8 +7,10 @@ from functools import partial
 from pqtap_db import Database
 from pqtap_db.campaigns import is_taken
 from pqtap_db.schema import SECOND_FACTORS
-from pqtap_eval.names import spelling
-from pqtap_eval.quantities import blind_spots
+from pqtap_eval.drawing.grid import LAST, Column, Grid, Record, under
+from pqtap_eval.drawing.names import spelling
+from pqtap_eval.drawing.quantities import blind_spots
+from pqtap_eval.drawing.wording import cost, counted, lacking
 from pqtap_eval.results import conditions
 from pqtap_eval.results.dataset import Dataset
 from pqtap_eval.results.measured import Failed, Measured
@@ -29,10 +31,9 @@ from pqtap_eval.statistics.matching import (
     rows_of,
     spell_side,
 )
-from pqtap_eval.tables import LAST, Record, under
-from pqtap_eval.wording import cost, counted, lacking
 from pqtap_model.contrast import Margin, Verdict
 from pqtap_model.errors import UsageError
+from pqtap_model.factors import Value
 from pqtap_model.units import DURATION, PERCENT, SIZE
 from pqtap_model.units import Unit as Quantity
 
@@ -72,6 +73,15 @@ class Line:
 
     @property
     def also_differs(self) -> str | None:
+        """The same as text."""
+        spelled = {
+            name: ["unknown" if x is None else repr(x) for x in both]
+            for name, both in self.differences.items()
+        }
+        return "; ".join(f"{name} {one} against {two}" for name, (one, two) in spelled.items()) or None
+
+    @property
+    def differences(self) -> dict[str, tuple[Value | None, Value | None]]:
         """What else than the sides tells A from B."""
         a, b = self.comparison.a, self.comparison.b
         values = {
@@ -86,8 +96,7 @@ class Line:
             del values["emulator"]  # The bare link has none.
         if a.kem == b.kem and a.used("kem") != b.used("kem"):
             values["group_name"] = a.used("kem"), b.used("kem")
-        spelled = {name: ["unknown" if x is None else repr(x) for x in both] for name, both in values.items()}
-        return "; ".join(f"{name} {one} against {two}" for name, (one, two) in spelled.items()) or None
+        return values
 
     def numbers(self) -> dict[str, float | None]:
         """A, B, and their difference, under names that end in the unit."""
@@ -99,7 +108,7 @@ class Line:
     def record(self) -> Record:
         """All of it. Columns keep their places, so new ones go last."""
         found, a, b = self.comparison.contrast, self.comparison.a, self.comparison.b
-        shared = {name: None if name in apart(a, b) else a.dimensions[name] for name in KEY}
+        shared = {name: _shared(name, self) for name in KEY}
         facts = {"a": self._facts(a), "b": self._facts(b)}
         return {
             **{name: value for name, value in shared.items() if name not in LAST},
@@ -151,14 +160,10 @@ class Compared:
         found = [line.record() for line in self.lines]
         return [dict.fromkeys(name for each in found for name in each) | {**record} for record in found]
 
-    def table(self) -> list[Record]:
+    def table(self) -> Grid:
         """The same in few columns, for people."""
-        records = [line.record() for line in self.lines]
-        names = [
-            name
-            for name in KEY
-            if len({each[name] for each in records}) > 1 or (name in PAIR and records[0][name] is not None)
-        ]
+        values = {name: {_shared(name, line) for line in self.lines} for name in KEY}
+        names = [name for name, own in values.items() if len(own) > 1 or (name in PAIR and own != {None})]
         kinds = {bool(line.comparison.contrast.pairs) for line in self.lines}
         how = "median of paired " if kinds == {True} else ""
         unit = " or ".join(dict.fromkeys(line.comparison.measure.unit for line in self.lines))
@@ -177,12 +182,11 @@ class Compared:
         }
         if len(kinds) > 1:
             columns["paired rounds"] = lambda line: len(line.comparison.contrast.pairs)
-        columns |= {heading: cell for heading, cell in _REMARKS.items() if any(map(cell, self.lines))}
-        return [
-            {name: record[name] for name in names}
-            | {heading: cell(line) for heading, cell in columns.items()}
-            for line, record in zip(self.lines, records, strict=True)
-        ]
+        shown = [Column[Line](name, partial(_shared, name)) for name in names]
+        shown += [Column(heading, cell) for heading, cell in columns.items()]
+        return Grid.of(
+            self.lines, [*shown, *(Column(name, cell, wanted=cell) for name, cell in _REMARKS.items())]
+        )
 
 
 def compare(
@@ -285,6 +289,11 @@ def _runs(data: Dataset, row: Measured, concern: Concern) -> list[RunGroup]:
 def _notes(data: Dataset, rows: Sequence[Measured], concern: Concern) -> list[str]:
     notes = (note for row in rows for runs in _runs(data, row, concern) for note in data.notes_on(runs))
     return sorted({note.detail for note in notes if note.what is concern})
+
+
+def _shared(name: str, line: Line) -> Value | None:
+    one, two = line.comparison.a.dimensions[name], line.comparison.b.dimensions[name]
+    return one if one == two else None
 
 
 def _limits(line: Line) -> str:

@@ -23,8 +23,10 @@ FOLLOWERS = {
     "server_peer": ("stack", *_LEFT_TO_SOFTWARE),
 }
 """The factors that pqtap sets along with another."""
-_CIRCUMSTANCES = ("page_bytes", "load", "link")
+CIRCUMSTANCES = ("page_bytes", "load", "link")
 """People compare under these rather than across them, so they come last."""
+_ALGORITHMS = ("kem", "sig", "chain")
+_LOOSEST = "^(overlap|peer .*|method|.* version|emulator)$"
 
 
 class Rule(NamedTuple):
@@ -51,11 +53,13 @@ class Member(NamedTuple):
     conditions: Mapping[str, str] | None = None
     """None where they may be incomplete."""
     started: float = 0
+    family: Hashable | None = None
+    """What its scenario shares with the others: campaign, testbed and experiment. The control has none."""
 
 
 def rules() -> Iterator[Rule]:
     """In the order in which they are tried, after a classical algorithm."""
-    for name in sorted(FACTORS, key=_CIRCUMSTANCES.__contains__):
+    for name in sorted(FACTORS, key=CIRCUMSTANCES.__contains__):
         loose = ["overlap", "peer .*"]
         loose += ["method", ".* version"] * (name in _SOFTWARE) + ["method", "emulator"] * (name == "link")
         preferred = _CLASSICAL.get(name, (DEFAULTS[name],))
@@ -76,7 +80,38 @@ def baselines(members: Sequence[Member]) -> dict[int, int]:
             for own, base in _by_rule(members, rule):
                 is_classical = rule.is_algorithm and members[base].factors[rule.factor] in rule.preferred
                 found[is_classical].setdefault(own, base)
-    return found[False] | found[True]
+    return found[False] | dict(_by_scenario(members)) | found[True]
+
+
+def _by_scenario(members: Sequence[Member]) -> Iterator[tuple[int, int]]:
+    """The first scenario is the baseline of the others: its configuration that is most like each."""
+    families: dict[Hashable, dict[Hashable, list[int]]] = {}
+    placed = (index for index, each in enumerate(members) if None not in (each.family, each.position))
+    for index in sorted(placed, key=lambda index: members[index].position or 0):
+        families.setdefault(members[index].family, {}).setdefault(members[index].scope, []).append(index)
+    for first, *others in map(dict.values, families.values()):
+        for scenario in others:
+            own_swept, first_swept = (_swept([members[at] for at in each]) for each in (scenario, first))
+            alike = [name for name in CIRCUMSTANCES if name in own_swept | first_swept]
+            for index in scenario:
+                own, distances = members[index], {}
+                for at, base in ((at, members[at]) for at in first):
+                    apart = {name for name in FACTORS if own.factors[name] != base.factors[name]}
+                    if apart.isdisjoint(alike) and _is_comparable(own, base, _LOOSEST):
+                        counts = len(apart.difference(_ALGORITHMS)), len(apart & own_swept)
+                        distances[at] = *counts, base.position, abs(own.started - base.started)
+                if distances:
+                    yield index, min(distances, key=distances.__getitem__)
+
+
+def _swept(members: Sequence[Member]) -> set[str]:
+    return {name for name in FACTORS if len({member.factors[name] for member in members}) > 1}
+
+
+def _is_comparable(own: Member, other: Member, loose: str) -> bool:
+    if own.conditions is None or other.conditions is None:
+        return True
+    return all(re.match(loose, name) for name, _ in own.conditions.items() ^ other.conditions.items())
 
 
 def _by_rule(members: Sequence[Member], rule: Rule) -> Iterator[tuple[int, int]]:
@@ -104,16 +139,9 @@ def _first(members: Sequence[Member], indices: list[int]) -> int | None:
 def _nearest(members: Sequence[Member], index: int, candidates: list[int], rule: Rule) -> int | None:
     own = members[index]
 
-    def is_comparable(other: Member) -> bool:
-        if own.conditions is None or other.conditions is None:
-            return True
-        return all(
-            re.match(rule.loose, name) for name, _ in own.conditions.items() ^ other.conditions.items()
-        )
-
     def distance(other: Member) -> tuple[object, ...]:
         differences = sum(own.factors[name] != other.factors[name] for name in rule.followers)
         return differences, other.position is None, other.position, abs(own.started - other.started)
 
-    comparable = (each for each in candidates if is_comparable(members[each]))
+    comparable = (each for each in candidates if _is_comparable(own, members[each], rule.loose))
     return min(comparable, key=lambda each: distance(members[each]), default=None)

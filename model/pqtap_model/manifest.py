@@ -146,6 +146,8 @@ class Manifest(BaseModel):
     """From 1."""
     position: int | None = None
     """Its configuration's place in the plan, from 0. The first value of a factor is the others' baseline."""
+    experiment: str | None = None
+    """Where a campaign has several, the one whose name begins the label; otherwise empty."""
     seed: int | None = None
     profiled: bool = False
     overlap: int = 1

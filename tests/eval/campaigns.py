@@ -4,7 +4,7 @@ import itertools
 import random
 from datetime import UTC, datetime, timedelta
 
-from pqtap_eval.slices import BASELINE
+from pqtap_eval.drawing.slices import BASELINE
 from pqtap_model import catalogue
 from pqtap_model.link import Link
 from pqtap_model.manifest import Capture, Emulation, Headroom, Usage

@@ -9,10 +9,10 @@ from dataclasses import replace
 import pqtap_db
 from pqtap_eval.canvas import styled
 from pqtap_eval.look import drawn
-from pqtap_eval.names import Names
-from pqtap_eval.report import plan
-from pqtap_eval.settings import Settings
-from pqtap_eval.source import Source
+from pqtap_eval.drawing.names import Names
+from pqtap_eval.report.build import plan
+from pqtap_eval.report.settings import Settings
+from pqtap_eval.report.source import Source
 
 
 def source(db, *campaigns):

@@ -5,8 +5,8 @@ import pytest
 
 import pqtap_db
 from pqtap_eval.compare import compare
-from pqtap_eval.noise import floors
-from pqtap_eval.wording import more_or_less
+from pqtap_eval.statistics.noise import floors
+from pqtap_eval.drawing.wording import more_or_less
 from pqtap_model.errors import UsageError
 from pqtap_model.intervals import Estimate
 from pqtap_model.manifest import Check

@@ -7,9 +7,9 @@ import pytest
 from markupsafe import Markup
 
 from pqtap_eval import effects, methods
-from pqtap_eval.report import write_report
-from pqtap_eval.settings import Settings
-from pqtap_eval.wording import MINUS
+from pqtap_eval.report.build import write_report
+from pqtap_eval.report.settings import Settings
+from pqtap_eval.drawing.wording import MINUS
 from pqtap_model.manifest import Turns
 from tests.db.folders import failed, write_run
 from tests.eval.campaigns import rehearse

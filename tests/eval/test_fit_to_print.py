@@ -5,8 +5,8 @@ import pytest
 import pqtap_db
 from pqtap_eval.canvas import wrap
 from pqtap_eval.registry import EXHIBITS
-from pqtap_eval.report import write_report
-from pqtap_eval.settings import Settings
+from pqtap_eval.report.build import write_report
+from pqtap_eval.report.settings import Settings
 from tests.db.folders import write_run
 from tests.eval.campaigns import SIGS
 from tests.eval.reading import entries, results, rows, svg_texts

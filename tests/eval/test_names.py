@@ -1,7 +1,7 @@
 import pytest
 
-from pqtap_eval.names import Names
-from pqtap_eval.settings import Settings
+from pqtap_eval.drawing.names import Names
+from pqtap_eval.report.settings import Settings
 from pqtap_model import catalogue
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import parse_value

@@ -3,7 +3,7 @@
 import pytest
 
 from pqtap_eval.compare import compare
-from pqtap_eval.slices import generation
+from pqtap_eval.drawing.slices import generation
 from pqtap_model.manifest import Usage
 from tests.db.folders import SIDES, complete, failed, write_run
 from tests.eval.reading import entries, parse_csv, results

@@ -14,9 +14,9 @@ from pqtap.summary import handshakes
 from pqtap.summary.display import Display
 from pqtap_campaign.store import Campaign
 from pqtap_db.campaigns import view_name
-from pqtap_eval.report import write_report
-from pqtap_eval.settings import Settings
-from pqtap_eval.wording import MINUS, number
+from pqtap_eval.report.build import write_report
+from pqtap_eval.report.settings import Settings
+from pqtap_eval.drawing.wording import MINUS, number
 from pqtap_model.runfolder import slug
 from pqtap_testbed.planning.request import make_plan
 from tests.db.folders import MS, complete, failed, write_run

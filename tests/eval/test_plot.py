@@ -7,7 +7,7 @@ import pytest
 
 from pqtap_eval.canvas import styled
 from pqtap_eval.look import drawn
-from pqtap_eval.settings import Settings
+from pqtap_eval.report.settings import Settings
 from pqtap_model.errors import UsageError
 from tests.db.folders import complete, failed, write_run
 from tests.eval.campaigns import CHAINS, LINKS, SIGS, authors_ms

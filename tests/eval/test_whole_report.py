@@ -9,9 +9,9 @@ from playwright.sync_api import expect, sync_playwright
 import pqtap_db
 from pqtap_eval.exhibit import Plot
 from pqtap_eval.registry import EXHIBITS
-from pqtap_eval.report import plan, write_report
+from pqtap_eval.report.build import plan, write_report
 from pqtap_eval.results.result import KEY
-from pqtap_eval.settings import Settings
+from pqtap_eval.report.settings import Settings
 from pqtap_model.paths import asset
 from pqtap_model.runfolder import find, slug
 from pqtap_model.spreadsheet import spell

@@ -8,7 +8,7 @@ import pytest
 from pqtap_campaign import upkeep
 from pqtap_campaign.status import status_of
 from pqtap_campaign.store import Campaign
-from pqtap_eval.outfolder import CONTENTS, replace_files
+from pqtap_eval.report.outfolder import CONTENTS, replace_files
 from pqtap_importing.pool import only_writer
 from pqtap_model import exclusions
 from pqtap_model.errors import UsageError

@@ -48,7 +48,7 @@ def command(
     Example: pqtap compare kem=X25519,sig=ecdsa_p256 kem=X25519MLKEM768,sig=mldsa44
     """
     import pqtap_db
-    from pqtap.output import print_dicts
+    from pqtap.output import print_dicts, print_grid
     from pqtap_eval.compare import compare
 
     with pqtap_db.connect_current(results, db) as database:
@@ -56,4 +56,7 @@ def command(
         rows = found.table() if format is Format.TABLE else found.records()
     for warning in found.warnings:
         logging.getLogger(__name__).warning("%s", warning)
-    print_dicts(rows, format)
+    if isinstance(rows, list):
+        print_dicts(rows, format)
+    else:
+        print_grid(rows)

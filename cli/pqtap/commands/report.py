@@ -33,8 +33,8 @@ def command(
     """
     import pqtap_db
     from pqtap.console import progress
-    from pqtap_eval.report import PAGE, write_report
-    from pqtap_eval.settings import Settings
+    from pqtap_eval.report.build import PAGE, write_report
+    from pqtap_eval.report.settings import Settings
     from pqtap_model.tomlfile import read_toml
 
     log = logging.getLogger(__name__)
@@ -48,8 +48,8 @@ def command(
     print(out / PAGE)
     if settings.show and missing:
         for section in missing:
-            exhibit = section.exhibit
-            log.error("Cannot draw %s, which needs %s. Try: %s", section.name, exhibit.needs, exhibit.supply)
+            preset = section.preset
+            log.error("Cannot draw %s, which needs %s. Try: %s", section.name, preset.needs, preset.supply)
         raise typer.Exit(1)
     if missing:
         log.info(

@@ -9,17 +9,19 @@ from pqtap.options import Format
 from pqtap.output import print_dicts, print_rows
 from pqtap.summary.display import Display
 from pqtap.summary.load import print_capacity, print_load
-from pqtap.summary.rows import Column, Table, interval_of, keys_of, value_of
+from pqtap.summary.rows import Table, interval_of, keys_of, value_of
 from pqtap_campaign.store import Campaign
 from pqtap_db import Database, campaigns
-from pqtap_eval.noise import floors
+from pqtap_eval.drawing.grid import Column
+from pqtap_eval.drawing.wording import noise_floor
+from pqtap_eval.report.selection import Source
 from pqtap_eval.results import measures, views
 from pqtap_eval.results.measured import Latency, M, Measured
 from pqtap_eval.results.measures import TOTAL, Measure
 from pqtap_eval.results.others import Share
 from pqtap_eval.results.result import Result, group
-from pqtap_eval.source import Source
 from pqtap_eval.statistics.contrasts import costs, fitting
+from pqtap_eval.statistics.noise import floors
 from pqtap_model.factors import FACTORS, Value
 from pqtap_testbed.planning.plan import HandshakePlan
 
@@ -58,10 +60,10 @@ def show(db: Database, campaign: Campaign, display: Display) -> bool:
             log.warning("The campaign has more rows, with other columns: pqtap sql 'table %s'", view)
     if display.brief:
         return True
-    from pqtap_eval.quicklook import overview  # Matplotlib is slow to import
+    from pqtap_eval.report.quicklook import overview  # Matplotlib is slow to import
 
-    for floor in floors(data):
-        log.info("%s", floor)
+    for floor in floors(data, data.rows(views.LATENCY)):
+        log.info("%s", noise_floor(floor))
     if figure := overview(data, campaign.folder):
         # Beside the table for people; apart from the rows for programs.
         (print if format is Format.TABLE else log.info)(f"Figure: {figure}")
@@ -142,16 +144,16 @@ def _time_columns(measure: Measure, *, is_answer: bool) -> list[Column[Latency]]
     value: Column[Latency] = Column(
         _HEADERS[measure],
         value_of(measure),
-        lambda row: is_answer or (measure in context and context[measure](row)),
+        wanted=lambda row: is_answer or (measure in context and context[measure](row)),
     )
-    return [value, Column("95% interval", interval_of(measure), lambda _: is_answer)]
+    return [value, Column("95% interval", interval_of(measure), wanted=lambda _: is_answer)]
 
 
 _COUNTS: list[Column[Latency]] = [
     Column(
         "round trips",
         lambda row: row[measures.ROUND_TRIPS].value,
-        lambda row: row.number("link_rtt_ms") or (row[measures.ROUND_TRIPS].value or 0) > 1,
+        wanted=lambda row: row.number("link_rtt_ms") or (row[measures.ROUND_TRIPS].value or 0) > 1,
     ),
     Column("client B", lambda row: row[measures.CLIENT_BYTES].value),
     Column("server B", lambda row: row[measures.SERVER_BYTES].value),

@@ -1,9 +1,10 @@
 """The tables of runs under load, and of searches for the capacity."""
 
-from pqtap.summary.rows import Column, Table, interval_of, rounded, value_of
+from pqtap.summary.rows import Table, interval_of, rounded, value_of
+from pqtap_eval.drawing.grid import Column
+from pqtap_eval.drawing.wording import needs
 from pqtap_eval.results.measured import Capacity, Load, Loaded
 from pqtap_eval.results.measures import ACHIEVED, CAPACITY, CH_TO_SH, ESTIMATED, SINCE_DUE
-from pqtap_eval.wording import needs
 
 
 def print_load(table: Table[Load]) -> None:
@@ -52,19 +53,21 @@ _LOAD: list[Column[Load]] = [
     Column("CH to SH", value_of(CH_TO_SH)),
     Column("connections", lambda row: row.connections),
     Column("failures", lambda row: row.failures),
-    Column("most open", lambda row: row.most_open, _is_held),
-    Column("B per connection", lambda row: row.bytes_per_connection, _is_held),
-    Column("limited by", _behind, _behind),
+    Column("most open", lambda row: row.most_open, wanted=_is_held),
+    Column("B per connection", lambda row: row.bytes_per_connection, wanted=_is_held),
+    Column("limited by", _behind, wanted=_behind),
     *_SHARED,
 ]
 _RATES: list[Column[Capacity]] = [
     Column("capacity", value_of(CAPACITY, 0)),
     Column("95% interval", interval_of(CAPACITY, 0)),
     Column("limited by", lambda row: row.limited_by),
-    Column("sustained", lambda row: rounded(row.sustained_per_s, 0), lambda row: not row.has(CAPACITY)),
+    Column(
+        "sustained", lambda row: rounded(row.sustained_per_s, 0), wanted=lambda row: not row.has(CAPACITY)
+    ),
     Column("estimate", value_of(ESTIMATED, 0)),
 ]
 _CAPACITY: list[Column[Capacity]] = [
-    Column("99th ms", value_of(SINCE_DUE.at(99), 1), lambda row: row.max_p99_ms),
+    Column("99th ms", value_of(SINCE_DUE.at(99), 1), wanted=lambda row: row.max_p99_ms),
     *_SHARED,
 ]

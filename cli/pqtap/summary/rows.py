@@ -1,30 +1,22 @@
 """What the tables of a campaign's handshakes share."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import Generic
 
-from pqtap.output import print_rows
+from pqtap.output import print_grid
+from pqtap_eval.drawing.grid import Column, Grid
+from pqtap_eval.drawing.wording import cost
 from pqtap_eval.results import conditions
 from pqtap_eval.results.measured import Failed, M, Measured
 from pqtap_eval.results.measures import Measure
 from pqtap_eval.results.result import KEY, PAIR, Result
 from pqtap_eval.statistics.contrasts import Comparison
 from pqtap_eval.statistics.matching import apart
-from pqtap_eval.tables import T_contra
-from pqtap_eval.wording import cost
 
 Costs = Mapping[Measured, Comparison]
-
-
-@dataclass(frozen=True)
-class Column(Generic[T_contra]):
-    """It is shown if it is `wanted` for any row."""
-
-    header: str
-    cell: Callable[[T_contra], object]
-    wanted: Callable[[T_contra], object] = lambda _: True
 
 
 @dataclass(frozen=True)
@@ -45,26 +37,23 @@ class Table(Generic[M]):
     ) -> None:
         """The costs follow the `times`. `remarks` gives texts, each with whether it applies."""
         every: list[Measured] = sorted([*self.rows, *self.failed], key=self.order)
-        columns: list[tuple[str, Mapping[Measured, object]]] = [
-            *((name, {row: row.dimensions[name] for row in every}) for name in keys_of(every, *keys)),
-            *self._cells(times),
-            *(
-                (header, {row: cell(each) for row, each in self.costs.items()})
-                for header, cell in _COSTS
-                if self.costs
-            ),
-            *self._cells(others),
-        ]
-        said: dict[Measured, object] = {row: self._remark(row, remarks(row)) for row in self.rows}
+        said: dict[Measured, str] = {row: self._remark(row, remarks(row)) for row in self.rows}
         said |= dict.fromkeys(self.failed, "every run failed")
-        columns += [("remark", said)] * any(said.values())
-        print_rows(
-            [header for header, _ in columns], ([cells.get(row) for _, cells in columns] for row in every)
-        )
+        columns: list[Column[Measured]] = [
+            *(Column(name, partial(_dimension, name)) for name in keys_of(every, *keys)),
+            *map(self._unless_failed, times),
+            *(Column(header, partial(self._cost, cell), wanted=self.costs.get) for header, cell in _COSTS),
+            *map(self._unless_failed, others),
+            Column("remark", said.get, wanted=said.get),
+        ]
+        print_grid(Grid.of(every, columns))
 
-    def _cells(self, columns: Iterable[Column[M]]) -> list[tuple[str, Mapping[Measured, object]]]:
-        shown = (column for column in columns if any(map(column.wanted, self.rows)))
-        return [(column.header, {row: column.cell(row) for row in self.rows}) for column in shown]
+    def _unless_failed(self, column: Column[M]) -> Column[Measured]:
+        cells: dict[Measured, object] = {row: column.cell(row) for row in self.rows}
+        return Column(column.heading, cells.get, wanted=lambda _: any(map(column.wanted, self.rows)))
+
+    def _cost(self, cell: Callable[[Comparison], str], row: Measured) -> str | None:
+        return cell(self.costs[row]) if row in self.costs else None
 
     def _remark(self, row: M, own: Mapping[str, object]) -> str:
         # A campaign that was resumed on another kernel, say, has two rows for a configuration.
@@ -98,12 +87,16 @@ def interval_of(measure: Measure, digits: int = 3) -> Callable[[Measured], str]:
     return lambda row: "-".join(f"{limit:.{digits}f}" for limit in row[measure].limits or ())
 
 
+def _dimension(name: str, row: Result) -> object:
+    return row.dimensions[name]
+
+
 def _cost(found: Comparison) -> str:
     return found.verdict() if found.contrast.percent.value is None else cost(found.contrast.percent)
 
 
 def _baseline(found: Comparison) -> str:
-    names = apart(found.a, found.b)
+    names = ["label"] if found.a.label not in ("", found.b.label) else apart(found.a, found.b, KEY[3:])
     return " ".join(f"{f'{name}=' * (name not in PAIR)}{found.a.dimensions[name]}" for name in names)
 
 

@@ -1,5 +1,6 @@
 """The results of some campaigns: read once, filtered, and in an order that only the data decides."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 _RANKED = {"latency": TOTAL, "bytes": TOTAL_BYTES}
 ORDERS = ("level", "name", *_RANKED)
+_SHARES = [*(step / 100 for step in range(95)), *(1 - 0.05 * 0.8**step for step in range(45)), 1]
 _TIES = (*views.LINK_NUMBERS, *KEY, "stamps", "emulator", "variant")
 
 
@@ -112,6 +114,15 @@ class Dataset:
         asked = _runs(row) | {"time": time.name, "percents": list(percents)}
         return [Estimate(*each) for each in self.db.column(queries.PERCENTILES, asked)[0]]
 
+    def distribution(self, row: Measured, time: Measure) -> list[tuple[float, float]]:
+        """Times, each with the share of all its handshakes that took no longer. The tail has more of them."""
+        (found,) = self.db.query(queries.DISTRIBUTION, _runs(row) | {"time": time.name, "shares": _SHARES})
+        count = found["count"]
+        ranks = (max(1, math.ceil(share * count)) for share in _SHARES)
+        return list(
+            {rank: (ms, rank / count) for rank, ms in zip(ranks, found["ms"] or (), strict=False)}.values()
+        )
+
     def run_percentiles(self, row: Measured, measure: Measure) -> dict[str, float]:
         """By run: a percentile of its own handshakes. Empty unless every run has enough of them."""
         assert measure.basis
@@ -161,7 +172,9 @@ class Dataset:
                 self._query(view.runs_sql) if rows and view.runs_sql else (), lambda run: run["pool"]
             )
         rows.sort(key=lambda row: [natural(row[name]) for name in (*view.ties, "pool")])
-        return [self._with_slow_curves(view.parse(row, runs.get(row["pool"], ()))) for row in rows]
+        planned = self._indexed(queries.SCENARIOS, ["configuration"])
+        whole = ({**planned.get((row.get("configuration"),), [{}])[0], **row} for row in rows)
+        return [self._with_slow_curves(view.parse(row, runs.get(row["pool"], ()))) for row in whole]
 
     def _with_slow_curves(self, row: R) -> R:
         slow = self._indexed(queries.SLOW_CURVES, ["pool"]).get((row.pool,), [])
@@ -190,8 +203,8 @@ class Dataset:
 
 
 def campaign_names(db: Database) -> list[str]:
-    """All campaigns, of which there is at least one."""
-    if names := sorted(db.column("select distinct campaign from runs")):
+    """All campaigns, the oldest first, of which there is at least one."""
+    if names := db.column(queries.CAMPAIGNS):
         return names
     raise UsageError(
         "There are no results yet. Measure with `pqtap run quick`, or name a folder with --results."

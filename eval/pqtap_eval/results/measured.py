@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple, TypeVar
 from pqtap_eval.results.measures import Measure
 from pqtap_eval.results.result import Result
 from pqtap_model.contrast import Outcomes
-from pqtap_model.intervals import Estimate
 
 Negotiation = Literal["regular", "retry", "failure"]
 
@@ -25,28 +24,12 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Measured(Result):
-    """`row[measure]` is its estimate."""
+    """A pool of runs."""
 
-    estimates: Mapping[Measure, Estimate]
     replicates: tuple[Run, ...]
     outcomes: Outcomes
     """With those of the runs that are invalid because their handshakes failed."""
-    position: int | None
-    """In its campaign's plan."""
     started_at: datetime
-
-    def __getitem__(self, measure: Measure) -> Estimate:
-        return self.estimates.get(measure, Estimate())
-
-    def has(self, measure: Measure) -> bool:
-        """Whether there is a value, be it a timeout."""
-        return self[measure].value is not None
-
-    def value(self, measure: Measure) -> float:
-        """Of a measure that it has."""
-        value = self[measure].value
-        assert value is not None, measure.name
-        return value
 
     def of_runs(self, measure: Measure) -> list[float]:
         """The values of those of its runs that have one."""

@@ -19,6 +19,7 @@ class Unit(StrEnum):
     ROUND_TRIPS = "round trips"
     PER_SECOND = "per s"
     HANDSHAKES = "handshakes"
+    OTHER = ""
 
 
 class Clock(Enum):
@@ -46,6 +47,7 @@ class Measure:
     percentile: int | None = None
     basis: "Measure | None" = None
     """What a result has, even where it has too few handshakes for this, or is not known to be exact."""
+    has_interval: bool = True
 
     @property
     def columns(self) -> Columns:
@@ -68,6 +70,9 @@ class Measure:
 
 
 MEASURES: dict[str, Measure] = {}
+"""Those that users name."""
+OTHERS: dict[str, Measure] = {}
+"""The views' other numbers, and what figures compute. Presets name them."""
 _ALIASES = {"latency": "total", "bytes": "total_bytes", "cpu": "total_cpu"}
 
 
@@ -83,6 +88,11 @@ def measure_named(text: str) -> Measure:
     if (name := _ALIASES.get(name, name)) not in MEASURES:
         raise UsageError(f"There is no measure '{text}'. {nearest(name, MEASURES)}")
     return MEASURES[name]
+
+
+def other(name: str, title: str = "", suffix: str = "", *, interval: bool = False) -> Measure:
+    """One of OTHERS. A view that has its column gives its value."""
+    return OTHERS.setdefault(name, Measure(name, title, title, Unit.OTHER, suffix, has_interval=interval))
 
 
 def _declare(name: str, title: str, unit: Unit, suffix: str = "", basis: Measure | None = None) -> Measure:
@@ -130,3 +140,15 @@ IN_10_S = _declare("handshakes_in_10_s", "Handshakes in 10 s", Unit.HANDSHAKES)
 ACHIEVED = _declare("achieved", "Handshakes a second under load", Unit.PER_SECOND, "_per_s")
 ESTIMATED = _declare("estimated", "Capacity a second, from CPU time", Unit.PER_SECOND, "_per_s")
 CAPACITY = _declare("capacity", "Capacity a second", Unit.PER_SECOND, "_per_s", basis=ESTIMATED)
+
+OFFERED = other("offered", "Offered load (connections/s)", "_per_s")
+OPERATIONS = other("operations_per_s", interval=True)
+for _column in (
+    *("runs", "handshakes", "failures", "handshakes_per_s", "amplification_waits", "window_waits"),
+    *("server_cpu_us", "client_cpu_us", "cpu_ratio", "bytes_ratio"),
+    *("server_busy", "sustained_per_s", "most_open", "bytes_per_connection", "step"),
+    *("public_key_bytes", "output_bytes", "certificate_bytes", "tls_bytes", "flash_bytes"),
+    *("static_ram_bytes", "peak_heap_bytes", "peak_stack_bytes"),
+    *("instructions", "instructions_min", "instructions_max"),
+):
+    other(_column)

@@ -6,40 +6,13 @@ from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from pqtap_eval.results.result import Result
-from pqtap_model.catalogue import Kind
-from pqtap_model.intervals import Estimate
 
 Side = Literal["client", "server"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Step(Result):
-    """Of a search for the capacity."""
-
-    round: int | None
-    step: int
-    offered_per_s: float
-    limited_by: str | None
-    since_due_ms: float
-    since_due_p99_ms: float | None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Asymmetry(Result):
-    """What a handshake costs each side."""
-
-    client_cpu_us: float | None
-    server_cpu_us: float | None
-    cpu_ratio: float | None
-    cpu_source: str | None
-    client_bytes: int | None
-    server_bytes: int | None
-    bytes_ratio: float | None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Recorded(Result):
-    """Of one side, by perf."""
+class Profile(Result):
+    """One side's CPU time, as perf recorded it."""
 
     side: Side
     scope: Literal["process", "core"] | None
@@ -53,16 +26,7 @@ class Recorded(Result):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Profile(Recorded):
-    """All of a side's CPU time."""
-
-    handshakes_per_s: float | None
-    client_packets: int | None
-    server_packets: int | None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Share(Recorded):
+class Share(Profile):
     """A library's or an operation's part of it."""
 
     part: str
@@ -75,60 +39,6 @@ class Stack(NamedTuple):
     frames: str
     share: float
     cpu_us_per_handshake: float | None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Operation(Result):
-    """Of one algorithm, which is its only `kem` or `sig`."""
-
-    kind: Kind
-    operation: str
-    public_key_bytes: int | None
-    output_bytes: int | None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Speed(Operation):
-    """As `pqtap speed` timed it."""
-
-    implementation: str | None
-    certificate_bytes: int | None
-    operations_per_s: float | None
-    operations_per_s_ci_low: float | None
-    operations_per_s_ci_high: float | None
-
-    @property
-    def rate(self) -> Estimate:
-        """Operations a second."""
-        return Estimate(self.operations_per_s, self.operations_per_s_ci_low, self.operations_per_s_ci_high)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Emulated(Result):
-    """What the emulated device tried."""
-
-    build: str
-    status: str
-    instructions: int | None
-    instructions_min: int | None
-    instructions_max: int | None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class EmulatedOperation(Emulated, Operation):
-    """One operation."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class EmulatedHandshake(Emulated):
-    """One role in a handshake."""
-
-    role: Side
-    tls_bytes: int | None
-    static_ram_bytes: int | None
-    peak_heap_bytes: int | None
-    peak_stack_bytes: int | None
-    flash_bytes: int | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -3,6 +3,8 @@
 from pqtap_eval.results.views import OURS
 from pqtap_model.manifest import GENERIC_CURVE_CODE
 
+CAMPAIGNS = 'select campaign from runs group by 1 order by min(started_at), campaign collate "C"'
+
 VERDICT = ("pool", "kind", "valid", "excluded", "profiled")
 """The columns of NOTES that make a `RunGroup.verdict`."""
 _GROUP = ", ".join(VERDICT)
@@ -53,6 +55,10 @@ SLOW_CURVES = f"""
     where {OURS} and valid and strpos(code, '{GENERIC_CURVE_CODE}') > 0 order by name"""
 """The algorithms that lacked OpenSSL's fast code."""
 
+SCENARIOS = f"""
+    select configuration, experiment, position
+    from store.scenarios join store.configurations using (configuration) where {OURS}"""
+
 HEADROOM = f"select pool, headroom_bytes, windows from headroom where {OURS}"
 
 STACKS = """
@@ -67,6 +73,10 @@ RUN_PERCENTILES = """
     select run, (store.percentiles(array[run_key], %(time)s, %(percents)s))[1][1] as ms
     from store.runs where run = any(%(runs)s::uuid[])"""
 """One percentile of each of them."""
+
+DISTRIBUTION = f"""
+    select count(*), percentile_disc(%(shares)s::float8[]) within group (order by ms) as ms
+    from store.times(array({_RUN_KEYS}), %(time)s)"""
 
 TLS_BYTES = f"""
     select

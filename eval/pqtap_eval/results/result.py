@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self, TypeVar
 
+from pqtap_eval.results.measures import Measure
 from pqtap_model import catalogue
 from pqtap_model.catalogue import Kind
 from pqtap_model.factors import FACTORS, Value
+from pqtap_model.intervals import Estimate
 from pqtap_model.link import Link
 
 KEY = ("campaign", "testbed", "label", *FACTORS)
@@ -24,7 +26,7 @@ K = TypeVar("K", bound=Hashable)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
-    """A row of a view."""
+    """A row of a view. `row[measure]` is its estimate."""
 
     dimensions: Mapping[str, Value | None]
     """Those of KEY that its view has, and what else can tell it from other rows. None is unknown."""
@@ -38,6 +40,27 @@ class Result:
     """Its algorithms that lacked OpenSSL's fast code."""
     runs: int | None = None
     failures: int = 0
+    estimates: Mapping[Measure, Estimate] = field(default_factory=dict)
+
+    def __getitem__(self, measure: Measure) -> Estimate:
+        return self.estimates.get(measure, Estimate())
+
+    def has(self, measure: Measure) -> bool:
+        """Whether there is a value, be it a timeout."""
+        return self[measure].value is not None
+
+    def value(self, measure: Measure) -> float:
+        """Of a measure that it has."""
+        value = self[measure].value
+        assert value is not None, measure.name
+        return value
+
+    def adding(self, more: Mapping[Measure, Estimate | float | None], **dimensions: Value | None) -> Self:
+        """With further measures and dimensions."""
+        added = {each: x if isinstance(x, Estimate) else Estimate(x) for each, x in more.items()}
+        return replace(
+            self, estimates={**self.estimates, **added}, dimensions={**self.dimensions, **dimensions}
+        )
 
     def text(self, dimension: str) -> str | None:
         """Its value in a dimension of names."""
@@ -74,6 +97,11 @@ class Result:
     def label(self) -> str:
         """Usually empty."""
         return self.text("label") or ""
+
+    @property
+    def position(self) -> int | None:
+        """In its campaign's plan."""
+        return None if (number := self.number("position")) is None else int(number)
 
     @property
     def kem(self) -> str | None:

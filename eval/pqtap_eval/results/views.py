@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from pqtap_eval.results import others
 from pqtap_eval.results.measured import Capacity, Failed, Latency, Load, Run
-from pqtap_eval.results.measures import MEASURES, Measure
+from pqtap_eval.results.measures import MEASURES, OTHERS, Measure
 from pqtap_eval.results.result import KEY, Result
 from pqtap_model.contrast import Outcomes
 from pqtap_model.intervals import Estimate, median
@@ -19,6 +19,8 @@ OURS = "campaign = any(%(campaigns)s)"
 LINK_NUMBERS = ("link_rtt_ms", "link_loss_percent", "link_rate_bps")
 LIMITS = ("ram_limit_bytes", "stack_limit_bytes", "tcp_window_bytes")
 _DIMENSIONS = (*KEY, *LINK_NUMBERS, *LIMITS, "stamps", "emulator", "scope", "user_only")
+_DIMENSIONS += ("experiment", "position", "round", "limited_by", "cpu_source", "negotiation")
+_DIMENSIONS += ("operation", "implementation", "build", "status", "role")
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,14 @@ class View(Generic[R_co]):
         dimensions = {name: row[name] for name in _DIMENSIONS if name in row}
         if "algorithm" in row:
             dimensions[row["kind"]] = row["algorithm"]
-        given = {**row, "dimensions": dimensions, **(_measured(row, runs) if "outcomes" in row else {})}
+        found = (each for each in (*MEASURES.values(), *OTHERS.values()) if each.column in row)
+        estimates = {each: Estimate(*map(row.get, each.columns)) for each in found}
+        given = {**row, "dimensions": dimensions, "estimates": estimates}
+        given |= _measured(row, runs, estimates) if "outcomes" in row else {}
         return self.kind(**{each.name: given[each.name] for each in fields(self.kind) if each.name in given})
 
 
-def _measured(row: Row, runs: Sequence[Row]) -> Row:
+def _measured(row: Row, runs: Sequence[Row], own: Mapping[Measure, Estimate]) -> Row:
     of_runs = [each for each in MEASURES.values() if runs and each.column in runs[0]]
     replicates = tuple(
         Run(
@@ -54,20 +59,14 @@ def _measured(row: Row, runs: Sequence[Row]) -> Row:
     )
 
     def estimate(measure: Measure) -> Estimate:
-        if measure.columns[1] in row or measure not in of_runs:
-            return Estimate(*map(row.get, measure.columns))
         found = median([run.values[measure] for run in replicates if measure in run.values])
         value = row.get(measure.column, found.value)
         return Estimate() if value is None else found._replace(value=value)
 
-    positions = [each["position"] for each in runs or [row] if each["position"] is not None]
     return {
-        "estimates": {
-            each: estimate(each) for each in MEASURES.values() if each in of_runs or each.column in row
-        },
+        "estimates": {**own, **{each: estimate(each) for each in of_runs if each.columns[1] not in row}},
         "replicates": replicates,
         "outcomes": Outcomes.of(Outcomes(*each) for each in (row["outcomes"], row.get("failed")) if each),
-        "position": min(positions, default=None),
         "started_at": min(each["started_at"] for each in runs or [row]),
     }
 
@@ -85,7 +84,7 @@ def _pools(view: str, outcomes: str, more: str) -> str:
 def _runs(view: str, key: str, measures: str) -> str:
     return f"""
         select
-            r.pool, r.run, r.round, r.started_at, (r.manifest ->> 'position')::integer as position,
+            r.pool, r.run, r.round, r.started_at,
             case when r.manifest ->> 'replaces' is not null then
                 coalesce(r.manifest #>> '{{turns,group}}', r.run::text)
             end as later_turn,
@@ -131,21 +130,21 @@ FAILED = View(
     Failed,
     f"""
     select
-        {_KEY}, configuration, pool, position, started_at, outcomes, under_load,
+        {_KEY}, configuration, pool, started_at, outcomes, under_load,
         outcomes[2] + outcomes[3] as failures, conditions, null as stamps,
         store.ms(link_rtt_ns) as link_rtt_ms, link_loss_percent, link_rate_bps
     from store.failed join store.configurations using (configuration) where wholly and {OURS}""",
 )
 
 _RECORDING = ("side", "scope", "user_only")
-STEPS = View(others.Step, _plain("capacity_steps"), ("round", "run", "step"))
-ASYMMETRY = View(others.Asymmetry, _plain("asymmetry"))
+STEPS = View(Result, _plain("capacity_steps"), ("round", "run", "step"))
+ASYMMETRY = View(Result, _plain("asymmetry"))
 PROFILES = View(others.Profile, _plain("cpu_profile"), _RECORDING)
 LIBRARIES = View(others.Share, _plain("cpu_share", "library as part"), (*_RECORDING, "part"))
 OPERATIONS = View(others.Share, _plain("operation_share", "operation as part"), (*_RECORDING, "part"))
-SPEED = View(others.Speed, _plain("speed"), ("operation", "implementation"))
-EMULATED_OPERATIONS = View(others.EmulatedOperation, _plain("embedded_primitives"), ("operation", "build"))
-EMULATED_HANDSHAKES = View(others.EmulatedHandshake, _plain("embedded"), ("build", *LIMITS, "role"))
+SPEED = View(Result, _plain("speed"), ("operation", "implementation"))
+EMULATED_OPERATIONS = View(Result, _plain("embedded_primitives"), ("operation", "build"))
+EMULATED_HANDSHAKES = View(Result, _plain("embedded"), ("build", *LIMITS, "role"))
 
 _SHARED = f"""
     {_KEY}, configuration, pool, kind, valid,

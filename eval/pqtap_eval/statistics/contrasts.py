@@ -7,6 +7,7 @@ from pqtap_eval.results import measures
 from pqtap_eval.results.dataset import Dataset
 from pqtap_eval.results.measured import Capacity, Failed, Latency, Load, M, Measured
 from pqtap_eval.results.measures import MEASURES, Measure, Unit
+from pqtap_eval.results.result import Result
 from pqtap_model.baselines import Member, baselines
 from pqtap_model.contrast import TIMES, Contrast, Margin, Sample, Timing, Verdict, contrast, fitting_time
 from pqtap_model.factors import FACTORS
@@ -46,6 +47,7 @@ def costs(data: Dataset, rows: Sequence[M]) -> dict[M, Comparison]:
             row.position,
             None if isinstance(row, Failed) else row.conditions,
             row.started_at.timestamp(),
+            None if row.text("experiment") is None else row.key(("campaign", "testbed", "experiment")),
         )
         for row in ordered
     ]
@@ -54,7 +56,7 @@ def costs(data: Dataset, rows: Sequence[M]) -> dict[M, Comparison]:
     }
 
 
-def fitting(rows: Sequence[Measured]) -> Measure:
+def fitting(rows: Sequence[Result]) -> Measure:
     """The measure that answers how these do, unless the user names another."""
     if searches := [row for row in rows if isinstance(row, Capacity)]:
         # An estimate leaves out work that a measurement has, so the two are never set against each other.
@@ -95,6 +97,6 @@ def bears(row: Measured, measure: Measure) -> bool:
     return measure in row.estimates and (row.has(measure.basis or measure) or not row.outcomes.complete)
 
 
-def _timing(row: Measured) -> Timing:
+def _timing(row: Result) -> Timing:
     times = [time for time in TIMES if row.has(MEASURES[time])]
     return Timing(bool(row.number("page_bytes")), row.is_lossy, row.text("transport"), times)

@@ -146,6 +146,7 @@ class PlannedRun:
             campaign=campaign,
             testbed=testbed,
             label=self.settings.label,
+            experiment=self.entry.experiment,
             factors=self.entry.factors,
             settings=self.settings.model_dump(exclude={"label"}),
             round=self.round,

@@ -85,7 +85,8 @@ def _entries(experiment: Experiment, overrides: Matrix, *, prefix: bool) -> Iter
         matrix = own | overrides
         settings = Settings.of(matrix.settings)
         loading.check(settings, matrix)
-        label = "/".join(filter(None, [experiment.name if prefix else "", settings.label]))
+        origin = experiment.name if prefix else ""
+        label = "/".join(filter(None, [origin, settings.label]))
         obstacles = set()
         for configuration in configurations(matrix):
             if not any(_matches(configuration, exclusion) for exclusion in early):
@@ -96,7 +97,11 @@ def _entries(experiment: Experiment, overrides: Matrix, *, prefix: bool) -> Iter
                     if getattr(configuration, key) == name
                 )
                 entry = Entry(
-                    configuration=configuration, settings=settings, own_chain=own_chain, peer_files=files
+                    configuration=configuration,
+                    settings=settings,
+                    own_chain=own_chain,
+                    peer_files=files,
+                    experiment=origin,
                 )
                 obstacles.add(obstacle := groups.obstacle(entry))
                 yield entry.measured(

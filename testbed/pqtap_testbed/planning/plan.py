@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from pqtap_model.baselines import Member, baselines
+from pqtap_model.baselines import CONTROL_LABELS, Member, baselines
 from pqtap_model.errors import UsageError, utf8
 from pqtap_model.factors import Configuration, Value
 from pqtap_model.manifest import Unsupported
@@ -37,6 +37,8 @@ class Entry(BaseModel):
     """Where `certificates` stands for a folder."""
     peer_files: tuple[PeerFile, ...] = ()
     """The user's own that its peers stand for."""
+    experiment: str | None = None
+    """Where the campaign has several, the one whose name begins the label. A stored plan may not say."""
 
     @property
     def cast(self) -> Cast:
@@ -52,6 +54,11 @@ class Entry(BaseModel):
     def factors(self) -> dict[str, Value | None]:
         """As its runs record them. A search has no one load."""
         return self.configuration.model_dump() | ({"load": None} if self.settings.capacity else {})
+
+    def member(self, position: int) -> Member:
+        """As the rules for baselines see it."""
+        family = None if self.settings.label in CONTROL_LABELS else self.experiment
+        return Member(self.settings.label, self.factors, position, family=family)
 
     def at_load(self, per_second: float) -> "Entry":
         """One step of a search."""
@@ -104,9 +111,7 @@ class HandshakePlan(Plan):
     @cached_property
     def baselines(self) -> dict[int, int]:
         """For each entry that has one, the position of the entry that its cost is counted from."""
-        return baselines(
-            [Member(each.settings.label, each.factors, index) for index, each in enumerate(self.entries)]
-        )
+        return baselines([each.member(index) for index, each in enumerate(self.entries)])
 
     @property
     def own_chains(self) -> list[tuple[OwnChain, str]]:

@@ -1,0 +1,1 @@
+"""One chart and one table, and how they name, colour and break into pages. Nothing here knows of papers."""

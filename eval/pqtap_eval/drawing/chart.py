@@ -1,0 +1,176 @@
+"""The one chart: estimates, each with its place, its series and its panel."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from pqtap_eval.drawing.scales import Axis, Span
+from pqtap_eval.drawing.styles import MOST_SERIES
+from pqtap_eval.results.result import group
+from pqtap_model.errors import UsageError
+from pqtap_model.intervals import Estimate
+
+_ALIKE = 3
+"""Panels share a scale unless their largest values differ by more than this factor."""
+
+
+class Marks(StrEnum):
+    """As report files call them."""
+
+    BARS = "bars"
+    ROWS = "rows"
+    STACKED = "stacked"
+    DOTS = "dots"
+    BOXES = "boxes"
+    HEAT = "heat"
+    LINES = "lines"
+    POINTS = "points"
+    CDF = "cdf"
+    CCDF = "ccdf"
+
+    @property
+    def lie(self) -> bool:
+        """Whether each place is a named row, in which the measure runs from left to right."""
+        return self in (Marks.ROWS, Marks.STACKED, Marks.DOTS, Marks.BOXES, Marks.HEAT)
+
+    @property
+    def are_cumulative(self) -> bool:
+        """Whether each result is a curve of its own."""
+        return self in (Marks.CDF, Marks.CCDF)
+
+
+class Point(NamedTuple):
+    """One mark. In a heat map, its series is its column."""
+
+    value: Estimate
+    place: str | float
+    series: str = ""
+    panel: str = ""
+    facet: int = 0
+    name: str = ""
+    """The algorithm or scenario whose colour it has if it is in no series. A scatter plot prints it."""
+    note: str = ""
+    """For the margin."""
+    parts: Sequence[float] = ()
+    """Those of a stacked bar; or a box's ranges, each as its two ends."""
+    is_echo: bool = False
+    """It is someone else's value for the same series, and is drawn dotted."""
+    is_joined: bool = False
+    """It lies on the scatter plot's line of steps."""
+    guide: float | None = None
+    """Where it puts a dotted, upright line."""
+
+
+class Facet(NamedTuple):
+    """A column of panels."""
+
+    values: Axis
+    places: Axis = Axis()
+
+
+@dataclass(frozen=True)
+class Chart:
+    """One figure."""
+
+    marks: Marks
+    points: Sequence[Point]
+    facets: Sequence[Facet]
+    parts: Sequence[str] = ()
+    """The names of the points' parts or ranges."""
+    note_title: str = ""
+
+    @property
+    def title(self) -> str:
+        """What it measures."""
+        return "; ".join(
+            (each.places if self.marks.are_cumulative else each.values).title for each in self.facets
+        )
+
+    @cached_property
+    def series(self) -> list[str]:
+        """For the legend."""
+        named = dict.fromkeys(point.series for point in self.points if point.series)
+        return [] if self.marks is Marks.HEAT else list(named)
+
+    @cached_property
+    def styled(self) -> list[str]:
+        """The names that have a colour in it."""
+        if self.series or self.marks in (Marks.STACKED, Marks.HEAT):
+            return self.series
+        names = list(dict.fromkeys(point.name for point in self.points if point.name))
+        return names if len(names) <= MOST_SERIES * (1 + (self.marks is Marks.POINTS)) else []
+
+    @cached_property
+    def cells(self) -> dict[str, dict[int, list[Point]]]:
+        """The points by panel and facet."""
+        panels = group(self.points, lambda point: point.panel)
+        return {panel: group(own, lambda point: point.facet) for panel, own in panels.items()}
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether its places are numbers."""
+        return not isinstance(self.points[0].place, str)
+
+    def shares_scale(self, facet: int) -> bool:
+        """Whether the panels' values are near enough for one scale."""
+        tops = [
+            max(map(abs, self._extent(own[facet])), default=0) for own in self.cells.values() if facet in own
+        ]
+        return bool(self.facets[facet].values.limits) or max(tops) <= _ALIKE * min(tops)
+
+    def value_span(self, facet: int, panel: str) -> Span:
+        """What a panel's axis of values shows."""
+        panels = self.cells.values() if self.shares_scale(facet) else [self.cells[panel]]
+        return self.facets[facet].values.spanning(
+            x for own in panels for x in self._extent(own.get(facet, []))
+        )
+
+    def place_span(self, facet: int, panel: str) -> Span:
+        """The same for places that are numbers. Only a distribution's differ between panels."""
+        own = (each for each in self.points if each.facet == facet)
+        own = (each for each in own if each.panel == panel or not self.marks.are_cumulative)
+        return self.facets[facet].places.spanning(x for each in own for x in (float(each.place), each.guide))
+
+    def amended(self, places: Axis, values: Axis) -> "Chart":
+        """With what a report file asks of its axes. Their defaults ask for nothing."""
+        if not self.is_numeric and (places.limits or places.log is True):
+            raise UsageError(
+                f"Its {places.key} axis has names, not numbers.",
+                f"Remove {places.key}lim and {places.key}log.",
+            )
+
+        def merged(own: Axis, asked: Axis) -> Axis:
+            log = own.log if asked.log == "if wide" else asked.log
+            return replace(own, title=asked.title or own.title, log=log, limits=asked.limits, key=asked.key)
+
+        return replace(self, facets=[Facet(merged(a, values), merged(b, places)) for a, b in self.facets])
+
+    def remarks(self) -> Iterator[str]:
+        """What its caption must say of how it is drawn."""
+        values = [point.value for point in self.points]
+        cells = [(facet, panel) for panel, own in self.cells.items() for facet in own]
+        spans = [self.value_span(*cell) for cell in cells] + [
+            self.place_span(*c) for c in cells if self.is_numeric
+        ]
+        intervals = "Bands" if self.marks is Marks.LINES else "Whiskers"
+        said = {
+            f"{intervals} are 95 % intervals.": any(each.limits and each.low != each.high for each in values),
+            "Each panel has a scale of its own.": not all(map(self.shares_scale, range(len(self.facets))))
+            or (self.marks.are_cumulative and len(self.cells) > 1),
+            "Note the logarithmic scale.": any(each.is_log for each in spans),
+            "An arrowhead at the edge is a timeout; a hollow one, an interval without end.": any(
+                math.inf in (*point.value, *point.parts) for point in self.points
+            ),
+            "A cross at the edge marks a configuration without a value.": not self.marks.lie
+            and any(each.value is None for each in values),
+        }
+        yield from (text for text, holds in said.items() if holds and self.marks is not Marks.HEAT)
+
+    def _extent(self, points: Sequence[Point]) -> Iterator[float]:
+        for point in points:
+            parts = [sum(point.parts)] if self.marks is Marks.STACKED else point.parts
+            every = (*point.value, *parts, point.guide if self.marks.lie else None)
+            yield from (each for each in every if each is not None and math.isfinite(each))

@@ -1,0 +1,306 @@
+"""From results and a spec to charts: any measures against any dimensions."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pqtap_eval.drawing.chart import Chart, Facet, Marks, Point
+from pqtap_eval.drawing.grid import Record, records
+from pqtap_eval.drawing.item import Item
+from pqtap_eval.drawing.layout import (
+    OF_LINK,
+    SUBJECTS,
+    Dimensions,
+    Layout,
+    arranged,
+    is_numeric,
+    levels,
+    one_at_a_time,
+    pages,
+)
+from pqtap_eval.drawing.names import noun
+from pqtap_eval.drawing.quantities import Quantity, facts, quantity, resolve
+from pqtap_eval.drawing.scales import Axis
+from pqtap_eval.drawing.slices import Slice
+from pqtap_eval.drawing.spec import Group, Spec
+from pqtap_eval.drawing.wording import needs, number
+from pqtap_eval.results.dataset import Dataset
+from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.measures import TOTAL, Measure
+from pqtap_eval.results.result import Result
+from pqtap_eval.statistics.contrasts import fitting
+from pqtap_model.contrast import Margin
+from pqtap_model.errors import UsageError
+from pqtap_model.intervals import Estimate
+
+_RANGES = ((1, 99), (5, 95), (25, 75))
+_MOST_FIGURES = 8
+
+_Shown = Sequence[tuple[Group, Mapping[str, Quantity]]]
+"""Each facet's quantities, by their headings."""
+
+
+def figures(data: Dataset, whole: Slice[Result], spec: Spec) -> Iterator[Item]:
+    """They show all rows. Where pqtap chooses all roles, they are few, and each factor varies in one."""
+    every = [
+        (each, {text: quantity(data, whole, name, spec) for name, text in each.headings.items()})
+        for each in spec.y
+    ]
+    shown = [
+        (each, known)
+        for each, own in every
+        if (known := {text: q for text, q in own.items() if not q.is_empty})
+    ]
+    if not shown:
+        return
+    notes = dict.fromkeys(note for _, own in every for each in own.values() for note in each.notes)
+    placed = whole.where(
+        lambda row: any(row in each.cells for _, own in shown for each in own.values())
+    ).noting(*notes)
+    wanted = spec.layout
+    if wanted.marks and wanted.marks.are_cumulative:
+        wanted = replace(
+            wanted, x=(), series=(*wanted.x, *(wanted.series or ())) if wanted.x else wanted.series
+        )
+
+    def drawn(rows: Slice[Result], layout: Layout) -> Iterator[Item]:
+        for part, roles in arranged(rows, layout):
+            for page in pages(part, roles, max(len(own) for _, own in shown), len(shown)):
+                yield _Figure(data, page, roles, shown, spec).item()
+
+    found = list(drawn(placed, wanted))
+    if wanted == Layout(marks=wanted.marks):
+        found = found if len(found) <= _MOST_FIGURES else []
+        for part, factor in one_at_a_time(placed, {name for item in found for name in item.part.differing}):
+            found += drawn(part, replace(wanted, x=(factor,)))
+    yield from found
+
+
+@dataclass(frozen=True)
+class _Figure:
+    data: Dataset
+    part: Slice[Result]
+    layout: Layout
+    shown: _Shown
+    spec: Spec
+
+    def item(self) -> Item:
+        marked = [
+            each
+            for facet, (_, own) in enumerate(self.shown)
+            for index, (heading, shown) in enumerate(own.items())
+            for row in self._ordered
+            if row in shown.cells
+            for each in self._points(row, shown, self._point(row, shown, facet, heading, index))
+        ]
+        lines: dict[object, tuple[Result, Record]] = {}
+        numbers = [name for name in self.layout.placed if name in OF_LINK]
+        named = [
+            *numbers,
+            *filter(None, [self.spec.against, self.spec.notes, self.spec.joins]),
+            *self.spec.parts,
+        ]
+        for index, (row, _, own) in enumerate(sorted(marked, key=lambda each: self._places[each[0]])):
+            key = index if self._marks.are_cumulative else row
+            first = lines[key][1] if key in lines else facts(row, [*named, *self.spec.also], self.part.rows)
+            lines[key] = row, {**first, **own}
+        points = [point for _, point, _ in marked]
+        chart = Chart(
+            self._marks, points, [*map(self._facet, self.shown)], self._part_names(points), self._note_title
+        )
+        return Item(self.part, self._summary(points), records(lines.values()), chart)
+
+    @cached_property
+    def _marks(self) -> Marks:
+        assert self.layout.marks
+        return self.layout.marks
+
+    @cached_property
+    def _places(self) -> dict[Result, int]:
+        return {row: index for index, row in enumerate(self.part.rows)}
+
+    @cached_property
+    def _ordered(self) -> list[Result]:
+        """So that panels, places and series each come in their own order."""
+        rows = list(self.part.rows)
+        for names in (self.layout.series, self.layout.x, self.layout.panels):
+            is_ranked = self.data.is_ranked and names == self.layout.x and self._marks is not Marks.LINES
+            rows = [row for same in levels(rows, names, ranked=is_ranked) for row in same]
+        return rows
+
+    @cached_property
+    def _x(self) -> Dimensions:
+        """A fallback is named even if all rows fell back. A scatter plot's points are not named by a sweep."""
+        x = self.layout.x or ()
+        if self._marks is Marks.POINTS:
+            return tuple(
+                n for n in x if not is_numeric(self.part, (n,)) or len(levels(self.part.rows, (n,))) < 4
+            )
+        fell_back = "kem" in self.part.subject and "kem" not in self.layout.placed and self.part.differing
+        return ("kem", *x) if fell_back and "kem" not in self.part.differing and not self._is_scaled else x
+
+    @cached_property
+    def _is_scaled(self) -> bool:
+        return self._marks in (Marks.LINES, Marks.POINTS) and is_numeric(self.part, self.layout.x)
+
+    def _measure(self, name: str | None) -> Measure | None:
+        return resolve(name, self.part.rows) if name else None
+
+    def _point(self, row: Result, shown: Quantity, facet: int, heading: str, index: int) -> Point:
+        part, spec, is_alone = self.part, self.spec, len(self.shown[facet][1]) == 1
+        against, notes, guides = map(self._measure, (spec.against, spec.notes, spec.guides))
+        label = part.label(row, self._x)
+        place = (
+            (row[against].value or 0)
+            if against
+            else row.number(self.layout.placed[0])
+            if self._is_scaled
+            else label
+        )
+        is_echo = self._marks is Marks.LINES and index > 0
+        series = [
+            part.label(row, self.layout.series or ()),
+            heading * (not is_alone and self._marks is not Marks.LINES),
+        ]
+        if self._marks is Marks.HEAT and is_numeric(part, self.layout.series):
+            series = [f"{row.key(self.layout.series or ())[0]:.10g}"]
+        note = number(row[notes].value) * (not index) if notes else number(shown.of(row).value) * is_alone
+        return Point(
+            shown.of(row),
+            label if place is None else place,
+            ", ".join(filter(None, series)),
+            part.label(row, self.layout.panels or ()) or (shown.label * (self._marks is Marks.HEAT)),
+            facet,
+            name=label * (self._marks is Marks.POINTS or any(name in SUBJECTS for name in self._x)),
+            note=note * bool(notes or self._marks is not Marks.HEAT),
+            parts=[row[measure].finite or 0 for measure in map(self._measure, spec.parts) if measure],
+            is_echo=is_echo,
+            is_joined=bool(spec.joins and row.dimensions.get(spec.joins)),
+            guide=guides and row[guides].value,
+        )
+
+    def _points(self, row: Result, shown: Quantity, point: Point) -> Iterator[tuple[Result, Point, Record]]:
+        """Each with its data. Boxes and distributions look at what lies behind the value."""
+        if not (self._marks is Marks.BOXES or self._marks.are_cumulative):
+            yield row, point, shown.data(row)
+            return
+        measure = shown.measure
+        if (
+            not (measure and isinstance(row, Measured))
+            or measure.percentile
+            or not (measure.clock or self._marks is Marks.BOXES)
+        ):
+            raise UsageError(
+                f'marks = "{self._marks}" shows single handshakes.', "Give y a median time, and no baseline."
+            )
+        if self._marks.are_cumulative:
+            for ms, share in self.data.distribution(row, measure):
+                level = 100 * (share if self._marks is Marks.CDF else 1 - share)
+                if level and math.isfinite(ms):
+                    record = {"measure": measure.name, "ms": ms, "share": share, "share_above": 1 - share}
+                    yield row, point._replace(value=Estimate(level), place=ms), record
+        elif measure.clock:
+            percents = sorted(each for ends in _RANGES for each in ends)
+            found = dict(zip(percents, self.data.percentiles(row, measure, percents), strict=True)) | {
+                50: row[measure]
+            }
+            ends = [
+                math.nan if (ms := found[each].value) is None else ms for pair in _RANGES for each in pair
+            ]
+            spread = {f"p{percent}_ms": found[percent].value for percent in sorted(found)}
+            yield (
+                row,
+                point._replace(value=Estimate(row[measure].value), parts=ends),
+                {"measure": measure.name, **spread},
+            )
+        else:
+            ends = np.percentile(row.of_runs(measure) or [math.nan], [0, 100, 25, 75]).tolist()
+            names = (
+                f"{measure.column.removeprefix('handshakes_')}_{end}" for end in ("min", "max", "q1", "q3")
+            )
+            own = {**dict(zip(names, ends, strict=True)), **shown.data(row)}
+            yield row, point._replace(value=Estimate(row[measure].value), parts=ends), own
+
+    def _part_names(self, points: Sequence[Point]) -> list[str]:
+        if self._marks is not Marks.BOXES:
+            return list(self.spec.parts.values())
+        if len(points[0].parts) < 2 * len(_RANGES):
+            return ["The runs' range", "Their quartiles"]
+        known = (
+            any(not math.isnan(point.parts[2 * at + 1]) for point in points) for at in range(len(_RANGES))
+        )
+        return [f"{low} to {high} %" * is_known for (low, high), is_known in zip(_RANGES, known, strict=True)]
+
+    @property
+    def _note_title(self) -> str:
+        return measure.title if (measure := self._measure(self.spec.notes)) else ""
+
+    def _facet(self, shown: tuple[Group, Mapping[str, Quantity]]) -> Facet:
+        spec, first = self.spec, next(iter(shown[1].values()))
+        title = shown[0].under.format(time=fitting(self.part.rows).noun) or first.label
+        x, y = ("if wide" if axis in spec.log else False for axis in "xy")
+        if self._marks.are_cumulative:
+            time = Axis(f"{first.measure and first.measure.noun} (ms)", "if wide")
+            if self._marks is Marks.CDF:
+                return Facet(Axis("Handshakes done (%)", includes=(0, 100)), time)
+            return Facet(Axis("Handshakes that take longer (%)", log=True), time)
+        around = first.around or self._around(spec.origin)
+        values = Axis(title, y, includes=around or (0,), origin=next(iter(around), None))
+        if self._marks is Marks.HEAT:
+            return Facet(
+                Axis(
+                    self.part.names.axis(name)
+                    if is_numeric(self.part, (name := self.layout.placed[-1],))
+                    else ""
+                )
+            )
+        if against := self._measure(spec.against):
+            return Facet(values, Axis(against.label, x))
+        if not self._is_scaled:
+            return Facet(values)
+        places = [row.number(self.layout.placed[0]) or 0 for row in self.part.rows]
+        is_wide = x or min(places) > 0 and max(places) > 50 * min(places)
+        is_whole = all(isinstance(each, int) for each in places)
+        return Facet(
+            values,
+            Axis(
+                self.part.names.axis(self.layout.placed[0]),
+                is_wide and "if wide",
+                includes=(),
+                whole=is_whole,
+            ),
+        )
+
+    def _around(self, origin: float | None) -> tuple[float, ...]:
+        """A difference of times is shown beside what counts as none."""
+        if origin is None:
+            return ()
+        margin = Margin().amount / 100 * (origin or min(row[TOTAL].finite or 0 for row in self.part.rows))
+        return origin, origin - margin, origin + margin
+
+    def _summary(self, points: Sequence[Point]) -> str:
+        varied = [noun(name) for name in self.layout.placed if name in self.part.differing]
+        factors = " and ".join(filter(None, [", ".join(varied[:-1]), *varied[-1:]]))
+        labels = "; ".join(each.label for _, own in self.shown for each in own.values())
+        if self._marks.are_cumulative:
+            labels = (
+                "; ".join(dict.fromkeys(self._facet(each).places.title for each in self.shown))
+                + " of single handshakes"
+            )
+        time = fitting(self.part.rows)
+        sentences = [self.spec.caption.format(time=time.noun) or f"{labels}{factors and ' by '}{factors}."]
+        if self._marks.are_cumulative and any(
+            isinstance(row, Measured) and row.outcomes.timeouts for row in self.part.rows
+        ):
+            sentences.append("A curve ends where its timeouts begin.")
+        if self._marks is Marks.BOXES and len(points[0].parts) == 2 * len(_RANGES):
+            short = (
+                high
+                for at, (_, high) in enumerate(_RANGES)
+                if any(math.isnan(e.parts[2 * at + 1]) for e in points)
+            )
+            sentences += [f"{needs(high)}, and so does its range." for high in sorted(short)]
+        return " ".join(sentences)

@@ -1,0 +1,47 @@
+"""A chart on a sheet of its printed size."""
+
+from dataclasses import dataclass
+
+from pqtap_eval.drawing import font, lying, upright
+from pqtap_eval.drawing.chart import Chart
+from pqtap_eval.drawing.legend import draw_legend
+from pqtap_eval.drawing.sheet import Sheet
+from pqtap_eval.drawing.styles import Styles
+
+
+@dataclass(frozen=True)
+class Size:
+    """In inches. The defaults are those of ACM's two-column format."""
+
+    column: float = 3.33
+    text: float = 7.0
+    width: float | None = None
+    """None: a column if that is enough, else the text's width."""
+    height: float | None = None
+    points: float = font.POINTS
+    """Of the font."""
+
+    def fitting(self, needed: float) -> float:
+        """The width for what needs so much. Both are in points, as if the font were the usual one."""
+        scale = 72 * font.POINTS / self.points
+        return scale * (self.width or (self.column if needed <= scale * self.column else self.text))
+
+
+def draw(chart: Chart, size: Size, styles: Styles) -> Sheet:
+    """Where a scatter plot has no room for its points' names, numbers stand for them."""
+    sheet = _draw(chart, size, styles, {})
+    if upright.UNNAMED in sheet.faults:
+        names = dict.fromkeys(point.name for point in chart.points if point.name)
+        sheet = _draw(chart, size, styles, {name: str(number) for number, name in enumerate(names, 1)})
+    return sheet
+
+
+def _draw(chart: Chart, size: Size, styles: Styles, numbers: dict[str, str]) -> Sheet:
+    needed = lying.needed_width(chart) if chart.marks.lie else upright.needed_width(chart)
+    sheet = Sheet(size.fitting(max(needed, 15 * len(numbers))), zoom=size.points / font.POINTS)
+    top, height = draw_legend(sheet, chart, styles, numbers), size.height and 72 * size.height / sheet.zoom
+    if chart.marks.lie:
+        lying.lay_out(sheet, chart, styles, top, height)
+    else:
+        upright.lay_out(sheet, chart, styles, top, height, numbers)
+    return sheet

@@ -1,0 +1,65 @@
+"""A label names a scenario, and then stands for the factors that are constant within it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from pqtap_eval.drawing.slices import Slice, is_unusual, key_words
+from pqtap_eval.results.result import PAIR, R, Result, group
+from pqtap_model.baselines import CIRCUMSTANCES
+from pqtap_model.factors import FACTORS, NATIVE
+
+
+def folded(whole: Slice[R], kept: Collection[str]) -> Iterator[tuple[Slice[R], list[str]]]:
+    """Slices whose rows have the dimension `scenario`, each with the dimensions that it stands for.
+
+    Factors that all scenarios vary are not among those, nor are the `kept` ones.
+    """
+    families = group(whole.rows, lambda row: row.text("experiment"))
+    found = {name: own_factors(rows, kept) if name is not None else [] for name, rows in families.items()}
+    if not any(found.values()):
+        yield whole, []
+        return
+    for name, rows in families.items():
+        part = whole.keeping(rows, f"label-{name or 'control'}" * (len(families) > 1))
+        yield (
+            (part.keeping(_named(part, found[name])), ["label", *found[name]]) if found[name] else (part, [])
+        )
+
+
+def own_factors(rows: Sequence[Result], kept: Collection[str] = ()) -> list[str]:
+    """Those that belong to the rows' labels."""
+    scenarios = group(rows, lambda row: row.label).values()
+
+    def is_shared(name: str) -> bool:
+        return (any if name in CIRCUMSTANCES else all)(_varies(own, name) for own in scenarios)
+
+    return [name for name in FACTORS if _varies(rows, name) and not is_shared(name) and name not in kept]
+
+
+def _named(whole: Slice[R], factors: list[str]) -> Iterator[R]:
+    names, named = whole.names, {}
+    for label, rows in group(whole.rows, lambda row: row.label).items():
+        own = replace(whole, rows=rows)
+        varied = [name for name in factors if _varies(rows, name)]
+        scenario = label.removeprefix(rows[0].text("experiment") or "").removeprefix(
+            "/" * bool(rows[0].text("experiment"))
+        )
+        title = names.of("label", label).replace(label, scenario) if scenario else ""
+        said = [name for name in factors if name not in varied and rows[0].text(name) != NATIVE]
+        said = [name for name in said if name in PAIR or is_unusual(rows[0], name)]
+        meaning = f"“{title}” has {own.label(rows[0], said)}" if title and said else None
+        first = min((row.position for row in rows if row.position is not None), default=len(whole.rows))
+        for row in rows:
+            rest = own.label(row, varied) if varied or title else whole.label(row, said or factors)
+            named[row] = row.having(
+                scenario="/".join(filter(None, [scenario, *key_words(row, varied)]))
+                or "/".join(key_words(row, factors)),
+                scenario_name=", ".join(filter(None, [title, rest])),
+                scenario_meaning=meaning,
+                scenario_place=first,
+            )
+    return (named[row] for row in whole.rows)
+
+
+def _varies(rows: Sequence[Result], name: str) -> bool:
+    return len({row.dimensions.get(name) for row in rows}) > 1

@@ -1,0 +1,141 @@
+"""From results and a spec to tables. `series` goes across, `panels` into tables of their own, and all else down."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from pqtap_eval.drawing.grid import Bar, Column
+from pqtap_eval.drawing.item import Item
+from pqtap_eval.drawing.layout import OF_LINK, followers, levels
+from pqtap_eval.drawing.names import BROKEN, spelling
+from pqtap_eval.drawing.quantities import Quantity, facts, quantity, resolve
+from pqtap_eval.drawing.slices import Slice
+from pqtap_eval.drawing.spec import TIMES, Group, Spec
+from pqtap_eval.drawing.wording import MISSING, interval, number
+from pqtap_eval.results.dataset import Dataset
+from pqtap_eval.results.result import PAIR, Result, group
+from pqtap_eval.statistics.contrasts import fitting
+from pqtap_model.factors import FACTORS
+
+_OF_ONE_CELL = ("configuration", "emulator", "pool")
+
+
+def tables(data: Dataset, whole: Slice[Result], spec: Spec) -> Iterator[Item]:
+    """None if no row has a value."""
+    found = {name: quantity(data, whole, name, spec) for name in spec.measures if resolve(name, whole.rows)}
+    if not all(each.is_empty for each in found.values()):
+        notes = dict.fromkeys(note for each in found.values() for note in each.notes)
+        placed = whole.where(lambda row: any(row in each.cells for each in found.values())).noting(*notes)
+        for part in placed.divided(spec.panels or ()):
+            yield _table(data, part, spec, found)
+
+
+def _table(data: Dataset, part: Slice[Result], spec: Spec, found: dict[str, Quantity]) -> Item:
+    across = spec.series or ()
+    loose = [name for name, leader in followers(part, spec.layout.placed).items() if leader in across]
+    across += tuple(name for name in loose if name not in ("label", "scenario"))
+    down = [name for name in dict.fromkeys([*(spec.x or ()), *part.subject]) if name not in (*across, *loose)]
+    down = down or [name for name in PAIR if name not in across]
+    if spec.stub is None or spec.x:
+        part = part.keeping(
+            row for same in levels(part.rows, tuple(down), ranked=data.is_ranked) for row in same
+        )
+    stub = (
+        [Column[Result](spec.stub, partial(part.label, dimensions=down), numeric=False)] if spec.stub else []
+    )
+    stub += [_text(part, name, part.names.title(name)) for name in down if spec.stub is None]
+    summary = (
+        spec.caption.format(time=fitting(part.rows).noun)
+        or "; ".join(each.label for each in found.values()) + "."
+    )
+    if not across:
+        columns = [*stub, *_columns(part, spec, found)]
+        return Item.table(
+            part, summary, [(row, row) for row in part.rows], columns, list(spec.parts.values())
+        )
+
+    gone = {*across, *loose, *_OF_ONE_CELL, *(["label"] if "scenario" in across else [])}
+    gone |= {"group_name", "classical_fallback"} if "kem" in across else set()
+    gone |= {"link"} if OF_LINK.keys() & across else set()
+    lines = group(part.rows, lambda row: row.key(down)).values()
+    gone |= {
+        name for line in lines for name in FACTORS if len({row.dimensions.get(name) for row in line}) > 1
+    }
+    cells = [_of_line(column, set(part.rows)) for column in stub]
+    for rows in levels(part.rows, across):
+        # Each group of columns has the time that fits it.
+        own = found | {
+            name: quantity(data, part.keeping(rows), name, spec)
+            for name in found
+            if name in TIMES and not spec.baseline
+        }
+        prefix = "".join(f"{spelling(rows[0], name).replace(BROKEN, '')} " for name in across)
+        heading = part.label(rows[0], across)
+        cells += [
+            replace(_of_line(each, set(rows), prefix), group=heading)
+            for each in _columns(part.keeping(rows), spec, own)
+        ]
+    cells.append(Column("", lambda _: MISSING, lambda line: {"broken": any(row.broken for row in line)}))
+    return Item.table(part, summary, [(line[0], line) for line in lines], cells, without=gone)
+
+
+def _columns(part: Slice[Result], spec: Spec, found: dict[str, Quantity]) -> Iterator[Column[Result]]:
+    named = {each.measure for name, each in found.items() if name not in TIMES}
+    time = fitting(part.rows).noun
+    for together in spec.y:
+        columns: list[Column[Result]] = []
+        for name, heading in together.headings.items():
+            if name == "parts":
+                columns.append(_bars(part, spec, heading))
+            elif name not in found:
+                columns.append(_text(part, name, heading))
+            elif not (name in TIMES and found[name].measure in named - {None}):
+                columns += _numbers(
+                    found[name], heading.format(time=time), together, is_last=name == [*together.headings][-1]
+                )
+        yield from (replace(each, group=together.under.format(time=time)) for each in columns)
+    yield Column("", lambda _: MISSING, lambda row: facts(row, spec.also, part.rows))
+
+
+def _numbers(shown: Quantity, heading: str, together: Group, *, is_last: bool) -> Iterator[Column[Result]]:
+    def cell(row: Result) -> str:
+        value = shown.of(row).value
+        return row.text(f"{shown.measure and shown.measure.name}_name") or number(
+            value and value * together.scale
+        )
+
+    yield Column(heading or shown.label, cell, shown.data)
+    if is_last and together.interval:
+        yield Column("95 % interval", lambda row: interval(shown.of(row).times(together.scale)))
+
+
+def _text(part: Slice[Result], name: str, heading: str) -> Column[Result]:
+    def cell(row: Result) -> str:
+        value = row.dimensions.get(name)
+        if name in (*FACTORS, *part.varying):
+            return part.names.spell(row, name)
+        return number(value) if not isinstance(value, str) else value
+
+    is_own = name not in (*FACTORS, "scenario", "besides")
+    return Column(heading, cell, lambda row: facts(row, [name] * is_own, part.rows), numeric=False)
+
+
+def _bars(part: Slice[Result], spec: Spec, heading: str) -> Column[Result]:
+    measures = [each for name in spec.parts if (each := resolve(name, part.rows))]
+    lengths = {row: [row[each].finite or 0 for each in measures] for row in part.rows}
+    longest = max(map(sum, lengths.values())) or 1
+    return Column(heading, lambda row: Bar([each / longest for each in lengths[row]]), numeric=False)
+
+
+def _of_line(column: Column[Result], among: set[Result], prefix: str = "") -> Column[Sequence[Result]]:
+    """A column of rows as one of lines: it shows the first row of a line that is `among` these."""
+
+    def chosen(line: Sequence[Result]) -> list[Result]:
+        return [row for row in line if row in among][:1]
+
+    return Column(
+        column.heading,
+        lambda line: next(map(column.cell, chosen(line)), MISSING),
+        lambda line: {prefix + name: x for row in chosen(line) for name, x in column.data(row).items()},
+        numeric=column.numeric,
+    )

@@ -1,0 +1,1 @@
+"""Which figures the data supports, as presets; findings; the page; LaTeX."""

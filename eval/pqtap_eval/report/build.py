@@ -1,0 +1,128 @@
+"""A report: every figure and table that the data supports, as files for a paper and as one page."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pqtap_db import Database
+from pqtap_eval.drawing import latex, styles
+from pqtap_eval.drawing.chart import Chart
+from pqtap_eval.drawing.names import Names
+from pqtap_eval.drawing.quantities import resolve
+from pqtap_eval.drawing.spec import TIMES, Group
+from pqtap_eval.report import methods
+from pqtap_eval.report.entries import Entry
+from pqtap_eval.report.macros import macros
+from pqtap_eval.report.making import draw, make
+from pqtap_eval.report.outfolder import replace_files
+from pqtap_eval.report.page import Section, page
+from pqtap_eval.report.presets import Recipe, presets
+from pqtap_eval.report.selection import Source
+from pqtap_eval.report.settings import Settings, Show
+from pqtap_eval.results import views
+from pqtap_model.errors import UsageError
+
+PAGE = "index.html"
+
+_AXIS_KEYS = {"xlabel", "ylabel", "xlim", "ylim", "xlog", "ylog"}
+_VARIANTS = (*TIMES, "total", "ttfb", "total_bytes", "round_trips", "server_cpu")
+_TEX = latex.environment("pqtap_eval.report", "templates")
+
+log = logging.getLogger(__name__)
+
+
+def write_report(
+    db: Database,
+    campaigns: Sequence[str],
+    out: Path,
+    settings: Settings,
+    progress: Callable[[int, int, str], None] = lambda done, total, what: None,
+) -> list[Section]:
+    """Write a report on the campaigns (else the settings', else all) into the folder `out`."""
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"{out} is a file. Name a folder for the report with --out.")
+    data = replace(Source.of(db, campaigns or settings.campaigns), names=Names(settings.names))
+    data = data.narrowed(settings.where, settings.order)
+    sections = plan(data, settings)
+    drawn = [section for section in sections if section.entries]
+    files: dict[str, bytes] = {}
+    for done, section in enumerate(drawn):
+        progress(done, len(drawn), section.preset.title)
+        files |= {
+            f"{entry.path}.{end}": content
+            for entry in section.entries
+            for end, content in entry.files.items()
+        }
+    entries = [entry for section in drawn for entry in section.entries]
+    costs = next((each for each in sections if each.name == "costs"), None) or _section(
+        data, settings, Show(name="costs"), {}
+    )
+    content = {
+        "title": settings.title,
+        "totals": methods.totals(data),
+        "sections": drawn,
+        "macros": macros(data, entries),
+    }
+    texts = {name: _TEX.get_template(name).render(content) for name in ("report.tex", "macros.tex")}
+    texts[PAGE] = page(data, settings.title, sections, costs.entries)
+    replace_files(out, files | {name: text.encode() for name, text in texts.items()}, db.results)
+    for entry in (entry for entry in entries if entry.faults):
+        log.warning(
+            "%s.%s is not fit to print: %s%s. Change its width, height, font_size, limits or [names].",
+            *(entry.path, next(iter(entry.files)), entry.faults[0]),
+            f", and {len(entry.faults) - 1} more" * (len(entry.faults) > 1),
+        )
+    if unused := data.names.unused:
+        log.warning("Nothing in the report is named by these keys of [names]: %s.", ", ".join(unused))
+    return sections
+
+
+def plan(data: Source, settings: Settings) -> list[Section]:
+    """What a report will hold. Nothing is drawn yet but flame graphs."""
+    if not any(
+        map(data.rows, (views.RUN_GROUPS, views.SPEED, views.EMULATED_HANDSHAKES, views.EMULATED_OPERATIONS))
+    ):
+        raise UsageError("No run passes the report file's `where`. Widen it, or name other campaigns.")
+    shows = settings.show or [Show(name=name) for name, preset in presets().items() if preset.by_default]
+    shared: dict[str, styles.Style] = {}
+    sections = [_section(data, settings, show, shared) for show in shows]
+    entries = [entry for section in sections for entry in section.entries]
+    shared |= styles.assign(entry.item.body.styled for entry in entries if isinstance(entry.item.body, Chart))
+    for path in (path for path, count in Counter(entry.path for entry in entries).items() if count > 1):
+        raise UsageError(f"Two exhibits would both be {path}. In a report file, give one another `file`.")
+    return sections
+
+
+def _section(data: Source, settings: Settings, show: Show, shared: dict[str, styles.Style]) -> Section:
+    preset, name, look = presets()[show.name], show.file or show.name, settings.look(show)
+    chosen, recipes = data.narrowed(show.where, show.order), [*map(show.applied, preset.recipes)]
+    items = [look.applied(item) for recipe in recipes for item in make(chosen, recipe)]
+    kinds = Counter(type(item.body) for item in items)
+    if items and Chart not in kinds and (keys := sorted(show.model_fields_set & _AXIS_KEYS)):
+        raise UsageError(f"{name} is no figure, and has no axes.", f"Remove {' and '.join(keys)}.")
+    entries = [Entry(item, name, look, shared, kinds[type(item.body)] == 1) for item in items]
+    entries.sort(key=lambda entry: data.campaigns.index(entry.item.part.rows[0].campaign))
+    if "marks" not in preset.keys:
+        return Section(name, preset, entries)
+    return Section(name, preset, entries, partial(_variants, chosen, settings, recipes[0]))
+
+
+def _variants(data: Source, settings: Settings, recipe: Recipe, entry: Entry) -> dict[str, Entry]:
+    """The same rows in each other usual measure that they have, as they are, and on axes of pqtap's choosing."""
+    part, found = entry.item.part, {}
+    look = replace(settings.look(Show(name="plot")), size=entry.look.size)
+    drawn = [] if recipe.baseline else [resolve(name, part.rows) for name in recipe.measures]
+    for measure in dict.fromkeys(resolve(name, part.rows) for name in _VARIANTS):
+        if not measure or drawn == [measure] or not any(row.has(measure) for row in part.rows):
+            continue
+        asked = {"y": (Group({measure.name: ""}),), "baseline": None, "caption": f"{measure.label}."}
+        if recipe.marks in ("cdf", "ccdf", "boxes") and (measure.percentile or not measure.clock):
+            continue
+        item = next(draw(data, part, recipe.model_copy(update=asked)))
+        assert isinstance(item.body, Chart)
+        own = styles.assign([item.body.styled]) | entry.styles
+        found[measure.title] = Entry(item, entry.name, look, own)
+    return found

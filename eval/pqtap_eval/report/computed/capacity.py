@@ -1,0 +1,63 @@
+"""How many handshakes a server's core takes, and how many more cores a migration needs."""
+
+from collections.abc import Iterator
+
+from pqtap_eval.drawing.slices import DIMENSIONS, Slice, is_baseline
+from pqtap_eval.report.computed import Given
+from pqtap_eval.results.measured import Capacity
+from pqtap_eval.results.measures import CAPACITY, ESTIMATED, other
+from pqtap_eval.results.result import PAIR, Result
+from pqtap_eval.statistics import matching
+from pqtap_eval.statistics.contrasts import compare, fitting
+from pqtap_model.intervals import Estimate
+
+_PER_CORE = other("per_core", "Handshakes/s per core", "_per_s", interval=True)
+_CORES, _CLASSICAL = other("cores_needed", interval=True), other("classical_per_core")
+_BASES = {CAPACITY: "measured", ESTIMATED: "estimated"}
+_NAMES = {CAPACITY: "Measured", ESTIMATED: "Estimated from CPU time"}
+_CIRCUMSTANCES = [name for name in DIMENSIONS if name not in (*PAIR, "chain", "label")]
+
+
+def cores_needed(given: Given) -> Iterator[Slice[Result]]:
+    """Each row against the most alike classical one. More than algorithms may differ, such as certificates."""
+    for part in given.of(Capacity):
+        classical = [row for row in part.rows if all(map(row.is_classical, PAIR))]
+        bases = {row: min(classical, key=lambda base: _distance(row, base)) for row in part.rows if classical}  # noqa: B023
+        is_one = len(set(bases.values())) == 1
+        rows = []
+        for row in part.rows:
+            own = row.adding(
+                {_PER_CORE: _per_core(row)}, basis=_BASES[fitting([row])], basis_name=_NAMES[fitting([row])]
+            )
+            if base := bases.get(row):
+                found = compare(given.data, row, base)
+                cores = found.contrast.ratio.times(_cores(row) / _cores(base))
+                own = own.adding({_CORES: cores, _CLASSICAL: _per_core(base).value if is_one else None})
+                own = own.having(
+                    ratio_basis=_BASES[found.measure],
+                    baseline_pool=base.pool,
+                    baseline_name=None if is_one else part.label(base),
+                )
+            rows.append(own)
+        limits = ", ".join(
+            sorted({row.limited_by or "unknown" for row in part.rows if not row.has(CAPACITY)})
+        )
+        bounds = sorted({row.max_p99_ms for row in part.rows if row.max_p99_ms})
+        yield part.keeping(rows).noting(
+            limits
+            and f"Where the limit was not the server ({limits}), it is estimated from the server's CPU time.",
+            *(f"A measured rate keeps the 99th percentile within {bound:g} ms." for bound in bounds),
+            "The dotted line is the classical baseline." * (is_one and bool(given.recipe.guides)),
+        )
+
+
+def _distance(row: Capacity, base: Capacity) -> tuple[object, ...]:
+    return len(matching.apart(row, base, _CIRCUMSTANCES)), [not is_baseline(base, kind) for kind in PAIR]
+
+
+def _cores(row: Result) -> float:
+    return row.number("server_cores") or 1
+
+
+def _per_core(row: Result) -> Estimate:
+    return row[fitting([row])].times(1 / _cores(row))

@@ -1,0 +1,75 @@
+"""latencies.csv and deviations.csv, with the columns that Sosnowski et al.'s scripts read and write."""
+
+from collections.abc import Iterator, Mapping
+
+from pqtap_eval.drawing.grid import Record
+from pqtap_eval.drawing.item import Item
+from pqtap_eval.drawing.slices import Slice
+from pqtap_eval.report.computed import Given
+from pqtap_eval.results.measured import Latency
+from pqtap_eval.results.measures import CH_TO_SH, CLIENT_BYTES, SERVER_BYTES, SERVER_PACKETS, SH_TO_FIN, TOTAL
+from pqtap_eval.results.result import PAIR
+from pqtap_eval.statistics import independence
+from pqtap_model.link import NAMED_LINKS
+
+
+def latencies_csv(given: Given) -> Iterator[Item]:
+    """A file for each slice, since the columns name only the algorithms and the link."""
+    for part in given.of(Latency):
+        yield Item(part, given.recipe.caption, [_latencies(part, row) for row in part.rows])
+
+
+def deviations_csv(given: Given) -> Iterator[Item]:
+    """A file for each slice that has a combination of algorithms."""
+    for part in given.of(Latency):
+        if any(map(independence.is_combination, terms := independence.terms(part.rows))):
+            yield Item(part.keeping(terms), given.recipe.caption, list(_deviations(part, terms)))
+
+
+def _latencies(part: Slice[Latency], row: Latency) -> Record:
+    link = row.text("link")
+    return {
+        "level": _level(part, row),
+        "trafficEmulation": NAMED_LINKS.get(link or "", link),
+        "kem": row.kem_name,
+        "sig": row.sig,
+        "partAMedian": row[CH_TO_SH].value,
+        "partAAvg": row.ch_to_sh_mean_ms,
+        "partBMedian": row[SH_TO_FIN].value,
+        "partBAvg": row.sh_to_fin_mean_ms,
+        "partAllMedian": row[TOTAL].value,
+        "partAllAvg": row.total_mean_ms,
+        "segments": row[SERVER_PACKETS].value,
+        "packetsClient": row.ch_packets,
+        "packetsServer": row[SERVER_PACKETS].value,
+        "handshakeServerPushes": row.server_pushes,
+        "connections": row.handshakes,
+        "clientServerBytes": row[CLIENT_BYTES].value,
+        "serverClientBytes": row[SERVER_BYTES].value,
+    }
+
+
+def _deviations(part: Slice[Latency], terms: Mapping[Latency, independence.Terms]) -> Iterator[Record]:
+    kems, sigs = ([*dict.fromkeys(row.key([kind]) for row in terms)] for kind in PAIR)
+    for index, (row, own) in enumerate(terms.items()):
+        # Of the overall medians, as in their scripts.
+        measured, (by_kem, by_sig, base) = row.value(TOTAL), (term.value(TOTAL) for term in own)
+        expected = by_kem + by_sig - base if independence.is_combination(row) else measured
+        yield {
+            "index": index,
+            "level": _level(part, row),
+            "kem": row.kem_name,
+            "sig": row.sig,
+            "partAllMedian": measured,
+            "num_sig": sigs.index(row.key(["sig"])) + 1,
+            "num_kem": kems.index(row.key(["kem"])) + 1,
+            "expected": expected,
+            "variance": expected - measured,
+            "percent": 100 * (expected - measured) / expected if expected > 0 else None,
+        }
+
+
+def _level(part: Slice[Latency], row: Latency) -> int:
+    """That of the algorithm which varies; the higher if both do."""
+    varied = [kind for kind in PAIR if kind in part.differing] or PAIR
+    return max(row.level(kind) or 0 for kind in varied)

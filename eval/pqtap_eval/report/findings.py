@@ -1,0 +1,65 @@
+"""A campaign's largest clear costs, each in a sentence."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from pqtap_eval.drawing.slices import Slice
+from pqtap_eval.drawing.wording import bracketed, counted, number
+from pqtap_eval.report.computed.comparison import changed, cost_lines
+from pqtap_eval.report.presets import Recipe
+from pqtap_eval.report.selection import Source, select
+from pqtap_eval.results.measured import Failed, Measured
+from pqtap_eval.results.measures import ROUND_TRIPS, Unit
+from pqtap_eval.results.result import group
+from pqtap_eval.statistics.contrasts import Comparison
+from pqtap_eval.statistics.significance import Evidence
+
+MOST = 5
+_MOST_NAMED = 5
+
+
+def findings(data: Source) -> dict[str, list[str]]:
+    """By campaign. What failed in every run comes first, and then the largest."""
+    wholes = group(select(data, data.measured(), Recipe()), lambda whole: whole.rows[0].campaign)
+    return {campaign: list(islice(_of_campaign(data, own), MOST)) for campaign, own in wholes.items()}
+
+
+def _of_campaign(data: Source, wholes: list[Slice[Measured]]) -> Iterator[str]:
+    if failed := [whole.label(row) for whole in wholes for row in whole.rows if isinstance(row, Failed)]:
+        names = "; ".join(failed[:_MOST_NAMED]) + "; and others" * (len(failed) > _MOST_NAMED)
+        yield f"{counted(len(failed), 'configuration')} failed in every run: {names}."
+    every = [(whole, found) for whole in wholes for found in cost_lines(data, whole).values()]
+    clear = [each for each in every if Evidence.of(each[1].contrast).is_clear(len(every))]
+    clear.sort(key=lambda each: -abs(each[1].contrast.percent.value or 0))
+    # The same two sides under other circumstances would only repeat it.
+    for (whole, found), *_ in group(clear, lambda each: _sides(*each)).values():
+        yield _sentence(whole, found, is_alone=len(wholes) == 1)
+    if every and not clear:
+        is_few = not any(found.contrast.difference.limits for _, found in every)
+        failing = sum(found.contrast.a.fails or found.contrast.b.fails for _, found in every)
+        why = f", of which {failing} failed" if failing else "; that takes six rounds" * is_few
+        yield f"No cost is clear in {counted(len(every), 'comparison')}{why}."
+
+
+def _sides(whole: Slice[Measured], found: Comparison) -> tuple[str, str]:
+    return whole.label(found.a, changed(whole, found)), whole.label(found.b, changed(whole, found))
+
+
+def _sentence(whole: Slice[Measured], found: Comparison, *, is_alone: bool) -> str:
+    """It names all that tells its one comparison from the campaign's others."""
+    (before, after), percent, measure = _sides(whole, found), found.contrast.percent, found.measure
+    is_lower = (percent.value or 0) < 0
+    others = [name for name in whole.differing if name not in changed(whole, found)]
+    context = whole.names.words(found.b, [*others, *([] if is_alone else whole.telling)])
+    first, second = (number(row[measure].value) for row in (found.a, found.b))
+    trips = [row[ROUND_TRIPS].value for row in (found.b, found.a)]
+    waits = (
+        ", in {:g} round trips against {:g}".format(*trips)
+        if None not in trips and trips[0] != trips[1]
+        else ""
+    )
+    return (
+        f"{measure.title} is {bracketed(percent.times(-1) if is_lower else percent, '%')} {'lower' if is_lower else 'higher'} "
+        f"with “{after}” than with “{before}”{context and f' ({context})'}: "
+        f"{second} against {first}{' ms' * (measure.unit is Unit.MS)}{waits}."
+    )

@@ -1,0 +1,153 @@
+"""Which rows a recipe shows, and which of them stand together."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from pqtap_eval.drawing import scenarios
+from pqtap_eval.drawing.layout import OF_LINK, with_besides
+from pqtap_eval.drawing.names import Names
+from pqtap_eval.drawing.quantities import resolve
+from pqtap_eval.drawing.slices import ANY_FACTOR, MOST_ROWS, Slice, in_order
+from pqtap_eval.drawing.spec import TIMES
+from pqtap_eval.report.presets import Recipe
+from pqtap_eval.results.dataset import Dataset
+from pqtap_eval.results.measured import Latency, Measured
+from pqtap_eval.results.measures import MEASURES
+from pqtap_eval.results.result import KEY, PAIR, R, Result, group
+from pqtap_eval.statistics.contrasts import bears
+from pqtap_model.baselines import CONTROL_LABELS
+from pqtap_model.factors import DEFAULTS, Value
+
+_SWEEPS = ("link", "initcwnd", "page_bytes")
+"""These have figures of their own."""
+_NUMERIC = tuple(name for name, value in DEFAULTS.items() if not isinstance(value, str))
+_MOST_OF_A_SWEEP = 3
+_MOST_SETTINGS = 12
+
+
+@dataclass(frozen=True)
+class Source(Dataset):
+    """Results, with the names under which they are printed."""
+
+    names: Names = field(default_factory=Names)
+
+    def without_control(self, rows: Iterable[R]) -> list[R]:
+        """The control repeats a configuration, so it is shown only if `where` names labels."""
+        is_wanted = self.is_filtered_by("label")
+        return [row for row in rows if is_wanted or row.label not in CONTROL_LABELS]
+
+
+def subjects(data: Source, recipe: Recipe) -> list[Measured]:
+    """All that have the measures. By default, a campaign is shown by the first view that it has rows of."""
+    rows = data.measured()
+    if named := [MEASURES[name] for name in recipe.measures if name not in TIMES]:
+        return [row for row in rows if any(bears(row, each) for each in named)]
+    kinds = {row.campaign: type(row) for row in reversed(rows) if row.replicates}
+    kinds |= {row.campaign: Latency for row in rows if isinstance(row, Latency)}
+    is_directed = bool(recipe.baseline or recipe.x)
+    return [
+        row for row in rows if type(row) is kinds.get(row.campaign) or (is_directed and not row.replicates)
+    ]
+
+
+def select(data: Source, rows: Iterable[R], recipe: Recipe) -> Iterator[Slice[R]]:
+    """Each slice has rows of one campaign and testbed, unless the recipe gives those a role."""
+    rows = (row for row in rows if all(_has(row, name) for name in recipe.having))
+    rows = [row for row in rows if not any(_has(row, name) for name in recipe.lacking)]
+    placed = recipe.layout.placed
+    wanted = [
+        *(ANY_FACTOR if recipe.compares is None else recipe.compares),
+        *(name for name in placed if name in KEY),
+    ]
+    numbers = [name for name in placed if name in OF_LINK]
+    rows = rows if recipe.control else data.without_control(rows)
+    for own in group(rows, lambda row: "campaign" in placed or row.campaign).values():
+        whole = Slice(own, data.names, tuple(dict.fromkeys([*wanted, *["link"] * bool(numbers)])))
+        kept = [*placed, *["link"] * bool(numbers)]
+        for part, folded in (
+            scenarios.folded(whole, kept) if "label" in wanted and recipe.scenarios else [(whole, [])]
+        ):
+            varying = [
+                name
+                for name in whole.varying
+                if name != "label" or recipe.compares is None or not recipe.scenarios
+            ]
+            part = _held(data, part, recipe, [*(recipe.compares or ()), *(recipe.x or ()), *folded])
+            part = _with_numbers(part, numbers)
+            is_split = numbers and recipe.compares is not None
+            names = [name for name in varying if name not in (*folded, *["link"] * bool(numbers))]
+            names += [*["scenario"] * bool(folded), *numbers, *["besides"] * bool(numbers and not is_split)]
+            for each in (
+                part.split([*varying, *folded], [*recipe.apart, *["besides"] * bool(is_split)])
+                if part.rows
+                else ()
+            ):
+                if (shown := _enough(replace(each, varying=tuple(names)), recipe)).rows:
+                    yield shown.noting(_besides(shown)) if numbers else shown
+
+
+def paged(whole: Slice[R], recipe: Recipe) -> list[Slice[R]]:
+    """A page decides which time fits, so rows with one stand apart from rows without."""
+    parts = group(whole.rows, lambda row: bool(row.number("page_bytes")))
+    is_free = (
+        "page_bytes" in whole.varying and "page_bytes" not in recipe.layout.placed and not recipe.baseline
+    )
+    if len(parts) == 1 or not is_free or set(recipe.measures).isdisjoint(TIMES):
+        return [whole]
+    return [whole.keeping(parts[True], "page"), whole.keeping(parts[False])]
+
+
+def _has(row: Result, name: str) -> bool:
+    return row.has(measure) if (measure := resolve(name, [row])) else bool(row.dimensions.get(name))
+
+
+def _with_numbers(whole: Slice[R], numbers: Sequence[str]) -> Slice[R]:
+    if not numbers:
+        return whole
+    lost = len(whole.rows) - len(kept := list(with_besides(whole.rows, numbers)))
+    return whole.keeping(kept).noting(
+        f"Left out: {lost} whose link has no such value, or one for each direction." * bool(lost)
+    )
+
+
+def _besides(part: Slice[Result]) -> str:
+    is_said = "besides" in part.differing or part.rows[0].text("besides") == "none"
+    return "" if is_said else f"Every link also has {part.rows[0].text('besides_name')}."
+
+
+def _enough(part: Slice[R], recipe: Recipe) -> Slice[R]:
+    count = len({row.key([recipe.varies]) for row in part.rows}) if recipe.varies else 2
+    others = (
+        [name for name in part.varying if name not in (recipe.x or ())] if recipe.marks == "lines" else []
+    )
+    lines = group(part.rows, lambda row: row.key(others))
+    return part.where(
+        lambda row: 2 <= count <= (recipe.most or count) and len(lines[row.key(others)]) >= recipe.least
+    )
+
+
+def _held(data: Source, whole: Slice[R], recipe: Recipe, free: Collection[str]) -> Slice[R]:
+    """What the figure varies itself, and what `where` names, is never held."""
+    free = [*free, *(_SWEEPS if recipe.holds == "other numbers" else ())]
+    loose = [
+        name
+        for name in ("link", *_NUMERIC)
+        if recipe.holds and name not in free and not data.is_filtered_by(name)
+    ]
+    others = [name for name in KEY[1:] if name not in (*PAIR, *free)]
+    rows, held, side_by_side = list(whole.rows), {}, recipe.holds == "long sweeps"
+    values: Callable[[str], set[Value | None]] = lambda name: {row.dimensions[name] for row in rows} - {None}  # noqa: E731
+    counts = {name: count for name in loose if (count := len(values(name))) > 1}
+    for name in sorted(counts, key=lambda name: (name not in _SWEEPS, -counts[name])):
+        has_default = DEFAULTS[name] in values(name)
+        is_few = counts[name] <= _MOST_OF_A_SWEEP and (side_by_side or not has_default)
+        fits = len({row.key(others) for row in rows}) <= _MOST_SETTINGS or (
+            side_by_side and len(rows) <= MOST_ROWS
+        )
+        if (name in _SWEEPS and not is_few) or not fits:
+            known = (
+                row.dimensions[name] for row in in_order(rows, [name]) if row.dimensions[name] is not None
+            )
+            value = DEFAULTS[name] if has_default else next(known, None)
+            rows, held[name] = [row for row in rows if row.dimensions[name] in (value, None)], counts[name]
+    return replace(whole, rows=rows, held=held)
