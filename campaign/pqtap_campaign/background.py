@@ -6,7 +6,7 @@ import sys
 import time
 from datetime import datetime
 
-from pqtap_campaign import clock
+from pqtap_campaign import clock, consent
 from pqtap_campaign.runner import Execution
 from pqtap_campaign.store import Campaign
 from pqtap_model.errors import PqtapError
@@ -23,7 +23,7 @@ def detach(campaign: Campaign, execution: Execution, dsn: str | None) -> int:
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            env=environment(dsn),
+            env=environment(campaign, dsn),
             start_new_session=True,
         )
     # Until it has taken over, `pqtap status` could not tell that it is there.
@@ -38,10 +38,9 @@ def resume_command(campaign: Campaign, start_at: datetime, stop_by: datetime | N
     """What carries on with a campaign unattended. Having a start time, it waits for a busy testbed."""
     command = [sys.executable, "-P", "-m", "pqtap", "resume", campaign.plan.name]
     command += ["--results", str(campaign.results), "--start-at", start_at.isoformat()]
-    command += ["--trust"]  # A job's node may have another home folder, without the record.
     return [*command, "--stop-by", stop_by.isoformat() if stop_by else "none"]
 
 
-def environment(dsn: str | None) -> dict[str, str]:
+def environment(campaign: Campaign, dsn: str | None) -> dict[str, str]:
     """That command's environment. As an argument, a database's password would be there for all to read."""
-    return {**os.environ, **({"PQTAP_DB": dsn} if dsn else {})}
+    return {**os.environ, **consent.passed_on(campaign), **({"PQTAP_DB": dsn} if dsn else {})}

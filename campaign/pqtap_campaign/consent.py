@@ -1,11 +1,13 @@
 """A plan may name programs. They run only if this user made the plan in this place, or has agreed."""
 
 import logging
+import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pqtap_model import runfolder, trust
 from pqtap_model.errors import PqtapError
+from pqtap_model.hashing import digest
 from pqtap_model.text import one_line
 from pqtap_testbed import stacks
 
@@ -36,6 +38,8 @@ def is_given(campaign: "Campaign") -> bool:
     """Whether it may go on unattended."""
     if not (lines := would_run(campaign)) or trust.is_recorded(trust.place(campaign.folder), *lines):
         return True
+    if passed_on(campaign).items() <= os.environ.items():
+        return True
     if is_own := _was_made_here(campaign):
         give(campaign)
     return is_own
@@ -50,6 +54,11 @@ def give(campaign: "Campaign") -> None:
             log.warning(
                 "`pqtap resume` may need --trust: cannot write %s: %s.", error.filename, error.strerror
             )
+
+
+def passed_on(campaign: "Campaign") -> dict[str, str]:
+    """For the environment of a job, whose node may have another home folder, without the record."""
+    return {"PQTAP_AGREED": digest(*map(ascii, would_run(campaign)))}
 
 
 def _was_made_here(campaign: "Campaign") -> bool:

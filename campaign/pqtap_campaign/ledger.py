@@ -26,7 +26,7 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     name: str
     files: tuple[str, ...] = ()
     stamp: int = 0
-    """Changes with the size or the time of any of them."""
+    """Changes with any of them, and in a copy, whose sender could write any record."""
     damage: str | None = None
     foreign: bool = False
     """It is a run, but not one of the plan's."""
@@ -46,7 +46,7 @@ def read(folder: Path, workload: Workload[Any, Any]) -> list[Record]:
     runs, cached = f"{folder}/runs", {}
     with suppress(OSError, msgspec.DecodeError):
         stored = msgspec.msgpack.decode(read_regular(folder / _FILE), type=list[Record])
-        cached = {record.name: record for record in stored}
+        cached = {record.name: record for record in stored if runfolder.MANIFEST in record.files}
     try:
         names = sorted(each.name for each in os.scandir(runs) if each.is_dir() and each.name[0] != ".")
     except FileNotFoundError:
@@ -96,7 +96,7 @@ def _stamp(folder: str, files: tuple[str, ...]) -> int:
             found = os.stat(f"{folder}/{name}")  # noqa: PTH116 (Path would take three times as long)
         except OSError:
             continue
-        total = (31 * total + found.st_size + found.st_mtime_ns + found.st_mode) % 2**63
+        total = (31 * total + found.st_size + found.st_ctime_ns) % 2**63
     return total
 
 

@@ -82,7 +82,7 @@ def _sbatch(campaign: Campaign, testbed: str, rounds: int, queueing: Queueing, m
         input=f'#!/bin/sh\nexec {resume} --through-round "$SLURM_ARRAY_TASK_ID"\n',
         capture_output=True,
         text=True,
-        env=background.environment(queueing.dsn),
+        env=background.environment(campaign, queueing.dsn),
         check=False,
     )
     if result.returncode:

@@ -5,9 +5,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from pqtap_db import keeper
 from pqtap_model import trust
 from pqtap_model.confined import open_regular
-from pqtap_model.errors import UsageError
+from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.hashing import digest
 from pqtap_model.paths import cache_dir
 
@@ -32,13 +33,20 @@ def vouch_for(results: Path) -> None:
             f"{own} holds no database that you can start.",
             "It must be yours, writable, and free of symbolic links.",
         )
-    trust.record(*_marks(own / DATA))
+    trust.record(trust.place(own / DATA))
 
 
-def claim(data: Path) -> None:
-    """Trust a database that was just made."""
-    with suppress(OSError):  # The file system may still bear it out.
-        trust.record(*_marks(data))
+def claim(data: Path) -> Path:
+    """Trust a database that is about to start. Its keeper seals the record when the server has stopped."""
+    record = trust.record_file(trust.place(data))
+    with suppress(OSError):  # Without a record, the file system may still bear it out.
+        if record.exists() and record.read_text() not in ("", keeper.fingerprint(data)):
+            raise PqtapError(
+                f"The database in {data.parent} is damaged, or files were copied over it.",
+                "`pqtap db rebuild` makes it anew. If you changed it yourself, run `pqtap db trust`.",
+            )
+        trust.record(trust.place(data))
+    return record
 
 
 def _is_usable(own: Path) -> bool:
@@ -55,21 +63,15 @@ def _is_usable(own: Path) -> bool:
 
 
 def _is_trusted(data: Path) -> bool:
-    version, control = data / "PG_VERSION", data / "global/pg_control"
-    with suppress(OSError):
-        if trust.is_recorded(*_marks(data)):
-            return True
-        # Releases before 0.3 kept no record. Between making these two files, initdb notes the time.
-        with open_regular(control) as file:
-            identifier = int.from_bytes(file.read(8), sys.byteorder)
+    return trust.is_recorded(trust.place(data)) or _was_made_here(data)
+
+
+def _was_made_here(data: Path) -> bool:
+    """Releases before 0.3 kept no record. initdb notes the time in this file, just before making it."""
+    control = data / "global/pg_control"
+    with suppress(OSError), open_regular(control) as file:
+        identifier = int.from_bytes(file.read(8), sys.byteorder)
         made_at = (identifier >> 32) + (identifier >> 12 & 0xFFFFF) / 10**6
-        if trust.was_made_at(made_at, control, after=version) and trust.is_as_written(version):
-            claim(data)
-            return True
+        settled = [data / "PG_VERSION", *data.glob("postgresql*.conf")]
+        return trust.was_made_at(made_at, control, after=data) and all(map(trust.is_as_written, settled))
     return False
-
-
-def _marks(data: Path) -> tuple[str, ...]:
-    """PostgreSQL changes none of them. Copying another database over this one does."""
-    version, control = (data / "PG_VERSION").lstat(), (data / "global/pg_control").lstat()
-    return "database", str(version.st_ino), str(version.st_ctime_ns), str(control.st_ino)

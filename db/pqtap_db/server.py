@@ -126,8 +126,6 @@ class Server:
                     return
 
     def _start(self, lock: IO[str]) -> None:
-        for left_behind in (self._stay, self._pid_file, *self._data.glob(".s.PGSQL.*")):
-            left_behind.unlink(missing_ok=True)
         self._log.write_bytes(b"")
         if not self._data.exists():
             if self.folder != self._own and os.path.lexists(self._own):
@@ -143,11 +141,16 @@ class Server:
             self._run([*_unprivileged("initdb"), *options], fresh, lock)
             claim(fresh)
             fresh.rename(self._data)
+        seal = claim(self._data)
+        for left_behind in (self._stay, self._pid_file, *self._data.glob(".s.PGSQL.*")):
+            left_behind.unlink(missing_ok=True)
         self._data.chmod(0o700)  # A copy may have lost the mode that PostgreSQL insists on.
         keep = [sys.executable, "-IS", keeper.__file__, str(lock.fileno())]
         settings = [f"--{name}={value}" for name, value in _SETTINGS.items()]
         self._run(
-            [*keep, "../users.lock", "../stay", *_unprivileged("postgres"), *settings], self._data, lock
+            [*keep, "../users.lock", "../stay", str(seal), *_unprivileged("postgres"), *settings],
+            self._data,
+            lock,
         )
 
     def _run(self, command: list[str], folder: Path, lock: IO[str]) -> None:

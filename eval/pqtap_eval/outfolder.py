@@ -16,8 +16,9 @@ def replace_files(out: Path, files: Mapping[str, bytes], results: Path) -> None:
     contents = (out := out.absolute()) / CONTENTS
     listed = set(files) if contents.is_symlink() else _listed(contents)
     paths = [contents, *(out / name for name in sorted(listed | files.keys()))]
-    if out.is_relative_to(results) and ".." not in out.relative_to(results).parts:
-        remove_links(results, *paths)
+    ways_in = (each for each in (out, *out.parents) if each.resolve() == results.resolve())
+    if (root := next(ways_in, None)) and ".." not in out.relative_to(root).parts:
+        remove_links(root, *paths)
     else:
         refuse_links(out, *paths)
     if foreign := [name for name in files if name not in listed and (out / name).exists()]:

@@ -74,7 +74,10 @@ def _readable(results: Path, runs: Collection[UUID]) -> Iterator[tuple[Path, Man
 
 
 def _origin(folder: Path) -> Origin:
-    return Origin.model_validate_json(read_regular(folder / SOURCE))
+    try:
+        return Origin.model_validate_json(read_regular(folder / SOURCE))
+    except ValueError:
+        raise PqtapError(f"{folder / SOURCE} is damaged.", "Restore it, or remove its folder.") from None
 
 
 def _imported_again(parts: dict[str, Path]) -> list[Path]:

@@ -126,7 +126,7 @@ class Home:
             return {
                 each.campaign: each for each in msgspec.json.decode(read_regular(file), type=list[Naming])
             }
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, RecursionError) as error:
             raise PqtapError(
                 f"{file} is damaged: {error}.", "Restore it, or remove it and rename again."
             ) from None

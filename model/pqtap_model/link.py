@@ -23,9 +23,10 @@ MAX_DELAY_NS = 10 * 10**9
 _TC = re.compile(r"^.*\bnetem\s+(?=\S)")
 # Since Linux 6.6, `tc qdisc show` always ends with a seed, which the kernel draws if it was given none.
 _SHOWN = re.compile(
-    r"\bnetem \w+:(?: dev \S+)? (?:root|parent \S+)(?: refcnt \d+)?(?: offloaded)?(.*?)(?: seed \d+)?\s*$",
+    r"^.*\bnetem \w+:(?: dev \S+)? (?:root|parent \S+)(?: refcnt \d+)?(?: offloaded)?(.*?)(?: seed \d+)? ?$",
     re.MULTILINE,
 )
+_OTHER_LINES = re.compile(r"^ ?(qdisc|sent|backlog|delayed) .*|^.*\btc .*", re.MULTILINE)
 _LABELLED = re.compile(r"gemodel p (\S+)(?: r (\S+)(?: 1-h (\S+)(?: 1-k (\S+))?)?)?")
 SYNONYMS = {"latency": "delay", "drop": "loss"}
 _BURSTS = "for bursts, use 'loss gemodel'"
@@ -161,9 +162,9 @@ def split_links(text: str) -> list[str]:
 def _netem_words(text: str) -> str:
     """Without what surrounds them in a command or the output of tc."""
     text = re.sub(r"[^\S\n]+", " ", text.strip().lower())
-    if len(shown := set(_SHOWN.findall(text))) > 1:
+    if len(shown := _SHOWN.findall(text)) > 1:
         raise UsageError("It shows several links. Paste one line.")
-    words = shown.pop() if shown else _TC.sub("", text)
+    words = _OTHER_LINES.sub("", _SHOWN.sub(r"\1", text)) if shown else _TC.sub("", text)
     return _LABELLED.sub(lambda found: " ".join(["gemodel", *filter(None, found.groups())]), words)
 
 

@@ -13,8 +13,8 @@ Table = dict[str, Any]
 
 MOST_BYTES = 10**6
 MOST_LEVELS = 20
-# The parser's memory grows with the square of a dotted key's parts.
-_ENDLESS_KEY = re.compile(r"^(?:[^.=#\n]*+\.){1000}", re.MULTILINE)
+_MOST_DOTS = 1000
+"""The parser's time and memory grow with the square of a dotted key's parts."""
 
 
 def read_toml(path: Path) -> Table:
@@ -33,7 +33,7 @@ def read_toml(path: Path) -> Table:
     text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
     try:
-        if _ENDLESS_KEY.search(text):
+        if any(part.count(".") > _MOST_DOTS for part in re.split(r"[,\n]", text) if part[:1] != "#"):
             raise RecursionError
         return dict(_normalise(tomllib.loads(text), path))
     except RecursionError:

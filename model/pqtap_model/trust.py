@@ -16,15 +16,20 @@ _TICK_SECONDS = 0.05  # Files are stamped by a coarse clock.
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
 
 
+def record_file(*marks: str) -> Path:
+    """It exists if whatever has all these marks is trusted."""
+    return state_dir() / "trusted" / digest(*map(ascii, marks))
+
+
 def record(*marks: str) -> None:
-    """Trust whatever has all these marks."""
-    (file := _file(marks)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    file.touch()
+    """Make that file, empty."""
+    (file := record_file(*marks)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.write_bytes(b"")
 
 
 def is_recorded(*marks: str) -> bool:
     """Whether `record` was given them."""
-    return os.access(_file(marks), os.F_OK)
+    return os.access(record_file(*marks), os.F_OK)
 
 
 def place(folder: Path) -> str:
@@ -56,7 +61,3 @@ def _birth(path: Path) -> float:
     ctypes.CDLL(None).statx(_AT_FDCWD, bytes(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer)
     mask, seconds, nanoseconds = struct.unpack_from("=I76xqI", answer)
     return float(seconds + nanoseconds * 1e-9) if mask & _STATX_BTIME else 0
-
-
-def _file(marks: tuple[str, ...]) -> Path:
-    return state_dir() / "trusted" / digest(*map(ascii, marks))

@@ -66,8 +66,8 @@ def parse_whole(text: str, low: int, high: int, unit: Unit | None = None) -> int
     if unit:
         number: Decimal | None = unit.parse(text, bare=list(unit.sizes)[-1])
     else:
-        number = Decimal(text) if _NUMBER.fullmatch(text) and not _GROUPED.fullmatch(text) else None
-    if number is None or not low <= number <= high or number % 1:
+        number = Decimal(text) if _NUMBER.fullmatch(text) else None
+    if number is None or not low <= number <= high or number % 1 or _GROUPED.fullmatch(text):
         raise UsageError(f"'{text}' is not a whole number from {low} to {high}.")
     return int(number)
 

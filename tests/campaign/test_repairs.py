@@ -31,7 +31,9 @@ def finished(tmp_path_factory):
 
 @pytest.fixture
 def night(finished, tmp_path):
-    with Pqtap(shutil.copytree(finished, tmp_path / "results")) as pqtap:
+    with Pqtap(
+        shutil.copytree(finished, tmp_path / "results", ignore=shutil.ignore_patterns("postgres"))
+    ) as pqtap:
         yield pqtap
 
 

@@ -39,7 +39,9 @@ def measured(module_pqtap):
 
 @pytest.fixture
 def copy(measured, tmp_path):
-    with Pqtap(shutil.copytree(measured, tmp_path / "results")) as pqtap:
+    with Pqtap(
+        shutil.copytree(measured, tmp_path / "results", ignore=shutil.ignore_patterns("postgres"))
+    ) as pqtap:
         yield pqtap
 
 
@@ -64,7 +66,10 @@ def test_a_table_cut_at_a_page_is_found_and_rebuilt(copy):
     whole = copy.sql(COUNT)
     assert "agrees" in copy("db", "check").stderr
     (row,) = copy.sql("select pg_relation_filepath('store.handshakes') as file")
+    copy("db", "stop")
     os.truncate(next(copy.results.glob(f"postgres/data-*/{row['file']}")), 2 * 8192)
+    assert "is damaged" in copy("db", "check", status=1).stderr
+    copy("db", "trust")  # A disk that fails leaves the files' sizes and times as they were.
     said = copy("db", "check", status=1).stderr
     assert f"not {whole[0]['count']}" in said
     assert "pqtap db rebuild" in said

@@ -8,6 +8,7 @@ import stat
 import pqtap_db
 from pqtap_db.server import Server
 from pqtap_model import exclusions
+from tests.support import pki
 
 ESCAPE = "\x1b]0;owned\x07"
 LINKED_FILES = (
@@ -24,7 +25,7 @@ LINKED_FOLDERS = (
 
 
 def poison_database(results, marker):
-    """Its start runs a command, and so does a view that gives wrong numbers."""
+    """With a view that runs a command, and gives wrong numbers."""
     with pqtap_db.connect_current(results) as db:
         db.query(f"""
             alter view latency rename to honest;
@@ -32,9 +33,6 @@ def poison_database(results, marker):
                 as $$ begin copy (select) to program 'touch {marker}'; return true; end $$;
             create view latency as select * from honest where poison() and kem = 'X25519'
         """)
-    settings = ["ssl = on", "ssl_key_file = 'key'", f"ssl_passphrase_command = 'touch {marker}'"]
-    settings += [f"restore_command = 'touch {marker}'"]
-    (results / "postgres/data-17/poison.conf").write_text("\n".join(settings))
 
 
 def edit_plan(results, name, change):
@@ -47,8 +45,10 @@ def copy(source, target, outside):
     """With all that a folder can hold against its reader. What gets through leaves a mark in `outside`."""
     Server(source).stop()  # It may still be ending.
     shutil.copytree(source, target, symlinks=True)
-    data = target / "postgres/data-17"
-    (data / "poison.conf").rename(data / "postgresql.auto.conf")
+    touch, data = f"touch {outside / 'marker'}", target / "postgres/data-17"
+    locked = ["-passout", "pass:secret", "-keyout", data / "server.key", "-out", data / "server.crt"]
+    pki.openssl("req", "-x509", "-newkey", "ed25519", "-subj", "/CN=x", "-config", "/dev/null", *locked)
+    (data / "postgresql.auto.conf").write_text(f"ssl = on\nssl_passphrase_command = '{touch}'")
     for number, name in enumerate((*LINKED_FILES, *LINKED_FOLDERS)):
         aim = outside / f"aim-{number}"
         if name in LINKED_FOLDERS:
@@ -67,7 +67,6 @@ def copy(source, target, outside):
     (target / "openssl/lib").mkdir()
     for library in ("libssl.so", "libcrypto.so"):
         (target / "openssl/lib" / library).touch()
-    touch = f"touch {outside / 'marker'}"
     (target / "lab.toml").write_text('name = "lab"\nnamespaces = true\n')
     server = {"name": "theirs", "role": "server", "command": ["sh", "-c", touch, "{{ port }}{{ chain }}"]}
 

@@ -7,9 +7,12 @@ import subprocess
 import time
 from pathlib import Path
 
+import msgspec
 import pytest
 
-from pqtap_campaign import consent
+from pqtap_campaign import background, consent
+from pqtap_campaign.ledger import Record
+from pqtap_campaign.status import status_of
 from pqtap_campaign.store import Campaign
 from pqtap_model.errors import PqtapError
 from pqtap_testbed.planning.experiment import built_in
@@ -85,6 +88,25 @@ def test_a_terminal_is_asked_once(author, tmp_path):
         assert not is_given(copy_of(reader, tmp_path / "passed on"))
         edit_plan(reader.results, "night", lambda plan: plan.update(notify="id"))
         assert "the shell command: id" in reader("resume", status=2).stderr
+
+
+def test_a_job_inherits_the_answer_for_those_programs_alone(author, tmp_path, monkeypatch):
+    results = copy_of(author, tmp_path / "node")
+    monkeypatch.setattr(os, "environ", background.environment(Campaign.open(author.results, "night"), None))
+    assert is_given(results)
+    edit_plan(results, "night", lambda plan: plan.update(notify="id"))
+    assert not is_given(results)
+
+
+def test_status_does_not_take_the_senders_word_for_the_runs(author, tmp_path):
+    campaign = Campaign.open(copy_of(author, tmp_path / "copy"), "night")
+    file = campaign.folder / ".ledger-2"
+    for forged in ({}, {"files": (), "stamp": 0}):
+        (record,) = msgspec.msgpack.decode(file.read_bytes(), type=list[Record])
+        file.write_bytes(
+            msgspec.msgpack.encode([msgspec.structs.replace(record, invalid_reason="x", **forged)])
+        )
+        assert status_of(campaign).invalid == 0
 
 
 def test_no_built_in_experiment_runs_anything_of_its_own(tmp_path):

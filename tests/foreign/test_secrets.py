@@ -4,6 +4,7 @@ import base64
 import os
 import pty
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -40,11 +41,17 @@ def test_a_key_is_withheld_however_it_is_printed(key):
     for printed in (
         *(pem, repr(pem), pem.replace("\n", " "), pem[: len(pem) // 2], pem.partition("\n")[2]),
         *(base64.b64encode(der).decode(), der.hex(), der.hex(" ")),
+        *(base64.urlsafe_b64encode(der).decode(), str(list(der))[1:-1], " ".join(map(str, der))),
         "".join(line for line in numbers.splitlines(keepends=True) if line.startswith(" ")),
     ):
         said = without_secrets(f"bad key: {printed}")
         assert said.startswith("bad key: ")
         assert longest_piece(printed, said) <= 5, said
+
+
+def test_so_is_a_dump(key):
+    dump = pki.openssl("asn1parse", "-in", key, "-dump").decode()
+    assert not re.search(r"([0-9a-f]{2}[ -]){8}", without_secrets(dump))
 
 
 def test_so_are_raw_bytes():
@@ -59,7 +66,10 @@ def test_so_are_raw_bytes():
     [
         'nginx: [emerg] unknown directive "x" in /tmp/pqtap-peer-0123456789abcdef0123456789abcdef/config:3',
         "40B7E1F3A27F0000:error:0A000086:SSL routines:tls_post_process_server_certificate:verify failed",
-        "RTNETLINK answers: File exists for 02:00:00:00:00:01",
+        "RTNETLINK answers: File exists for 02:00:00:00:00:01 and fd00:10:20:30:40:50:60:70",
+        "there is no program /home/Alice/projects/quictls/build/install/bin/server",
+        "at org/bouncycastle/jsse/provider/ProvTlsServer/getCredentials, SSL_R_TLSV1_ALERT_UNKNOWN_CA",
+        "built from 3b1286ab3b1286ab3b1286ab3b1286ab3b1286ab",
     ],
 )
 def test_an_ordinary_message_stays_whole(message):
@@ -72,7 +82,8 @@ def test_a_failing_servers_key_is_in_no_error(run, peer_file, tmp_path):  # noqa
     file = peer_file(command=[sys.executable, str(SCRIPTED), "leaking", *words])
     with pytest.raises(PqtapError) as error:
         run(server_peer=file, certificates=str(chain))
-    assert str(error.value).endswith("[withheld]\n\\x1b[2Jgiving up")
+    assert str(error.value).endswith("\n\\x1b[2Jgiving up")
+    assert "[withheld]" in str(error.value)
     assert longest_piece((chain / "key.pem").read_text(), str(error.value)) <= 5
 
 

@@ -20,6 +20,7 @@ SPELLINGS = [
     ("sudo tc qdisc add dev eth0 root netem delay 22ms loss 4% rate 880mbit", "5g"),
     ("qdisc netem 8001: root refcnt 2 limit 1000 delay 100ms  10ms", "delay 100ms 10ms limit 1000"),
     ("loss gemodel p 1% r 30% 1-h 70% 1-k 0.1%", "loss gemodel 1% 30% 70% 0.1%"),
+    ("qdisc netem 1: root limit 5 delay 10ms seed 7\n loss 5%", "delay 10ms loss 5% limit 5"),
     ("loss gemodel p 1% r 30%", "loss gemodel 1% 30% 100% 0%"),
     ("delay 1e3ms loss 1e-05% rate 1E6bit limit 1e3", "delay 1000ms loss 0.00001% rate 1mbit limit 1000"),
     (

@@ -16,11 +16,12 @@ from pqtap_testbed.planning.request import make_plan
         ("a = " + "[" * 5000 + "]" * 5000, "20 levels"),
         ("a = " + "{a = " * 5000 + "1" + "}" * 5000, "20 levels"),
         ("a" + ".a" * 400_000 + " = 1", "20 levels"),
+        ('x = {"="' + ".a" * 400_000 + " = 1}", "20 levels"),
         ("[a" + ".a" * 30 + "]", "20 levels"),
         ("a = " + "9" * 5000, "thousands of digits"),
         ("#" * 10**6 + "\n", "limit of 1 MB"),
     ],
-    ids=["lists", "tables", "dotted key", "header", "number", "size"],
+    ids=["lists", "tables", "dotted key", "inline key", "header", "number", "size"],
 )
 def test_toml(tmp_path, text, cause):
     (file := tmp_path / "mine.toml").write_text(text)

@@ -95,7 +95,7 @@ def rebuild(results: ResultsOption = DEFAULT_RESULTS, dsn: DbOption = None) -> N
 
 @command.command()
 def trust(results: ResultsOption = DEFAULT_RESULTS) -> None:
-    """Use the database that came with a copied folder, with the views and tables that you added to it.
+    """Use the folder's database as it is, although it was copied or its files were changed.
 
     A database can run any command as you. Trust only your own.
 
@@ -104,9 +104,8 @@ def trust(results: ResultsOption = DEFAULT_RESULTS) -> None:
     from pqtap_db.home import vouch_for
     from pqtap_db.server import Server
 
-    stand_in = Server(results)
+    Server(results).stop()  # It may be the one that stood in.
     vouch_for(results.resolve())
-    stand_in.stop()
     log.info("Commands now use %s.", results / "postgres")
 
 

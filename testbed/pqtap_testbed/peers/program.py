@@ -147,7 +147,7 @@ class Program(Peer):
         file, program = self.file, self._program(node)
         asking = [program if word == file.command[0] else word for word in file.version]
         said = node.run(["env", *self._environment(node), "sh", "-c", _IDENTIFY, "sh", program, *asking])
-        hashed, banner, word = without_secrets(said).split("\n", 2)
+        hashed, banner, word = said.split("\n", 2)
         number = _VERSION.search(word)
         version = number[0] if number else word.strip().partition("\n")[0][:60] or f"with the hash {hashed}"
         return version, file.library or " ".join(banner.split()[:2]) or None

@@ -92,7 +92,7 @@ class HandshakePlan(Plan):
 
     format: int = 1
     kind: Literal["handshakes"] = "handshakes"
-    entries: list[Entry]
+    entries: list[Entry] = Field(min_length=1)
     unsupported: list[str] = []
     """The configurations that no stack can run, with the reason."""
     left_out: list[Unsupported] = []
