@@ -1,5 +1,6 @@
 #include "context.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <string.h>
 
@@ -15,6 +16,7 @@
 #define LONGEST_CHAIN_BYTES 0xffffff
 
 static FILE *keylog;
+static const char *peer_address;
 
 static void log_key(const SSL *ssl, const char *line)
 {
@@ -58,11 +60,33 @@ static void use_identity(SSL_CTX *context, const char *cert, const char *key_fil
     EVP_PKEY_free(key);
 }
 
+bool is_address(const char *name)
+{
+    struct in6_addr address;
+    return inet_pton(AF_INET, name, &address) == 1 || inet_pton(AF_INET6, name, &address) == 1;
+}
+
+/* A leaf without alternative names may have its address as the common name. */
+static int accept_common_name(int is_valid, X509_STORE_CTX *check)
+{
+    if (is_valid || X509_STORE_CTX_get_error(check) != X509_V_ERR_IP_ADDRESS_MISMATCH ||
+        X509_check_host(X509_STORE_CTX_get_current_cert(check), peer_address, strlen(peer_address), 0, NULL) != 1)
+        return is_valid;
+    X509_STORE_CTX_set_error(check, X509_V_OK);
+    return 1;
+}
+
 static void demand_peer(SSL_CTX *context, const char *ca, const char *name)
 {
     if (SSL_CTX_load_verify_locations(context, readable(ca), NULL) != 1)
         fail("cannot use the authority in %s", ca);
-    if (X509_VERIFY_PARAM_set1_host(SSL_CTX_get0_param(context), name, strlen(name)) != 1)
+    X509_VERIFY_PARAM *demands = SSL_CTX_get0_param(context);
+    if (is_address(name)) {
+        peer_address = name;
+        X509_STORE_set_verify_cb(SSL_CTX_get_cert_store(context), accept_common_name);
+    }
+    if ((peer_address ? X509_VERIFY_PARAM_set1_ip_asc(demands, name)
+                      : X509_VERIFY_PARAM_set1_host(demands, name, strlen(name))) != 1)
         fail("cannot demand the name %s", name);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
 }

@@ -1,6 +1,8 @@
 #include "visit.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <string.h>
 
 #include <openssl/err.h>
 
@@ -8,6 +10,8 @@
 #include "context.h"
 #include "quic.h"
 #include "util.h"
+
+#define BRACKETED_BYTES (INET6_ADDRSTRLEN + 2)
 
 bool lacks_ticket(const struct visitor *visitor)
 {
@@ -17,6 +21,16 @@ bool lacks_ticket(const struct visitor *visitor)
 static const char *server_name(const struct visitor *visitor)
 {
     return visitor->options->peer_name ? visitor->options->peer_name : SERVER_NAME;
+}
+
+/* The name as HTTP spells it: an IPv6 address has brackets. */
+static const char *authority(const struct visitor *visitor, char buffer[static BRACKETED_BYTES])
+{
+    const char *name = server_name(visitor);
+    if (!strchr(name, ':'))
+        return name;
+    snprintf(buffer, BRACKETED_BYTES, "[%s]", name);
+    return buffer;
 }
 
 /* The library spoils the session of a connection that fails, so each one has its own copy. */
@@ -75,7 +89,8 @@ static bool hold(struct connection *connection, void *visitor)
 static bool ask(struct connection *connection, void *argument)
 {
     const struct visitor *visitor = argument;
-    return !visitor->options->page_bytes || send_request(connection, server_name(visitor));
+    char buffer[BRACKETED_BYTES];
+    return !visitor->options->page_bytes || send_request(connection, authority(visitor, buffer));
 }
 
 static bool read_answer(struct connection *connection, void *argument)
@@ -88,7 +103,8 @@ static bool read_answer(struct connection *connection, void *argument)
 static bool fetch_over_quic(struct connection *connection, void *argument)
 {
     const struct visitor *visitor = argument;
-    return quic_fetch_page(connection, server_name(visitor), visitor->options->page_bytes);
+    char buffer[BRACKETED_BYTES];
+    return quic_fetch_page(connection, authority(visitor, buffer), visitor->options->page_bytes);
 }
 
 /* A real server waits for a request, so we say that none will come. */
@@ -153,7 +169,7 @@ void visit_prepare(const struct visitor *visitor, struct connection *connection,
     };
     connection_init(connection, visitor->context);
     SSL_set_connect_state(connection->ssl);
-    if (options->browser || options->send_name)
+    if ((options->browser || options->send_name) && !is_address(server_name(visitor))) /* RFC 6066, 3 */
         name_server(connection->ssl, server_name(visitor));
     if (visitor->ticket)
         offer_ticket(connection->ssl, visitor->ticket);

@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -38,6 +39,9 @@ func runClient(o *options) {
 	visitor := tcpVisitor
 	if o.quic {
 		visitor = quicVisitor
+	}
+	if strings.Contains(name, ":") { // as HTTP spells an IPv6 address
+		name = "[" + name + "]"
 	}
 	connect := visitor(o, name, config)
 	keepPace(o, func(r *row) error {

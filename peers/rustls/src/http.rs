@@ -4,8 +4,13 @@ use std::io::{self, BufRead, Read};
 
 const LONGEST_HEAD: u64 = 1 << 16;
 
+/// The host as HTTP spells it: an IPv6 address has brackets.
+pub fn authority(host: &str) -> String {
+    if host.contains(':') { format!("[{host}]") } else { host.to_owned() }
+}
+
 pub fn request(host: &str) -> String {
-    format!("GET / HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n")
+    format!("GET / HTTP/1.1\r\nHost: {}\r\nConnection: close\r\n\r\n", authority(host))
 }
 
 pub fn response(page_bytes: u64) -> Vec<u8> {

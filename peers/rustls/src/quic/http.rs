@@ -13,6 +13,7 @@ const OK: [u8; 3] = [0, 0, 0xd9];
 
 /// GET https://HOST/
 pub fn request(host: &str) -> Vec<u8> {
+    let host = crate::http::authority(host);
     let host = &host.as_bytes()[..host.len().min(126)];
     let size = host.len() as u8;
     [&[HEADERS, 0x40, 7 + size, 0, 0, 0xd1, 0xd7, 0xc1, 0x50, size], host].concat()
