@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from pqtap_model.baselines import Member, baselines
 from pqtap_model.errors import UsageError, utf8
-from pqtap_model.factors import Configuration, Value
+from pqtap_model.factors import DEFAULTS, Configuration, Value
 from pqtap_model.manifest import Unsupported
 from pqtap_testbed.certificates import OwnChain
 from pqtap_testbed.peers import Cast, PeerFile
@@ -64,7 +64,9 @@ class Entry(BaseModel):
         return self.model_copy(update={"settings": self.settings.model_copy(update=settings)})
 
     def __str__(self) -> str:
-        return f"{self.configuration}{f' ({self.settings.label})' if self.settings.label else ''}"
+        stack, label = self.configuration.stack, self.settings.label
+        unusual = f" stack={stack}" if stack != DEFAULTS["stack"] else ""
+        return f"{self.configuration}{unusual}{f' ({label})' if label else ''}"
 
 
 class Plan(BaseModel):
