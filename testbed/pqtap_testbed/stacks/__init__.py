@@ -11,6 +11,7 @@ from pqtap_testbed.stacks import built_in, own
 from pqtap_testbed.stacks.definitions import Definition, definitions
 from pqtap_testbed.stacks.needs import Needs
 from pqtap_testbed.stacks.others import Other, others
+from pqtap_testbed.stacks.refusals import Refusals, Trait
 from pqtap_testbed.stacks.stack import Abilities, Offer, Quic, Stack
 
 __all__ = [
@@ -18,7 +19,9 @@ __all__ = [
     "Needs",
     "Offer",
     "Quic",
+    "Refusals",
     "Stack",
+    "Trait",
     "abilities",
     "build_seconds",
     "canonical",

@@ -103,12 +103,15 @@ def others() -> Mapping[str, Other]:
     tables = tomllib.loads(asset("peers/stacks.toml").read_text())
     return {
         name: msgspec.convert(
-            table
-            | {"name": name, "abilities": _UNLIKE_OPENSSL | table["abilities"] | {"quic": table.get("quic")}},
+            table | {"name": name, "abilities": _UNLIKE_OPENSSL | table["abilities"] | _subtables(table)},
             Other,
         )
         for name, table in tables.items()
     }
+
+
+def _subtables(table: Mapping[str, object]) -> dict[str, object]:
+    return {name: table[name] for name in ("quic", "refuses") if name in table}
 
 
 def cargo_target() -> Path:

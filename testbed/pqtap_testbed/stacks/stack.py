@@ -3,13 +3,14 @@
 import functools
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Literal
 
 from pqtap_model import catalogue
 from pqtap_model.factors import CIPHERS
 from pqtap_model.manifest import GENERIC_CURVE_CODE
+from pqtap_testbed.stacks.refusals import Refusals
 
 ENDPOINT = "bin/pqtap-endpoint"
 CONFIG = "openssl.cnf"
@@ -71,6 +72,7 @@ class Abilities:
     frame_pointers: bool = False
     """perf unwinds its stacks by them, since it has no tables that perf reads."""
     quic: Quic | None = None
+    refuses: Refusals = field(default_factory=Refusals)
 
     def is_slow_at(self, name: str) -> bool:
         """Whether the algorithm, or its classical half, runs on OpenSSL's code for any curve."""
