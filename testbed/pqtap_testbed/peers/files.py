@@ -56,6 +56,12 @@ def _algorithms(given: object) -> list[str]:
         raise ValueError(str(error).removesuffix(".")) from None
 
 
+def _refusals(given: object) -> object:
+    if not isinstance(given, dict) or given.keys() - vars(stacks.Refusals()).keys():
+        raise ValueError('write it as a table with own, server or client, as in { client = ["sha1"] }')
+    return {whose: listed(traits) for whose, traits in given.items()}
+
+
 Arguments = Annotated[tuple[str, ...], BeforeValidator(_arguments)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
@@ -81,6 +87,7 @@ class PeerFile(BaseModel):
     frame_pointers: bool = False
     quic_window: PositiveInt | None = None
     times: Times | None = None
+    refuses: Annotated[stacks.Refusals, BeforeValidator(_refusals)] = stacks.Refusals()
     carried: Path | None = None
     """The program, if the command names it relative to the file. pqtap then brings it to the node."""
 
@@ -115,6 +122,7 @@ class PeerFile(BaseModel):
             concurrent=is_server and self.concurrent,
             takes_load=is_server and self.concurrent,
             frame_pointers=self.frame_pointers,
+            refuses=self.refuses,
             quic=stacks.Quic(
                 self.quic_window,
                 congestion=(),
