@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pqtap_model.hashing import digest
 from pqtap_model.observation import Side
-from pqtap_testbed.certificates import own
+from pqtap_testbed.certificates import OwnChain
 from pqtap_testbed.node import Node
+
+if TYPE_CHECKING:
+    from pqtap_testbed.certificates.reading import Parsed
 
 
 class Identity(NamedTuple):
@@ -64,9 +67,10 @@ class Generated(Credentials):
 
 @dataclass(frozen=True)
 class Own(Credentials):
-    """The user's files. Only those go to a node that it needs, and only for the campaign."""
+    """The user's, normalised. Only those go to a node that it needs, and only for the campaign."""
 
-    chain: own.OwnChain
+    chain: OwnChain
+    parsed: "Parsed"
 
     @property
     def name(self) -> str:
@@ -75,13 +79,13 @@ class Own(Credentials):
 
     @property
     def host(self) -> str:
-        """The leaf's first name."""
+        """The leaf's first name, or its IP address."""
         return self.chain.host
 
     def root(self, node: Node) -> PurePath:
-        """Their ca.pem."""
-        return node.lend(self.chain.folder / own.ROOT)
+        """Without the others that the user's file has."""
+        return node.lend("ca.pem", self.parsed.root)
 
     def identity(self, node: Node, side: Side) -> Identity:
         """The same for both sides."""
-        return Identity(*(node.lend(self.chain.folder / name) for name in (own.CHAIN, own.KEY)))
+        return Identity(node.lend("chain.pem", self.parsed.chain), node.lend("key.pem", self.parsed.key))

@@ -7,11 +7,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from pqtap_model.hashing import digest
 from pqtap_model.locks import holder, try_lock
 from pqtap_model.manifest import Facts
 from pqtap_model.paths import wire_binary
 from pqtap_testbed import hostfacts
 from pqtap_testbed.node import Host, Node
+from pqtap_testbed.private import private_folder
 from pqtap_testbed.testbed import Site, TestbedBusy
 
 _CPUS = Path(hostfacts.CPU_FOLDER)
@@ -37,6 +39,8 @@ class LocalNode(Node):
         self.role, self.wire = role, wire_binary()
         self.scratch = scratch / role
         self.scratch.mkdir(parents=True, exist_ok=True)
+        self._lending = ExitStack()
+        self._private: Path | None = None
 
     def argv(self, command: Sequence[str]) -> list[str]:
         """The command itself."""
@@ -45,6 +49,19 @@ class LocalNode(Node):
     def provide(self, local: Path) -> PurePath:
         """The file is there already."""
         return local
+
+    def lend(self, name: str, content: bytes) -> PurePath:
+        """Write it into a private folder, which lasts until `close`."""
+        self._private = self._private or self._lending.enter_context(private_folder())
+        if not (file := self._private / f"{digest(content.hex())}-{name}").exists():
+            (partial := file.with_suffix(".partial")).write_bytes(content)
+            partial.rename(file)
+        return file
+
+    def close(self) -> None:
+        """Delete what it was lent."""
+        self._lending.close()
+        self._private = None
 
     def fetch(self, remote: PurePath, local: Path) -> None:
         """Move the file."""

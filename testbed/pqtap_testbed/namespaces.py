@@ -53,6 +53,7 @@ def namespaces(roles: Sequence[str], scratch: Path) -> Iterator[list[Namespace]]
             try:
                 holder.expect("ready")
                 nodes.append(Namespace(role, holder, scratch))
+                stack.callback(nodes[-1].close)
                 nodes[-1].run(["ip", "link", "set", "lo", "up"])
             except NodeError as error:
                 raise PqtapError(f"Cannot make network namespaces. {error}", _REMEDY) from None

@@ -36,9 +36,9 @@ class Node(ABC):
     def provide(self, local: Path) -> PurePath:
         """Make a file or folder that never changes available on the node, and say where."""
 
-    def lend(self, local: Path) -> PurePath:
-        """Make a secret file available on the node until the campaign ends, and say where."""
-        return self.provide(local)
+    @abstractmethod
+    def lend(self, name: str, content: bytes) -> PurePath:
+        """Make a secret available as a file on the node until the campaign ends, and say where."""
 
     @abstractmethod
     def fetch(self, remote: PurePath, local: Path) -> None:

@@ -2,6 +2,9 @@
 
 import gzip
 import shutil
+import signal
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -58,6 +61,32 @@ def test_a_users_key_is_stored_nowhere_and_a_changed_chain_stops_the_campaign(pq
     shutil.copytree(earlier, folder, dirs_exist_ok=True)
     pqtap("resume", "--through-round", made := len(pqtap.run_folders()) + 1)
     assert pqtap.sql("select runs from latency") == [{"runs": made}]
+
+
+@pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGKILL])
+def test_the_copy_of_a_users_key_is_private_and_goes_when_pqtap_does(pqtap, tmp_path, end):
+    folder = pki.make(tmp_path / "mine", [pki.P256] * 3)
+    with pqtap.start("run", "--set", f"certificates={folder}", "--rounds", 50, "--seconds", 0.05) as program:
+        wait_for(pqtap.run_folders)
+        copies = [file for file in Path("/tmp").glob("pqtap-private-*/*-key.pem") if holds(file, folder)]
+        modes = [file.parent.stat().st_mode & 0o777 for file in copies]
+        program.send_signal(end)
+        program.communicate()
+    assert modes == [0o700]
+    wait_for(lambda: not copies[0].parent.exists())
+
+
+def holds(file, folder):
+    with suppress(OSError):  # Another test's may go at any time.
+        return pki.secret(folder) in file.read_bytes()
+
+
+def test_a_browser_sends_no_address_as_the_servers_name(run, tmp_path):
+    named, unnamed = (
+        run(certificates=str(pki.make(tmp_path / kind, names=f"{kind}:{host}")), hello="browser")
+        for kind, host in (("DNS", "shop.example"), ("IP", "192.0.2.7"))
+    )
+    assert named.median("client_tls_bytes") - unnamed.median("client_tls_bytes") == 9 + len("shop.example")
 
 
 @pytest.mark.parametrize("compression", ["none", *COMPRESSIONS])

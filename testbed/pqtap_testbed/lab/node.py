@@ -19,6 +19,7 @@ from pqtap_testbed.process import NodeError, Process
 _SUMS = ".sha256"
 _INTACT = f'cd "$1" 2>/dev/null && sha256sum --status -c {_SUMS} 2>/dev/null && echo intact || :'
 _UNPACK = f'umask 077; rm -rf "$1"; mkdir -p "$1"; cd "$1"; tar -xmof -; sha256sum --quiet -c {_SUMS} >&2'
+_RECEIVE = 'umask 077; cat > "$1"'
 _SEND = 'cat "$1"; sha256sum < "$1" >&2; rm "$1"'
 
 
@@ -31,6 +32,7 @@ class SshNode(Node):
         self.scratch = PurePosixPath(folder, f"pqtap-{role}")
         self._store = PurePosixPath(folder, "pqtap-files")
         self._provided: dict[Path, PurePath] = {}
+        self._lent: set[PurePath] = set()
 
     def prepare(self) -> None:
         """Make the scratch folder, and bring pqtap-wire."""
@@ -61,22 +63,22 @@ class SshNode(Node):
 
     def provide(self, local: Path) -> PurePath:
         """Copy it, unless the host has an intact copy of the same content."""
-        return self._copy(local, self._store)
-
-    def lend(self, local: Path) -> PurePath:
-        """Copy it into the host's memory, from where it is deleted however the campaign ends."""
-        folder = PurePosixPath(f"/run/pqtap/lent-{self.role}")
         if local not in self._provided:
-            apply(self, [Change(["mkdir", "-p", "-m700", folder], undo=["rm", "-rf", folder])])
-        return self._copy(local, folder)
-
-    def _copy(self, local: Path, parent: PurePath) -> PurePath:
-        if local not in self._provided:
-            folder = parent / digest(local.name, local)
+            folder = self._store / digest(local.name, local)
             if not self.run(["sh", "-c", _INTACT, "sh", folder]):
                 self._transfer(_UNPACK, folder, f"copy {local.name} to", upload=_archive(local))
             self._provided[local] = folder / local.name
         return self._provided[local]
+
+    def lend(self, name: str, content: bytes) -> PurePath:
+        """Copy it into the host's memory, from where it is deleted however the campaign ends."""
+        folder = PurePosixPath(f"/run/pqtap/lent-{self.role}")
+        if not self._lent:
+            apply(self, [Change(["mkdir", "-p", "-m700", folder], undo=["rm", "-rf", folder])])
+        if (file := folder / f"{digest(content.hex())}-{name}") not in self._lent:
+            self._transfer(_RECEIVE, file, f"copy {name} to", upload=content)
+            self._lent.add(file)
+        return file
 
     def fetch(self, remote: PurePath, local: Path) -> None:
         """Move the file here, and check that all of it came."""

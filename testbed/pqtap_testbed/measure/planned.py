@@ -54,8 +54,8 @@ class PlannedRun:
     def credentials(self) -> Credentials:
         """This round's certificates."""
         if own := self.entry.own_chain:
-            own.check_unchanged()
-            return Own(own)
+            parsed = own.load()
+            return Own(own, parsed.with_key_pair() if self.cast.needs_key_pair else parsed)
         configuration, stack = self.configuration, stacks.ensure(self.cast.issuer)
         shape = certificates.Shape(configuration.certificates == "web", configuration.extra_bytes)
         return Generated(certificates.ensure(stack, configuration.chain_algorithms, self.round, shape))
@@ -142,6 +142,9 @@ class PlannedRun:
 
     def manifest(self, campaign: str, testbed: str) -> Manifest:
         """What the manifest of a run that starts now says, whatever comes of it."""
+        own = self.entry.own_chain
+        # Conditions that start with "peer" divide a pool, and still let configurations be compared.
+        apart = {"peer certificates": "normalised"} if own and own.pools_apart else {}
         return Manifest(
             campaign=campaign,
             testbed=testbed,
@@ -154,7 +157,7 @@ class PlannedRun:
             overlap=self.settings.overlap,
             negotiation=self.negotiation.outcome,
             expectation=self.expectation,
-            versions=of_both(*(peer.versions for peer in self.peers.values())),
+            versions=of_both(*(peer.versions for peer in self.peers.values())) | apart,
         )
 
 

@@ -39,8 +39,6 @@ class Member:
         for side, host in hosts.items():
             assignment = planned.assignment(side, hosts["server"].address, seat, host.cpus)
             self.ends[side] = enter(planned.peers[side].start(host, assignment, timeout))
-        if own := planned.entry.own_chain:  # They may have been renewed while the peers started.
-            own.check_unchanged()
 
     def finish(self) -> None:
         """Wait for the client, and read both peers."""

@@ -1,5 +1,6 @@
 """Who plays each end of a configuration, and what keeps the two from it. This builds no built-in stack."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +11,7 @@ from pqtap_model.link import Link
 from pqtap_model.negotiation import negotiate
 from pqtap_model.observation import Side
 from pqtap_testbed import stacks
+from pqtap_testbed.certificates import OwnChain
 from pqtap_testbed.peers import quic
 from pqtap_testbed.peers.endpoint import Endpoint
 from pqtap_testbed.peers.files import PeerFile, built_in
@@ -20,6 +22,8 @@ from pqtap_testbed.stacks import Abilities, Needs, Offer
 _USUAL_STACK = str(DEFAULTS["stack"])
 _UNTOLD_CIPHER = "TLS_AES_128_GCM_SHA256"
 """What Go and BoringSSL choose on a CPU with AES. The judge sees whether they did."""
+_PLAIN_HOST = re.compile(r"[\w.-]+|[0-9a-f:.]+")
+"""What can go into a program's configuration."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,16 @@ class Cast:
     def issuer(self) -> str:
         """The stack that makes the certificates, so that the server can read its key."""
         return self.server.stack if stacks.is_openssl(self.server.stack) else _USUAL_STACK
+
+    @property
+    def needs_key_pair(self) -> bool:
+        """Whether liboqs is to sign with an algorithm whose keys OpenSSL would otherwise take itself."""
+        sig = self.configuration.sig
+        return (
+            self.server.is_on_openssl
+            and self.server.offers[sig].provided
+            and sig in stacks.offers(_USUAL_STACK)
+        )
 
     @property
     def renews_tickets(self) -> bool:
@@ -175,6 +189,15 @@ class Cast:
         if self._quic_ends:
             yield from quic.obstacles(configuration, self._quic_ends)
         yield from (text for text, holds in reasons.items() if holds)
+
+    def refusals(self, own: OwnChain) -> Iterator[str]:
+        """Why it is unsupported with a user's chain, whose algorithms the peers have."""
+        mutual = self.configuration.auth == "mutual"
+        for side, role in self.roles.items():
+            if role.file and not _PLAIN_HOST.fullmatch(own.host):
+                yield f"{role.name} needs a DNS name or an IP address, which '{own.host}' in the leaf is not"
+            for refusal in role.abilities.refuses.of(own.traits or (), side, mutual=mutual):
+                yield f"{role.name} {refusal}"
 
     @property
     def _quic_ends(self) -> quic.Ends:

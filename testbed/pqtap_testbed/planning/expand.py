@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from pqtap_model.baselines import CONTROL_LABELS
@@ -150,16 +149,9 @@ def _pinned(configuration: Configuration) -> bool:
 
 def _why_unsupported(entry: Entry) -> str | None:
     cast, asked = entry.cast, needs(entry)
-    # It goes into a program's configuration.
-    if (
-        entry.own_chain
-        and (cast.client.file or cast.server.file)
-        and not re.fullmatch(r"[\w.-]+", entry.own_chain.host)
-    ):
-        return f"a program needs a DNS name, which '{entry.own_chain.host}' in the leaf is not"
     if reason := loading.obstacle(entry):
         return reason
     reason = next(cast.obstacles(asked.oids), None)
     if reason and cast.is_plain and _has_use_for_stack(entry) and not _pinned(entry.configuration):
         return f"no stack has all of {asked}"
-    return reason
+    return reason or (next(cast.refusals(entry.own_chain), None) if entry.own_chain else None)

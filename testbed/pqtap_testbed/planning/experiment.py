@@ -172,7 +172,7 @@ def _factor_values(key: str, item: Any, matrix: Matrix, folder: Path) -> list[Va
         if not (name and os.path.isdir(path)):  # noqa: PTH112 (Path's raises where access is denied)
             raise UsageError(
                 f"'{name}' is neither {' nor '.join(GENERATED)}, and there is no folder {path}.",
-                "Your own go into a folder, as chain.pem, key.pem and ca.pem.",
+                "Your own go into a folder, as chain.pem, key.pem and ca.pem, or as certbot leaves them.",
             )
         own = OwnChain.read(path)
         matrix.own_chains[value := own.factors["certificates"]] = own

@@ -1,0 +1,83 @@
+"""PEM files (RFC 7468), as people save them. No block is passed over in silence."""
+
+import base64
+import binascii
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from pqtap_model.errors import UsageError
+
+CERTIFICATE = "CERTIFICATE"
+
+_LARGEST_BYTES = 64 * 10**6  # A chain of Rainbow keys has up to 20 MB.
+# Any number of dashes, since people copy too few. Base64 has none.
+_BOUNDARY = re.compile(r"(?<!-)-+ ?(BEGIN|END) +([A-Z0-9][A-Z0-9 ]{0,40})(?=-)")
+_DER_CERTIFICATE = re.compile(rb"\x30(\x82..|\x83...)\x30(\x81.|\x82..|\x83...)(\xa0\x03)?\x02", re.DOTALL)
+_COPY_AGAIN = "Copy it again from its source, and save it as plain text."
+
+
+class Block(NamedTuple):
+    """Its `repr` has no content, which may be a key."""
+
+    label: str
+    der: bytes
+
+    def __repr__(self) -> str:
+        return self.label
+
+    @property
+    def is_certificate(self) -> bool:
+        """By its label, or an older one of the same."""
+        return self.label in (CERTIFICATE, f"X509 {CERTIFICATE}")
+
+    @property
+    def pem(self) -> bytes:
+        """In the strict form, which every library reads."""
+        lines = re.findall(".{1,64}", base64.b64encode(self.der).decode())
+        return "\n".join([f"-----BEGIN {self.label}-----", *lines, f"-----END {self.label}-----\n"]).encode()
+
+
+def read(file: Path) -> list[Block]:
+    """All of its blocks."""
+    content = _content(file)
+    if _DER_CERTIFICATE.search(content):
+        raise UsageError(f"{file} holds DER, not PEM.", "Convert it with `openssl x509 -inform DER`.")
+    # PEM is ASCII. This leaves just that of UTF-8 and UTF-16, even where files of both were joined.
+    text = content.decode("ascii", errors="ignore").replace("\0", "")
+    boundaries, blocks = _BOUNDARY.finditer(text), list[Block]()
+    outside, position = "", 0
+    for begin in boundaries:
+        end, label = next(boundaries, None), begin[2].strip()
+        damaged = UsageError(f"Block {len(blocks) + 1} of {file} ({label}) is damaged.", _COPY_AGAIN)
+        if not end or (begin[1], end[1], end[2].strip()) != ("BEGIN", "END", label):
+            raise damaged
+        body = text[begin.end() : end.start()].lstrip("-")
+        if "Proc-Type: 4,ENCRYPTED" in body:
+            blocks.append(Block(f"ENCRYPTED {label}", b""))
+        else:
+            try:
+                blocks.append(Block(label, base64.b64decode("".join(body.split()), validate=True)))
+            except binascii.Error:
+                raise damaged from None
+        outside, position = outside + text[position : begin.start()], end.end()
+    if re.search(r"(BEGIN|END)\W*CERTIFICATE|\bMI[IG][A-Za-z0-9+/]{61}", outside + text[position:]):
+        raise UsageError(f"{file} has a block whose BEGIN and END lines are damaged or missing.", _COPY_AGAIN)
+    return blocks
+
+
+def is_strict(file: Path) -> bool:
+    """Whether every library finds all of its blocks. Remarks on lines of their own and CRLF hinder none."""
+    content = b"\n" + _content(file).replace(b"\r\n", b"\n") + b"\n"
+    return all(b"\n" + block.pem in content for block in read(file))
+
+
+def _content(file: Path) -> bytes:
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(_LARGEST_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
+    if len(content) > _LARGEST_BYTES:
+        raise UsageError(f"{file} has more than {_LARGEST_BYTES // 10**6} MB, which no PEM file needs.")
+    return content
