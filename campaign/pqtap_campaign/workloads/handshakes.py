@@ -13,7 +13,7 @@ from pqtap_model.factors import DEFAULTS, NATIVE
 from pqtap_model.manifest import Manifest
 from pqtap_testbed import stacks
 from pqtap_testbed.measure import Attempt, PlannedRun, find_capacity, measure, measure_once, profiling
-from pqtap_testbed.planning import schedule, timing
+from pqtap_testbed.planning import schedule, timing, upgrade
 from pqtap_testbed.planning.expand import MAX_RUNS
 from pqtap_testbed.planning.plan import Entry, HandshakePlan
 from pqtap_testbed.planning.schedule import Done, Slot
@@ -93,6 +93,9 @@ class Handshakes(Workload[HandshakePlan, Testbed]):
 
     def check(self, site: Testbed) -> None:
         """The user's certificates, the links, the cores, the peers, and perf."""
+        for note in upgrade.normalise_certificates(self.plan):
+            log.warning("%s", note)
+            self.plan.notes.append(note)
         for own, stack in self.plan.own_chains:
             own.verify(stacks.ensure(stack))
         entries = self.plan.entries
