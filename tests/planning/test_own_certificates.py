@@ -268,6 +268,7 @@ SPOILED = {
     "Block 1 of .*key.pem .PRIVATE KEY. is damaged": edited(
         lambda text: text.replace(b"\n", b"\n> "), "key.pem"
     ),
+    "Block 2 of .*chain.pem is commented out": edited(lambda text: text.replace(b"\n-----B", b"\n# -----B")),
     "Certificate 1 of .*chain.pem is damaged": without_line(3),
     "BEGIN and END lines are damaged or missing": edited(lambda text: text + text.replace(b"-", b"")),
     "chain.pem holds DER": converted(

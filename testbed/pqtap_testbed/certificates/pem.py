@@ -13,6 +13,7 @@ CERTIFICATE = "CERTIFICATE"
 _LARGEST_BYTES = 64 * 10**6  # A chain of Rainbow keys has up to 20 MB.
 # Any number of dashes, since people copy too few. Base64 has none.
 _BOUNDARY = re.compile(r"(?<!-)-+ ?(BEGIN|END) +([A-Z0-9][A-Z0-9 ]{0,40})(?=-)")
+_REMNANT = re.compile(r"(BEGIN|END)\W*CERTIFICATE|\bMI[IG][A-Za-z0-9+/]{61}")  # DER in base64 starts so
 _DER_CERTIFICATE = re.compile(rb"\x30(\x82..|\x83...)\x30(\x81.|\x82..|\x83...)(\xa0\x03)?\x02", re.DOTALL)
 _COPY_AGAIN = "Copy it again from its source, and save it as plain text."
 
@@ -46,10 +47,13 @@ def read(file: Path) -> list[Block]:
     # PEM is ASCII. This leaves just that of UTF-8 and UTF-16, even where files of both were joined.
     text = content.decode("ascii", errors="ignore").replace("\0", "")
     boundaries, blocks = _BOUNDARY.finditer(text), list[Block]()
-    outside, position = "", 0
+    outside, position = [], 0
     for begin in boundaries:
+        outside.append(text[position : begin.start()])
         end, label = next(boundaries, None), begin[2].strip()
         damaged = UsageError(f"Block {len(blocks) + 1} of {file} ({label}) is damaged.", _COPY_AGAIN)
+        if outside[-1].rstrip(" \t").endswith("#"):
+            raise UsageError(f"Block {len(blocks) + 1} of {file} is commented out.", "Remove it, or its '#'.")
         if not end or (begin[1], end[1], end[2].strip()) != ("BEGIN", "END", label):
             raise damaged
         body = text[begin.end() : end.start()].lstrip("-")
@@ -60,8 +64,8 @@ def read(file: Path) -> list[Block]:
                 blocks.append(Block(label, base64.b64decode("".join(body.split()), validate=True)))
             except binascii.Error:
                 raise damaged from None
-        outside, position = outside + text[position : begin.start()], end.end()
-    if re.search(r"(BEGIN|END)\W*CERTIFICATE|\bMI[IG][A-Za-z0-9+/]{61}", outside + text[position:]):
+        position = end.end()
+    if any(map(_REMNANT.search, [*outside, text[position:]])):
         raise UsageError(f"{file} has a block whose BEGIN and END lines are damaged or missing.", _COPY_AGAIN)
     return blocks
 
