@@ -2,20 +2,16 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from uuid import uuid4
 
 from pqtap_model.errors import PqtapError
 from pqtap_testbed.machine import LocalNode
 from pqtap_testbed.node import local_environment
-from pqtap_testbed.process import READY, NodeError, Process
+from pqtap_testbed.process import HOLD, NodeError, Process
 
 _PACKAGES = {"unshare": "util-linux", "nsenter": "util-linux", "ip": "iproute2", "ethtool": "ethtool"}
-# It lasts until its input closes, and so does the folder that it is given.
-_HOLD = f'mkdir -m 700 "$1" || exit; trap : HUP INT PIPE TERM; {READY}; cat; rm -rf "$1"'
 _REMEDY = (
     "Run pqtap as root, or allow user namespaces: on Ubuntu with "
     "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`, in a container with `--privileged`."
@@ -25,9 +21,9 @@ _REMEDY = (
 class Namespace(LocalNode):
     """A node that shares this machine's files and has a network of its own."""
 
-    def __init__(self, role: str, holder: Process, scratch: Path, secrets: Path) -> None:
+    def __init__(self, role: str, holder: Process, scratch: Path) -> None:
         super().__init__(role, scratch)
-        self.holder, self.secrets = holder, secrets
+        self.holder = holder
 
     def argv(self, command: Sequence[str]) -> list[str]:
         """Enter the holder's namespaces."""
@@ -51,17 +47,13 @@ def namespaces(roles: Sequence[str], scratch: Path) -> Iterator[list[Namespace]]
                 unshare = [*_enter(nodes[0].holder), "--", "unshare"]
             else:
                 unshare = ["unshare", *(["--map-root-user"] if os.geteuid() else [])]
-            secrets = Path(tempfile.gettempdir(), f"pqtap-secrets-{uuid4().hex}")
             holder = stack.enter_context(
-                Process(
-                    f"{role}'s namespace",
-                    [*unshare, "--net", "sh", "-c", _HOLD, "sh", str(secrets)],
-                    environment,
-                )
+                Process(f"{role}'s namespace", [*unshare, "--net", *HOLD], environment)
             )
             try:
                 holder.expect("ready")
-                nodes.append(Namespace(role, holder, scratch, secrets))
+                nodes.append(Namespace(role, holder, scratch))
+                stack.callback(nodes[-1].close)
                 nodes[-1].run(["ip", "link", "set", "lo", "up"])
             except NodeError as error:
                 raise PqtapError(f"Cannot make network namespaces. {error}", _REMEDY) from None
