@@ -1,4 +1,4 @@
-"""Plans of release 0.3, whose peers read a user's certificates as they were saved."""
+"""Plans of release 0.2, whose peers read a user's certificates as they were saved."""
 
 import ipaddress
 from contextlib import suppress
