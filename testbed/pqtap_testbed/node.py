@@ -28,8 +28,11 @@ class Node(ABC):
     """The node's pqtap-wire program."""
     scratch: PurePath
     """A folder on the node for a run's files."""
-    secrets: PurePath
-    """One for its secrets: private, in no results folder, and removed however pqtap ends."""
+
+    @property
+    @abstractmethod
+    def secrets(self) -> PurePath:
+        """A folder for a run's secrets: private, in no results folder, and removed however pqtap ends."""
 
     @abstractmethod
     def argv(self, command: Sequence[str]) -> list[str]:
@@ -39,9 +42,9 @@ class Node(ABC):
     def provide(self, local: Path) -> PurePath:
         """Make a file or folder that never changes available on the node, and say where."""
 
-    def lend(self, local: Path) -> PurePath:
-        """Make a secret file available on the node until the campaign ends, and say where."""
-        return self.provide(local)
+    @abstractmethod
+    def lend(self, name: str, content: bytes) -> PurePath:
+        """Make a secret available as a file on the node until the campaign ends, and say where."""
 
     @abstractmethod
     def fetch(self, remote: PurePath, local: Path) -> None:
