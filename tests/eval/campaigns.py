@@ -235,6 +235,7 @@ def everything(results, pairs, kems, sigs, rounds):
             measure(results, "links", kem, sig, rounds=rounds, count=60, link=link)
         for size in (1000, 30_000, 1_000_000):
             measure(results, "pages", kem, sig, rounds=rounds, count=60, link="delay 3ms", page_bytes=size)
+        measure(results, "tails", kem, sig, rounds=1, count=300, link="delay 3ms loss 3%")
     for kem, sig in itertools.product(kems, sigs):
         measure(results, "matrix", kem, sig, rounds=rounds)
         measure(results, "matrix-nopush", kem, sig, rounds=rounds, flush="buffered")

@@ -7,12 +7,12 @@ import xml.etree.ElementTree as ElementTree
 from dataclasses import replace
 
 import pqtap_db
-from pqtap_eval.canvas import styled
-from pqtap_eval.look import drawn
 from pqtap_eval.drawing.names import Names
 from pqtap_eval.report.build import plan
+from pqtap_eval.report.findings import findings
+from pqtap_eval.report.macros import macros
+from pqtap_eval.report.selection import Source
 from pqtap_eval.report.settings import Settings
-from pqtap_eval.report.source import Source
 
 
 def source(db, *campaigns):
@@ -31,13 +31,22 @@ def rows(db, name, *campaigns, **show):
     return [row for entry in entries(db, name, *campaigns, **show) for row in entry.item.records]
 
 
+def said(db, campaign):
+    """Its findings."""
+    return findings(source(db, campaign))[campaign]
+
+
+def named(db, name, *campaigns, **show):
+    """The macros, by their keys."""
+    return macros(source(db, *campaigns), entries(db, name, *campaigns, **show))
+
+
+def lines_of(grid):
+    return [dict(zip(grid.headings, line, strict=True)) for line in grid.lines]
+
+
 def results(db, name, *campaigns, **show):
     return [row for entry in entries(db, name, *campaigns, **show) for row in entry.item.part.rows]
-
-
-def faults(entry):
-    with styled(entry.look.font_size):
-        return drawn(entry.item, entry.look)[1]
 
 
 def svg_texts(content):

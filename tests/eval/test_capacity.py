@@ -1,8 +1,10 @@
+import re
+
 import pytest
 
 from pqtap_eval.compare import compare
 from tests.db.folders import write_run, write_search
-from tests.eval.reading import entries, faults, parse_csv
+from tests.eval.reading import entries, parse_csv, said
 
 
 def searches(db, campaign, server_ms, client_ms=0.01, **factors):
@@ -22,20 +24,22 @@ def test_cores_needed_never_divide_a_measurement_by_an_estimate(scratch):
     assert rows["mldsa44"]["capacity_per_s"] == ""
     assert "Where the limit was not the server (client), it is estimated" in figure.item.caption
     assert "unknown" not in figure.item.caption
-    assert "“ML-DSA-65” needs" in figure.item.finding.text
+    assert [text.partition(" is ")[0] for text in said(scratch, "cores")] == [
+        "Capacity a second, from CPU time",
+        "Capacity a second",
+    ]
     assert b"Estimated from CPU time" in figure.files["svg"]
-    assert faults(figure) == []
+    assert figure.faults == []
 
 
 def test_the_costliest_migration_is_found_although_its_certificates_differ(scratch):
     searches(scratch, "migrations", 1, sig="ecdsa_p256")
     searches(scratch, "migrations", 1.08, sig="ecdsa_p256", kem="X25519MLKEM768")
     searches(scratch, "migrations", 2.4, sig="mldsa44", kem="X25519MLKEM768", certificates="web")
-    figure, table = entries(scratch, "capacity", "migrations")
+    _, table = entries(scratch, "capacity", "migrations")
     (row,) = (row for row in table.item.records if row["sig"] == "mldsa44")
     assert 2.2 < row["cores_needed_ci_low"] < row["cores_needed"] < row["cores_needed_ci_high"] < 2.6
-    assert "ML-DSA-44" in figure.item.finding.text
-    assert "needs 2.4" in figure.item.finding.text
+    assert re.match(r"Capacity a second is 5[6-9].* lower with “.*ML-DSA-44", said(scratch, "migrations")[0])
 
     sides = (
         "sig=mldsa44,kem=X25519MLKEM768,certificates=web",
@@ -52,9 +56,8 @@ def test_a_noisy_migration_hides_no_clear_one_and_a_failing_one_is_counted(scrat
         write_search(scratch.results, ms, campaign="mixed", round=index, factors={"kem": "MLKEM768"})
     broken = {"invalid_reason": "the server died", "settings": {"capacity": True}}
     write_run(scratch.results, campaign="mixed", factors={"kem": "MLKEM1024", "load": None}, **broken)
-    figure, table = entries(scratch, "capacity", "mixed")
-    assert "“X25519MLKEM768” needs 2.0" in figure.item.finding.text
-    assert figure.item.finding.text.endswith(
-        "1 may need more, but not clearly. For 1 more it is unknown, or handshakes failed."
-    )
+    failure, clear = said(scratch, "mixed")
+    assert failure == "1 configuration failed in every run: ML-KEM-1024."
+    assert re.match(r"Capacity a second is (49|50).* lower with “X25519MLKEM768” than with “X25519”", clear)
+    _, table = entries(scratch, "capacity", "mixed")
     assert "Not shown: 1 configuration of the campaign that failed in every run." in table.caption

@@ -5,13 +5,14 @@ import pytest
 
 import pqtap_db
 from pqtap_eval.compare import compare
+from pqtap_eval.drawing.wording import more_or_less, noise_floor
+from pqtap_eval.results.views import LATENCY
 from pqtap_eval.statistics.noise import floors
-from pqtap_eval.drawing.wording import more_or_less
 from pqtap_model.errors import UsageError
 from pqtap_model.intervals import Estimate
 from pqtap_model.manifest import Check
 from tests.db.folders import complete, failed, hosts, write_run
-from tests.eval.reading import entries, source, svg_texts
+from tests.eval.reading import entries, lines_of, named, source, svg_texts
 
 DRIFTING = [10, 12, 14, 16, 18, 20]
 
@@ -116,7 +117,7 @@ def test_survivors_give_no_verdict(scratch, name, handshakes, verdicts):
     assert (there["verdict"], back["verdict"]) == verdicts
     assert (there["percent"] is None) == ("failing" in verdicts)
     failures = 6 * sum(isinstance(handshake, dict) for handshake in handshakes)
-    assert found.table()[0]["B failed"] == f"{failures} of {6 * len(handshakes)}"
+    assert lines_of(found.table())[0]["B failed"] == f"{failures} of {6 * len(handshakes)}"
 
 
 def test_a_configuration_that_fails_in_every_run_of_b_is_a_row(scratch):
@@ -126,7 +127,7 @@ def test_a_configuration_that_fails_in_every_run_of_b_is_a_row(scratch):
     six(scratch, "yesterday", [2], factors={"sig": "mldsa44"})
     six(scratch, "today", [failed("alert")] * 3, factors={"sig": "mldsa44"}, **broken)
     found = compare(scratch, "yesterday", "today")
-    assert {row["sig"]: (row["B is"], row["B failed"]) for row in found.table()} == {
+    assert {row["sig"]: (row["B is"], row["B failed"]) for row in lines_of(found.table())} == {
         "rsa:2048": ("equivalent within 2%", ""),
         "mldsa44": ("failing", "18 of 18"),
     }
@@ -181,7 +182,7 @@ def test_each_pool_meets_its_like_and_says_what_tells_it_apart(scratch):
         (1, "paired", None),
         (10, "paired", None),
     ]
-    assert [row["B under"] for row in found.table()] == ["kernel 6.1", "kernel 6.8"]
+    assert [row["B under"] for row in lines_of(found.table())] == ["kernel 6.1", "kernel 6.8"]
 
     six(scratch, "since", [10], hosts=hosts("6.8"))
     rows = records(scratch, "rebooted", "since")
@@ -246,7 +247,7 @@ def test_bytes_and_cpu_time_are_compared(authored, measure, unit, a, b, verdict)
 def test_the_table_says_why_a_difference_is_not_that_of_the_medians(scratch):
     rounds(scratch, "crossed", [1, 1, 1, 2, 3, 3, 3])
     rounds(scratch, "crossed", [1.1, 1.1, 1.1, 1.5, 3.1, 3.1, 3.1], flush="buffered")
-    (row,) = compare(scratch, "flush=push", "flush=buffered", campaigns=["crossed"]).table()
+    (row,) = lines_of(compare(scratch, "flush=push", "flush=buffered", campaigns=["crossed"]).table())
     assert (row["A ms"], row["B ms"]) == (2, 1.5)
     assert row["median of paired B - A"] == pytest.approx(0.1)
     assert row["B costs"] == "+3.3 % (-25.0 to +10.0)"
@@ -280,7 +281,9 @@ def test_a_comparison_feeds_a_forest_plot_a_table_and_macros(authored):
     assert table.grid.lines[-1] == [
         *("ML-DSA-65", "22.0", "42.0", "20.0", "[19.0, 21.0]", "90.9", "[90.9, 90.9]", "slower")
     ]
-    macros = figure.macros["author/compare/mldsa65"]
+    macros = named(authored, "compare", "author", where={"link": "delay 10ms"}, **sides)[
+        "author/compare/mldsa65"
+    ]
     assert (macros["percent"], macros["cost"]) == ("90.9", "90.9 % (90.9 to 90.9) more")
     assert macros["interval"] == "paired"
 
@@ -293,8 +296,7 @@ def test_a_side_that_the_report_leaves_out_is_named(authored):
 def test_a_failing_side_has_no_percentage_in_a_report(scratch):
     six(scratch, "half dead", [10])
     six(scratch, "half dead", [1, failed("alert")], factors={"kem": "MLKEM768"})
-    figure, _ = entries(scratch, "compare", "half dead")
-    macros = figure.macros[figure.key]
+    macros = named(scratch, "compare", "half dead")["half-dead/compare"]
     assert macros["verdict"] == "failing"
     assert not macros.keys() & {"percent", "cost", "difference_ms"}
 
@@ -325,8 +327,9 @@ def test_the_control_gives_the_noise_floor_and_the_drift(scratch):
     rounds(scratch, "night", [10.1, 11.7, 14, 16, 18.2, 20], "control-b")
     rounds(scratch, "night", [1, 1], "control-a", testbed="lab")
     rounds(scratch, "night", [1, 1], "control-b", testbed="lab")
-    found = {floor.part.rows[0].testbed: floor for floor in floors(source(scratch, "night"))}
+    data = source(scratch, "night")
+    found = {floor.rows[0].testbed: floor for floor in floors(data, data.rows(LATENCY))}
     assert found["t"].floor_ms == pytest.approx(0.3)
     assert found["t"].drift.value == pytest.approx(100 * 10 / 15, rel=0.02)
-    assert "0.300 ms, 2.00 % of the median" in str(found["t"])
-    assert "unknown below six rounds" in str(found["lab"])
+    assert "0.300 ms, 2.00 % of the median" in noise_floor(found["t"])
+    assert "unknown below six rounds" in noise_floor(found["lab"])

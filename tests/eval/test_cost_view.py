@@ -62,6 +62,25 @@ def test_the_view_has_pythons_baselines_and_costs(scratch, seed):
         stated = {"position": position if seed % 3 else None, "hosts": hosts(dice.choice("1111111112"))}
         page = factors.get("page_bytes")
         list(write_rounds(dice, scratch.results, page, campaign=campaign, factors=factors, **stated))
+    assert_equal_costs(scratch, campaign)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_view_has_pythons_baselines_among_scenarios(scratch, seed):
+    dice, campaign, positions = random.Random(seed), f"scenarios {seed}", itertools.count()
+    shared = dice.choice(["link", "page_bytes", "mtu"])
+    for label in ("today", "soon", "later"):
+        varied = {name: dice.sample(VALUES[name], dice.choice([1, 1, 2])) for name in ("kem", "sig", "mtu")}
+        varied[shared] = VALUES[shared][:2]
+        for values in itertools.product(*varied.values()):
+            factors = dict(zip(varied, values, strict=True))
+            stated = {"label": label, "position": next(positions), "hosts": hosts(dice.choice("1111111112"))}
+            page = factors.get("page_bytes")
+            list(write_rounds(dice, scratch.results, page, campaign=campaign, factors=factors, **stated))
+    assert_equal_costs(scratch, campaign)
+
+
+def assert_equal_costs(scratch, campaign):
     data = source(scratch, campaign)
     ours = {
         row.pool: (

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from pqtap_eval.exhibit import Plot
-from pqtap_eval.registry import EXHIBITS
+from pqtap_eval.report.presets import parse, presets
 from pqtap_model.manifest import Capture
 from tests.db.folders import complete, failed, hosts, write_run
 from tests.eval.campaigns import HOSTILE, measure, rehearse
-from tests.eval.reading import entries, faults, parse_csv, rows
+from tests.eval.reading import entries, parse_csv, rows
 
 SUPPLIED_BY_EXPERIMENTS = [
-    name for name, exhibit in EXHIBITS.items() if re.fullmatch(r"pqtap run [a-z0-9 -]+", exhibit.supply)
+    name for name, exhibit in presets().items() if re.fullmatch(r"pqtap run [a-z0-9 -]+", exhibit.supply)
 ]
 
 
@@ -24,7 +23,7 @@ def simple(db, campaign, totals, **manifest):
         write_run(db.results, [total], campaign=campaign, factors={"kem": kem, **factors}, **manifest)
 
 
-@pytest.mark.parametrize("name", EXHIBITS)
+@pytest.mark.parametrize("name", presets())
 def test_an_exhibit_is_made_where_the_data_supports_it_and_marks_broken_schemes(stocked, name):
     made = entries(stocked, name)
     assert made
@@ -39,20 +38,20 @@ def test_an_exhibit_is_made_where_the_data_supports_it_and_marks_broken_schemes(
 
 def test_the_figure_in_the_architecture_page_works(scratch, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
-    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1], module := {})
-    monkeypatch.setitem(EXHIBITS, "mtu", module["EXHIBIT"])
+    (text,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    monkeypatch.setitem(presets(), "mtu", parse(text)["mtu"])
     for mtu in (576, 1280, 1500):
         simple(scratch, "mtus", {"X25519": 1, "MLKEM768": 3000 / mtu}, factors={"mtu": mtu})
     (entry,) = entries(scratch, "mtu", "mtus")
     assert len(parse_csv(entry.files["csv"])) == 6
     assert b">ML-KEM-768<" in entry.files["svg"]
-    assert faults(entry) == []
+    assert entry.faults == []
 
 
 @pytest.mark.parametrize("name", SUPPLIED_BY_EXPERIMENTS)
 @pytest.mark.heavy
 def test_the_experiments_that_an_exhibit_names_supply_it(scratch, name):
-    _, _, *words = shlex.split(EXHIBITS[name].supply)
+    _, _, *words = shlex.split(presets()[name].supply)
     experiments = [word for word in words if word != "--profile"]
     campaign = f"supply of {name}"
     rehearse(scratch.results, campaign, experiments, profiled="--profile" in words)
@@ -181,8 +180,8 @@ def test_timeouts_are_infinite_and_can_be_drawn(scratch):
     worst = {"link": "loss 20%"}
     spread = rows(scratch, "distributions", "timeouts", where=worst)[0]
     assert (spread["measure"], spread["p25_ms"], spread["p50_ms"]) == ("client", 6, math.inf)
-    for entry in (entry for name in EXHIBITS for entry in entries(scratch, name, "timeouts", where=worst)):
-        assert not isinstance(entry.item, Plot) or not faults(entry)
+    for entry in (entry for name in presets() for entry in entries(scratch, name, "timeouts", where=worst)):
+        assert not entry.faults
 
 
 def test_the_smallest_window_is_one_from_which_on_all_take_one_round_trip(scratch):
@@ -200,7 +199,7 @@ def test_the_smallest_window_is_one_from_which_on_all_take_one_round_trip(scratc
     smallest = {row["kem"]: row["smallest_initcwnd"] for row in figure.item.records}
     assert smallest == {"X25519": 2, "MLKEM512": 30, "MLKEM768": 10, "MLKEM1024": None}
     assert "no count for 1 configuration." in figure.item.caption
-    assert faults(figure) == []
+    assert figure.faults == []
 
 
 def test_the_pareto_front_has_no_beaten_classical_or_broken_pair(scratch):
@@ -229,9 +228,9 @@ def test_a_sweep_of_loss_keeps_other_links_apart(scratch):
 def test_lossy_links_also_show_the_clients_time(stocked):
     (table,) = entries(stocked, "links", "links")
     headings = [(column.group, column.heading) for column in table.grid.columns]
-    assert ("6 ms RTT, 3% loss", "Client") in headings
+    assert ("6 ms RTT, 3% loss", "Client time") in headings
     assert ("6 ms RTT", "Wire") in headings
-    assert ("6 ms RTT", "Client") not in headings
+    assert ("6 ms RTT", "Client time") not in headings
 
 
 def test_the_negotiation_table_shows_fallbacks_and_the_bytes_of_failures(stocked):

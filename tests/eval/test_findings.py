@@ -6,41 +6,47 @@ from uuid import uuid4
 import pytest
 from markupsafe import Markup
 
-from pqtap_eval import effects, methods
+from pqtap_eval.report import methods
 from pqtap_eval.report.build import write_report
 from pqtap_eval.report.settings import Settings
-from pqtap_eval.drawing.wording import MINUS
+from pqtap_eval.results.views import RUN_GROUPS
 from pqtap_model.manifest import Turns
-from tests.db.folders import failed, write_run
+from tests.db.folders import complete, failed, write_run
 from tests.eval.campaigns import rehearse
-from tests.eval.reading import source
+from tests.eval.reading import lines_of, named, said, source
 
 
 def problems(db, campaign):
-    grid = methods.problems(source(db, campaign))
-    return [dict(zip((column.heading for column in grid.columns), line, strict=True)) for line in grid.lines]
+    data = source(db, campaign)
+    return lines_of(methods.problems(data, data.rows(RUN_GROUPS)).grid)
 
 
-def test_the_findings_begin_with_the_largest_effect_of_each_factor(authored):
-    link, sig, chain = effects.largest(source(authored, "author")).clear
-    assert link.text.startswith("Link: going from “direct link” to “50 ms RTT, 5 Mbit/s up, 20 Mbit/s down”")
-    assert sig.text.startswith("Signature: going from “RSA-2048” to “ECDSA P-256”")
-    assert "costs -50.0 % (-50.0 to -50.0)." in sig.text.replace(MINUS, "-")
-    assert chain.text == (
-        "Certificate chain: going from “no intermediate” to “with intermediate” costs "
-        "+96.2 % (+96.2 to +96.2). Median latency: 52.0 and 102 ms "
-        "(ML-DSA-65, 50 ms RTT, 5 Mbit/s up, 20 Mbit/s down)."
-    )
-    assert "in 12 comparisons" in chain.covers
-    assert "Campaign author" in chain.covers
+def test_at_most_five_findings_come_largest_first_and_none_repeats_a_comparison(authored):
+    found = said(authored, "author")
+    sizes = [float(re.search(r"is ([\d.]+) %", text)[1]) for text in found]
+    assert sizes == sorted(sizes, reverse=True)
+    assert len({re.search("with “.*”", text)[0] for text in found}) == len(found) <= 5
+    assert (
+        "Median latency is 96.2 % (96.2 to 96.2) higher with “with intermediate” than with “no intermediate” "
+        "(ML-DSA-65, 50 ms RTT, 5 Mbit/s up, 20 Mbit/s down): 102 against 52.0 ms."
+    ) in found
+
+
+def test_a_finding_says_what_takes_another_round_trip(scratch):
+    for sig, trips in (("rsa:2048", 1), ("mldsa65", 2)):
+        for index in range(1, 7):
+            handshake = complete(20 * trips, round_trips=trips)
+            write_run(scratch.results, [handshake], campaign="trips", round=index, factors={"sig": sig})
+    (finding,) = said(scratch, "trips")
+    assert finding.endswith("40.0 against 20.0 ms, in 2 round trips against 1.")
 
 
 def test_an_effect_that_may_be_noise_is_no_finding(scratch):
     for index, noisy in enumerate((5, 30, 30, 30, 30, 30), 1):
         for factors, ms in (({}, 10), ({"flush": "buffered"}, 11), ({"auth": "mutual"}, noisy)):
             write_run(scratch.results, [ms], campaign="noisy", round=index, factors=factors)
-    (clear,) = effects.largest(source(scratch, "noisy")).clear
-    assert "“buffered” costs +10.0 % (+10.0 to +10.0)" in clear.text
+    (clear,) = said(scratch, "noisy")
+    assert "10.0 % (10.0 to 10.0) higher with “buffered”" in clear
 
 
 def test_one_of_many_intervals_that_excludes_zero_is_no_finding(scratch):
@@ -48,21 +54,17 @@ def test_one_of_many_intervals_that_excludes_zero_is_no_finding(scratch):
     for mtu, totals in {1500: [10] * 6, 1400: lucky, **dict.fromkeys(range(1000, 1040, 10), level)}.items():
         for index, ms in enumerate(totals, 1):
             write_run(scratch.results, [ms], campaign="chance", round=index, factors={"mtu": mtu})
-    found = effects.largest(source(scratch, "chance"))
+    found = said(scratch, "chance")
     assert scratch.column("select mtu from cost where campaign = 'chance' and percent_ci_low > 0") == [1400]
-    assert (found.clear, found.without) == (
-        [],
-        {"chance": "In campaign chance, no effect is clear in 5 comparisons."},
-    )
+    assert found == ["No cost is clear in 5 comparisons."]
 
 
 def test_survivors_are_no_effect(scratch):
     for kem, handshakes in {"X25519": [10], "MLKEM512": [11], "MLKEM768": [1, failed("alert")]}.items():
         for index in range(1, 7):
             write_run(scratch.results, handshakes, campaign="lucky", round=index, factors={"kem": kem})
-    (effect,) = effects.largest(source(scratch, "lucky")).clear
-    assert "“ML-KEM-512” costs +10.0 %" in effect.text
-    assert "Failures rule out 1 of them." in effect.covers
+    (effect,) = said(scratch, "lucky")
+    assert "10.0 % (10.0 to 10.0) higher with “ML-KEM-512”" in effect
 
 
 def test_the_page_first_names_what_failed_in_every_run(scratch, tmp_path):
@@ -72,24 +74,19 @@ def test_the_page_first_names_what_failed_in_every_run(scratch, tmp_path):
     )
     write_report(source(scratch).db, ["halved"], tmp_path, Settings.parse({"show": {"name": "phases"}}, ""))
     page = Markup((tmp_path / "index.html").read_text()).striptags()
-    assert "In campaign halved, 1 configuration failed in every run: ML-KEM-768." in page
+    assert "1 configuration failed in every run: ML-KEM-768." in page
     assert "Not shown: 1 configuration" in page
 
 
 def test_the_experiment_on_chains_is_compared_but_one_round_makes_nothing_clear(scratch):
     rehearse(scratch.results, "chains", ["chains"], profiled=False)
-    found = effects.largest(source(scratch, "chains"))
-    assert found.clear == []
-    assert re.search(r"in \d+ comparisons. That takes six rounds", found.without["chains"])
+    (found,) = said(scratch, "chains")
+    assert re.fullmatch(r"No cost is clear in \d+ comparisons; that takes six rounds.", found)
 
 
-def test_the_largest_asymmetry_on_the_page_is_the_largest_of_its_macros(authored, tmp_path):
-    write_report(authored, ["author"], tmp_path, Settings.parse({"show": {"name": "asymmetry"}}, ""))
-    macros = re.findall(r"\{largest_bytes_ratio\}\{(.*)\}", (tmp_path / "macros.tex").read_text())
-    assert macros == ["5.71", "11.4"]
-    page = Markup((tmp_path / "index.html").read_text()).striptags()
-    assert "11.4 times the client's bytes (ML-DSA-65, 20 ms RTT, with intermediate)" in page
-    assert "Covers 24 configurations." in page
+def test_each_figure_of_the_asymmetry_has_its_largest_ratio_as_a_macro(authored):
+    found = (each.get("largest_bytes_ratio") for each in named(authored, "asymmetry", "author").values())
+    assert set(found) == {None, "5.71", "11.4"}
 
 
 def test_failed_handshakes_are_counted_apart_from_their_runs(scratch):
@@ -126,7 +123,8 @@ def test_the_methods_say_how_many_runs_took_turns(scratch, in_turns, text):
             {"turns": turns, "settings": {"interleave": True, "keep_awake": True}} if index < in_turns else {}
         )
         write_run(scratch.results, [1], campaign=campaign, factors={"link": link}, **method)
-    (facts,) = methods.facts(source(scratch, campaign)).values()
+    data = source(scratch, campaign)
+    (facts,) = methods.facts(data, data.rows(RUN_GROUPS)).values()
     assert (facts.get("Turns", "").partition(":")[0] or None) == text
     assert ("The others ran one after another." in facts.get("Turns", "")) == (in_turns == 1)
     assert facts.get("Cores kept awake") == (text and text.removesuffix(" took turns"))

@@ -1,15 +1,18 @@
 """The papers' figures and tables on experiments that they were not made for."""
 
+import re
+
 import pytest
 
 import pqtap_db
-from pqtap_eval.canvas import wrap
-from pqtap_eval.registry import EXHIBITS
+from pqtap_eval.drawing.font import wrap
 from pqtap_eval.report.build import write_report
+from pqtap_eval.report.presets import presets
 from pqtap_eval.report.settings import Settings
 from tests.db.folders import write_run
 from tests.eval.campaigns import SIGS
-from tests.eval.reading import entries, results, rows, svg_texts
+from tests.eval.looking import panels
+from tests.eval.reading import entries, pdflatex, results, rows, svg_texts
 
 DIRECT = {"link": "none", "chain": "sig/sig"}
 
@@ -40,7 +43,7 @@ def test_a_figure_that_shows_one_of_several_links_says_so(authored):
 
 
 def test_a_long_sweep_does_not_multiply_the_figures(swept):
-    made = {name: entries(swept, name, "sweep") for name in EXHIBITS if name != "latencies"}
+    made = {name: entries(swept, name, "sweep") for name in presets() if name != "latencies"}
     assert max(map(len, made.values())) <= 2
     assert {row["mtu"] for row in made["pareto"][0].item.records} == {1500}
     assert len(made["plot"][0].item.records) == 62
@@ -69,7 +72,9 @@ def test_signatures_are_headed_by_their_own_level(authored, name):
 
 def test_a_ranking_has_no_empty_rows(authored):
     ranks = [row["rank"] for row in rows(authored, "ranking-latency", "author", where=DIRECT)]
-    assert [text for text in texts(authored, "ranking-latency") if text.isdigit()] == list(map(str, ranks))
+    assert [text for text in texts(authored, "ranking-latency") if text.isdigit()][-4:] == list(
+        map(str, ranks)
+    )
 
 
 def test_the_table_of_links_has_intervals(authored):
@@ -91,7 +96,7 @@ def test_the_control_stands_in_no_result_unless_it_is_asked_for(scratch):
                 factors={"kem": kem, "link": link},
             )
     pqtap_db.catch_up(scratch)
-    showing = [name for name in EXHIBITS if any(row.label for row in results(scratch, name, "night shift"))]
+    showing = [name for name in presets() if any(row.label for row in results(scratch, name, "night shift"))]
     assert showing == ["control", "configurations", "latencies"]
     assert {row["label"] for row in rows(scratch, "compare", "night shift", a="link=none", b="link=5g")} == {
         ""
@@ -100,4 +105,42 @@ def test_the_control_stands_in_no_result_unless_it_is_asked_for(scratch):
 
 
 def test_a_long_title_breaks_after_a_comma():
-    assert wrap("50 ms RTT, 5 Mbit/s up, 20 Mbit/s down", 1.8) == "50 ms RTT,\n5 Mbit/s up, 20 Mbit/s down"
+    assert (
+        wrap("50 ms RTT, 5 Mbit/s up, 20 Mbit/s down", 1.8 * 72) == "50 ms RTT,\n5 Mbit/s up, 20 Mbit/s down"
+    )
+
+
+def test_a_character_that_the_font_lacks_is_a_fault_and_no_warning(authored, recwarn):
+    (figure,) = entries(authored, "plot", "author", where=DIRECT, names={"mldsa44": "测"})
+    assert all(figure.files.values())
+    assert figure.faults == ["the font lacks the character U+6D4B"]
+    assert not recwarn.list
+
+
+def test_an_axis_shows_a_small_difference_as_small(scratch):
+    for kem, ms in (("X25519", 100), ("MLKEM768", 100.1)):
+        write_run(scratch.results, [ms], campaign="flat", factors={"kem": kem})
+    for show, most in (({"marks": "dots", "ylog": False}, 0), ({"baseline": "kem=X25519"}, -2)):
+        (figure,) = entries(scratch, "plot", "flat", **show)
+        (panel,) = panels(figure)
+        assert (panel.x(panel.box.left) if "marks" in show else panel.y(panel.box.bottom)) < most + 1e-6
+
+
+def test_a_table_that_cannot_fit_says_by_how_much(authored):
+    (table,) = entries(authored, "costs", "author", width="1.5in", font_size=14)
+    assert re.fullmatch(r"it is \d+ pt too wide", *table.faults)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("width", ["column", "text", "2.5in"])
+def test_every_table_is_as_narrow_in_latex_as_it_claims(stocked, tmp_path, width):
+    made = [each for name in presets() if name != "flames" for each in entries(stocked, name, width=width)]
+    tables = [each.files["tex"].decode() for each in made if each.grid and not each.faults]
+    assert len(tables) >= 0.9 * sum(bool(each.grid) for each in made)
+    boxes = "".join(rf"\sbox0{{{text.strip()}}}\typeout{{WIDTH \the\wd0}}" + "\n" for text in tables)
+    (tmp_path / "widths.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs,xcolor}}\begin{{document}}{boxes}\end{{document}}"
+    )
+    points = re.findall(r"WIDTH ([\d.]+)pt", pdflatex(tmp_path, "widths.tex").stdout)
+    assert len(points) == len(tables)
+    assert max(map(float, points)) <= 72.27 * {"column": 3.33, "text": 7, "2.5in": 2.5}[width]

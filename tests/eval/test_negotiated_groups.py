@@ -3,7 +3,6 @@
 import pytest
 
 from pqtap_eval.compare import compare
-from pqtap_eval.drawing.slices import generation
 from pqtap_model.manifest import Usage
 from tests.db.folders import SIDES, complete, failed, write_run
 from tests.eval.reading import entries, parse_csv, results
@@ -42,8 +41,8 @@ def fallen(scratch):
 )
 def test_a_row_is_classed_by_its_group(fallen, name):
     found = [row for row in results(fallen, name, "fallen") if row.kem in ("MLKEM768", "sikep434")]
-    facts = {(row.level("kem"), generation(row, ["kem"]), row.broken) for row in found}
-    assert facts == {(1, "classical", False)}
+    facts = {(row.level("kem"), row.is_classical("kem"), row.broken) for row in found}
+    assert facts == {(1, True, False)}
 
 
 @pytest.mark.parametrize(
@@ -72,7 +71,7 @@ def test_a_fallback_is_not_on_the_post_quantum_front(fallen):
         (row["group_name"], row["classical_fallback"]) for row in written if row["kem"] == "MLKEM768"
     } == {("X25519", "true")}
     (row,) = results(fallen, "configurations", "unfinished")
-    assert (row.level("kem"), generation(row, ["kem"])) == (None, "classical")
+    assert (row.level("kem"), row.is_classical("kem")) == (None, True)
 
 
 def test_only_a_row_that_got_x25519_is_the_baseline(scratch):

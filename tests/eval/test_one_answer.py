@@ -14,9 +14,9 @@ from pqtap.summary import handshakes
 from pqtap.summary.display import Display
 from pqtap_campaign.store import Campaign
 from pqtap_db.campaigns import view_name
+from pqtap_eval.drawing.wording import MINUS, number
 from pqtap_eval.report.build import write_report
 from pqtap_eval.report.settings import Settings
-from pqtap_eval.drawing.wording import MINUS, number
 from pqtap_model.runfolder import slug
 from pqtap_testbed.planning.request import make_plan
 from tests.db.folders import MS, complete, failed, write_run
@@ -124,7 +124,7 @@ def test_the_finding_and_the_default_figure_use_the_clients_clock_under_loss(scr
     measure(scratch.results, make_plan([], {"kem": [A, B], "link": "5g"}, name="radio"))
     write_report(source(scratch).db, ["radio"], tmp_path, Settings.parse({"show": {"name": "plot"}}, ""))
     (percent,) = scratch.column("select percent from cost where campaign = 'radio'")
-    found = re.search(rf"costs {MINUS}([\d.]+) %.*Median client time", (tmp_path / "index.html").read_text())
+    found = re.search(r"Median client time is ([\d.]+) %.* lower", (tmp_path / "index.html").read_text())
     assert -float(found[1]) == pytest.approx(percent, abs=0.05)
     assert {
         float(row["client_ms"]) for row in parse_csv((tmp_path / "campaigns/radio/plot.csv").read_bytes())

@@ -8,7 +8,7 @@ import pqtap_db
 from pqtap_eval.statistics.contrasts import costs
 from pqtap_model.manifest import Turns
 from tests.db.folders import failed, hosts, write_run
-from tests.eval.reading import entries, rows, source
+from tests.eval.reading import entries, rows, said, source
 
 DRIFT = (0, 50, 10, 40, 20, 30)
 
@@ -58,8 +58,8 @@ def test_the_gain_is_taken_round_by_round(drifted):
 def test_overheads_are_taken_round_by_round(scratch):
     for kem, times in (("X25519", 1), ("MLKEM512", 1.1)):
         drifting(scratch, "overheads", 10 * times, [times * extra for extra in DRIFT], kem=kem)
-    (table,) = entries(scratch, "algorithms", "overheads")
-    assert "0 clearly faster, 1 clearly slower, 0 neither" in table.item.finding.text
+    (finding,) = said(scratch, "overheads")
+    assert "10.0 % (10.0 to 10.0) higher with “ML-KEM-512”" in finding
 
 
 def test_the_rounds_of_two_campaigns_are_not_paired(scratch):

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from pqtap_eval.drawing.wording import MINUS, number
 from tests.eval.reading import svg_texts, tree, typeset
 
 pytestmark = pytest.mark.heavy
 
 MANUAL = (Path(__file__).parents[2] / "docs/figures.md").read_text()
-REPORT_FILE, PAPER = (re.search(rf"```{kind}\n(.*?)```", MANUAL, re.DOTALL)[1] for kind in ("toml", "latex"))
+EXPERIMENT, REPORT_FILE, PAPER = re.findall(r"```(?:toml|latex)\n(.*?)```", MANUAL, re.DOTALL)[:3]
 
 
 def report(pqtap, db, folder, text, out="pqtap"):
@@ -21,18 +22,23 @@ def report(pqtap, db, folder, text, out="pqtap"):
     return tree(folder / out)
 
 
-def test_a_short_report_file_gives_a_two_column_figure_and_a_sentence(authored, pqtap, tmp_path):
-    assert len(REPORT_FILE.splitlines()) < 20
-    files = report(pqtap, authored, tmp_path, REPORT_FILE)
-    assert files == report(pqtap, authored, tmp_path, REPORT_FILE, "again")
-    assert re.search(rb"/MediaBox \[ 0 0 504 ", files["campaigns/author/plot.pdf"])
+def test_a_short_report_file_gives_a_two_column_paper_of_real_scenarios(pqtap, tmp_path):
+    assert len(REPORT_FILE.splitlines()) < 30
+    (tmp_path / "migration.toml").write_text(EXPERIMENT)
+    pqtap("run", tmp_path / "migration.toml", "--name", "migration")
+    files = report(pqtap, pqtap, tmp_path, REPORT_FILE)
+    assert files == report(pqtap, pqtap, tmp_path, REPORT_FILE, "again")
+    assert re.search(rb"/MediaBox \[ 0 0 504 ", files["campaigns/migration/loss.pdf"])
+    assert {"today", "ML-DSA"} <= set(svg_texts(files["campaigns/migration/cdf.svg"]))
 
     (tmp_path / "paper.tex").write_text(PAPER)
-    text = " ".join(typeset(tmp_path, "paper").split())
-    assert "the handshake takes 90.9 % (90.9 to 90.9) more time." in text  # 42 ms against 22
-    assert "Figure 1: An intermediate costs ML-DSA-65 a round trip." in text
-    assert "Metro" in text
-    assert "ML-DSA-65 (ours)" in svg_texts(files["campaigns/author/plot.svg"])
+    text = " ".join(typeset(tmp_path, "paper").split()).replace(MINUS, "-")
+    (row,) = pqtap.sql("""
+        select percent, ttlb_p99_ms from cost join latency using (pool)
+        where cost.label = 'ML-DSA' and cost.link = 'delay 15ms loss 3%'""")
+    percent, way = re.search(r"ML-DSA takes (-?[\d.]+) % .*? (more|less) time", text).groups()
+    assert float(percent) * (-1 if way == "less" else 1) == pytest.approx(row["percent"], abs=0.05)
+    assert f"is {number(row['ttlb_p99_ms'])} ms" in text
     assert "Overfull" not in (tmp_path / "paper.log").read_text(errors="replace")
 
 

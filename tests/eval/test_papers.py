@@ -5,7 +5,7 @@ import statistics
 
 import pytest
 
-from pqtap_eval import papers
+from pqtap_eval.report.computed import papers
 from pqtap_eval.results.measured import Measured
 from pqtap_model.catalogue import lookup
 from pqtap_model.intervals import Estimate
@@ -13,13 +13,13 @@ from pqtap_model.link import Link
 from pqtap_model.paths import asset
 from pqtap_testbed.planning.request import make_plan
 from tests.db.folders import MS, complete, failed, write_run
-from tests.eval.reading import entries, faults, parse_csv, rows, svg_texts
+from tests.eval.reading import entries, parse_csv, rows, svg_texts
 
-PAPERS = [papers.SOSNOWSKI, papers.PAQUIN, papers.MONTENEGRO, papers.TASOPOULOS]
+PAPERS = papers.PAPERS
 
 
 def published(paper):
-    lines = asset(f"eval/pqtap_eval/published/{paper.file}").read_text().splitlines()
+    lines = asset(f"eval/pqtap_eval/report/computed/published/{paper.file}").read_text().splitlines()
     return list(csv.DictReader(line for line in lines if line[0] != "#"))
 
 
@@ -31,7 +31,7 @@ def connect(db, campaign, client_ms, tls_bytes=700, others=(), round=1, **factor
     write_run(db.results, [*made, *others], campaign=campaign, factors={"sig": "ed25519"} | factors, **timed)
 
 
-@pytest.mark.parametrize("paper", PAPERS, ids=lambda paper: paper.file)
+@pytest.mark.parametrize("paper", PAPERS.values(), ids=lambda paper: paper.file)
 def test_a_papers_file_is_spelled_as_the_views_are(paper):
     lines = published(paper)
     assert len({(line["kem"], line["sig"], line.get("link"), line.get("auth")) for line in lines}) == len(
@@ -45,22 +45,22 @@ def test_a_papers_file_is_spelled_as_the_views_are(paper):
 @pytest.mark.parametrize(
     ("paper", "experiments", "count"),
     [
-        (papers.PAQUIN, ["paquin", "paquin-sig"], 6 * 32),
-        (papers.MONTENEGRO, ["montenegro-delay", "montenegro-loss", "montenegro-mutual"], 9 * 13),
-        (papers.MONTENEGRO, ["montenegro-hqc"], 14),
-        (papers.TASOPOULOS, ["tasopoulos"], 22),
+        (PAPERS["paquin"], ["paquin", "paquin-sig"], 6 * 32),
+        (PAPERS["montenegro"], ["montenegro-delay", "montenegro-loss", "montenegro-mutual"], 9 * 13),
+        (PAPERS["montenegro"], ["montenegro-hqc"], 14),
+        (PAPERS["tasopoulos"], ["tasopoulos"], 22),
     ],
 )
 def test_every_configuration_of_a_papers_experiment_has_its_published_line(paper, experiments, count):
     planned = [
         Measured(
             dimensions=entry.factors,
-            estimates={paper.main: Estimate(1)},
-            **dict.fromkeys(("pool", "conditions", "replicates", "outcomes", "position", "started_at")),
+            estimates={paper.measures[0]: Estimate(1)},
+            **dict.fromkeys(("pool", "conditions", "replicates", "outcomes", "started_at")),
         )
         for entry in make_plan(experiments, {}).entries
     ]
-    found = paper.repeating(planned)
+    found = list(filter(None, map(paper.beside, planned)))
     assert len(found) == sum(not row.number("page_bytes") for row in planned)
     assert len({row.key(["kem", "sig", "link", "auth"]) for row in found}) == count
 
@@ -80,7 +80,7 @@ def test_montenegros_rates_leave_out_the_wait_for_the_close(scratch):
     first = parse_csv(table.files["csv"])[0]
     assert float(first["published_connections_per_s"]) == pytest.approx(259 / 11, rel=1e-3)
     assert float(first["ratio"]) == pytest.approx(25 / (259 / 11), rel=1e-3)
-    assert faults(figure) == []
+    assert figure.faults == []
 
 
 def test_a_run_with_a_timeout_is_not_rated_by_its_survivors(scratch):
@@ -97,7 +97,7 @@ def test_the_volume_is_of_tls_bytes(scratch):
     for kem, size in {"X25519": 930, "MLKEM512": 1440}.items():
         connect(scratch, "volume", 1, size, kem=kem)
     (figure,) = entries(scratch, "volume", "volume")
-    assert {"1.23", "1.74"} <= set(svg_texts(figure.files["svg"]))
+    assert {"1,230", "1,740"} <= set(svg_texts(figure.files["svg"]))
 
 
 def test_a_levels_cost_is_that_of_its_best_pairs(scratch):
@@ -129,7 +129,7 @@ def test_paquins_curves_are_drawn_beside_ours(scratch):
     drawn = parse_csv(figure.files["csv"])
     frodo = {row["link_loss_percent"]: row["published_client_ms"] for row in drawn if "frodo" in row["kem"]}
     assert {float(loss): float(ms) for loss, ms in frodo.items()} == {0: 65.9, 3: 65.9, 10: 148.4}
-    assert faults(figure) == []
+    assert figure.faults == []
 
 
 @pytest.mark.heavy

@@ -3,40 +3,15 @@
 import itertools
 import re
 
+import numpy as np
 import pytest
 
-from pqtap_eval.canvas import styled
-from pqtap_eval.look import drawn
 from pqtap_eval.report.settings import Settings
 from pqtap_model.errors import UsageError
 from tests.db.folders import complete, failed, write_run
 from tests.eval.campaigns import CHAINS, LINKS, SIGS, authors_ms
-from tests.eval.reading import entries, faults, parse_csv, svg_texts
-
-
-def figure_of(entry):
-    with styled(entry.look.font_size):
-        return drawn(entry.item, entry.look)[0]
-
-
-def legend(figure):
-    return [text.get_text() for key in figure.legends for text in key.get_texts()]
-
-
-def bars(entry):
-    """Each bar's end as a reader finds it: by its panel's title, the nearest tick, and its colour's name."""
-    figure, turned = figure_of(entry), entry.item.turned
-    colours = [patch.get_facecolor() for key in figure.legends for patch in key.legend_handles]
-    names = dict(zip(colours, legend(figure), strict=True))
-    found = {}
-    for axes in figure.axes:
-        ticks = axes.get_yticklabels() if turned else figure.axes[-1].get_xticklabels()
-        for bar in axes.patches:
-            tick = ticks[round(bar.get_center()[int(turned)])].get_text()
-            place = axes.get_title("left"), tick, names.get(bar.get_facecolor(), "")
-            end = bar.get_x() + bar.get_width() if turned else bar.get_y() + bar.get_height()
-            found[tuple(" ".join(text.split()) for text in place)] = end
-    return found
+from tests.eval.looking import bars, lines, panels, whiskers
+from tests.eval.reading import entries, parse_csv, svg_texts
 
 
 def everywhere():
@@ -51,7 +26,7 @@ def test_the_default_figure_shows_all_24_configurations(authored):
             for sig, chain, link in everywhere()
         }
     )
-    assert faults(figure) == []
+    assert figure.faults == []
     assert "Each panel has a scale of its own." in figure.caption
 
 
@@ -66,8 +41,7 @@ def test_the_data_file_keeps_pqtaps_spelling_and_has_the_views_intervals(authore
 
 def test_each_bar_carries_its_interval(authored):
     (figure,) = entries(authored, "plot", "author", where={"link": "delay 10ms", "chain": "sig/sig"})
-    (axes,) = figure_of(figure).axes
-    limits = [(low[1], high[1]) for lines in axes.collections for low, high in lines.get_segments()]
+    (limits,) = map(whiskers, panels(figure))
     medians = sorted(authors_ms(sig, "sig/sig", "delay 10ms") for sig in SIGS)
     assert sorted(limits) == [pytest.approx((0.95 * ms, 1.05 * ms)) for ms in medians]
 
@@ -129,9 +103,8 @@ def test_survivors_get_no_relative_value_and_rows_without_a_baseline_are_counted
 
 def test_a_sweep_of_a_number_is_a_line_for_each_series(swept):
     (entry,) = entries(swept, "plot", "sweep", y="server_bytes")
-    figure = figure_of(entry)
-    lines = dict(zip(legend(figure), figure.axes[0].lines, strict=True))
-    assert lines["ML-KEM-768"].get_xydata().tolist() == [[mtu, 2 * mtu] for mtu in range(600, 1501, 30)]
+    drawn = lines(entry, *panels(entry))["ML-KEM-768"]
+    assert drawn == pytest.approx(np.array([[mtu, 2 * mtu] for mtu in range(600, 1501, 30)]))
     assert {"MTU (bytes)", "Server bytes"} <= set(svg_texts(entry.files["svg"]))
 
 
@@ -139,8 +112,9 @@ def test_a_nearly_level_line_keeps_clear_of_the_edge(scratch):
     for window in (2, 4, 10, 30):
         write_run(scratch.results, [200 + 1 / window], campaign="level", factors={"initcwnd": window})
     (entry,) = entries(scratch, "plot", "level")
-    bottom, top = figure_of(entry).axes[0].get_ylim()
-    assert bottom == 0 < 210 < top
+    (panel,) = panels(entry)
+    assert panel.y(panel.box.bottom) == pytest.approx(0, abs=1e-6)
+    assert panel.y(panel.box.top) > 210
 
 
 def test_a_number_of_the_link_can_be_the_axis_and_the_rest_of_it_stays_apart(scratch):
@@ -148,11 +122,7 @@ def test_a_number_of_the_link_can_be_the_axis_and_the_rest_of_it_stays_apart(scr
         link = f"delay {delay}ms" + " loss 1%" * loss
         write_run(scratch.results, [2 * delay + loss], campaign="rtts", factors={"link": link})
     (entry,) = entries(scratch, "plot", "rtts", x="rtt", y="total")
-    figure = figure_of(entry)
-    assert {
-        name: line.get_xydata().tolist()
-        for name, line in zip(legend(figure), figure.axes[0].lines, strict=True)
-    } == {
+    assert {name: line.round(6).tolist() for name, line in lines(entry, *panels(entry)).items()} == {
         "no other impairment": [[10, 10], [20, 20], [80, 80]],
         "1% loss": [[10, 11], [20, 21], [80, 81]],
     }
@@ -176,18 +146,6 @@ def test_by_default_each_factor_is_in_some_figure_however_many_vary(scratch):
     assert {name for figure in figures for name in figure.item.part.differing} == matrix.keys()
 
 
-@pytest.mark.parametrize(("others", "said"), [("", True), ("the rest", False)])
-def test_a_label_that_singles_out_a_row_is_printed_with_it(scratch, others, said):
-    for sig, label in (("rsa:2048", others), ("mldsa65", others), ("mldsa44", "Merkle Tree Certificate")):
-        write_run(scratch.results, [1], campaign="singled", label=label, factors={"sig": sig})
-    (figure,) = entries(scratch, "plot", "singled")
-    assert {tick for _, tick, _ in bars(figure)} == {
-        "RSA-2048",
-        "ML-DSA-65",
-        "ML-DSA-44" + ", Merkle Tree Certificate" * said,
-    }
-
-
 def test_a_table_has_series_across_and_an_interval_for_each_value(authored):
     (table,) = entries(authored, "table", "author", x="sig", series="chain", where={"link": "delay 10ms"})
     assert table.grid.groups == [("", 1), ("no intermediate", 2), ("with intermediate", 2)]
@@ -207,17 +165,19 @@ def test_a_table_takes_several_measures(authored):
 def test_an_author_sets_caption_labels_limits_scale_and_font(authored):
     asked = {"caption": "Ours.", "xlabel": "Scheme", "ylabel": "Time", "ylim": [0.2, 200], "ylog": True}
     (entry,) = entries(authored, "plot", "author", font_size="9pt", width="12cm", **asked)
-    figure = figure_of(entry)
-    assert {(axes.get_yscale(), axes.get_ylim()) for axes in figure.axes} == {("log", (0.2, 200))}
-    assert (figure.get_supxlabel(), figure.get_supylabel(), entry.caption) == ("Scheme", "Time", "Ours.")
-    assert figure.get_figwidth() == pytest.approx(12 / 2.54)
-    assert set(re.findall(rb"font-size: (\w+)", entry.files["svg"])) == {b"9px"}
+    for panel in panels(entry):
+        assert (panel.y(panel.box.bottom), panel.y(panel.box.top)) == pytest.approx((0.2, 200))
+    assert {"Scheme", "Time"} <= set(svg_texts(entry.files["svg"]))
+    assert entry.caption == "Ours."
+    size = rb'width="([\d.]+)pt".*viewBox="0 0 ([\d.]+).*font-size="(\d+)"'
+    width, view, font = map(float, re.search(size, entry.files["svg"]).groups())
+    assert (width, font * width / view) == pytest.approx((72 * 12 / 2.54, 9), abs=0.01)
     assert entry.faults == []
 
 
 def test_limits_that_hide_a_value_are_a_fault(authored):
     (figure,) = entries(authored, "plot", "author", ylim=[0, 30])
-    assert faults(figure) == ["the limits of y cut off marks"]
+    assert figure.faults == ["the limits of y cut off marks"]
 
 
 @pytest.mark.parametrize(
@@ -226,19 +186,19 @@ def test_limits_that_hide_a_value_are_a_fault(authored):
         ({"xlog": True}, "x axis has names.*Remove xlim and xlog"),
         ({"ylog": True, "ylim": [0, 9]}, "cannot reach zero"),
         ({"ylog": True, "baseline": "sig=mldsa65"}, "zero or less. Remove ylog"),
-        ({"y": ["total", "bytes"]}, "A plot has one y"),
+        ({"y": "bytes", "marks": "cdf"}, "shows single handshakes. Give y a median time"),
     ],
 )
 def test_what_cannot_be_drawn_is_refused(authored, show, message):
     with pytest.raises(UsageError, match=message):
-        faults(entries(authored, "plot", "author", **show)[0])
+        all(entries(authored, "plot", "author", **show)[0].files)
 
 
 @pytest.mark.parametrize(
     ("show", "message"),
     [
         ({"x": "chian"}, "Did you mean chain"),
-        ({"x": "campaign"}, 'use name = "compare"'),
+        ({"marks": "cfd"}, "There are no marks 'cfd'.*cdf"),
         ({"y": "totl"}, "Did you mean total"),
         ({"x": "rtt", "panels": "link"}, "link is in x, series or panels twice"),
         ({"relative": "ratio"}, "needs a baseline"),

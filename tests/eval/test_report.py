@@ -5,11 +5,11 @@ import xml.etree.ElementTree as ElementTree
 import pytest
 
 from pqtap_db import catch_up
-from pqtap_eval.report.quicklook import overview
-from pqtap_eval.report.build import write_report
-from pqtap_eval.report.settings import Settings
 from pqtap_eval.drawing.latex import latex_text
 from pqtap_eval.drawing.wording import number
+from pqtap_eval.report.build import write_report
+from pqtap_eval.report.quicklook import overview
+from pqtap_eval.report.settings import Settings
 from pqtap_model.errors import UsageError
 from pqtap_model.manifest import Check
 from pqtap_model.runfolder import slug

@@ -3,6 +3,7 @@
 import pqtap_db
 from pqtap_model.manifest import GENERIC_CURVE_CODE, Headroom
 from tests.db.folders import complete, write_run
+from tests.eval.looking import panels
 from tests.eval.reading import entries
 
 
@@ -18,7 +19,8 @@ def test_the_step_is_where_the_headroom_ends(scratch):
     pqtap_db.catch_up(scratch)
     (figure,) = entries(scratch, "size", "sized")
     assert [row["step_bytes"] for row in figure.item.records] == [13_000, 13_000, None]
-    assert "a second round trip begins at 13.0 kB" in figure.item.finding.text
+    (panel,) = panels(figure)
+    assert {round(panel.x(x)) for _, ((x, _), _) in panel.shapes(lambda pen: pen.dotted)} == {13_000}
     assert "a model of size, not of computing" in figure.caption
     assert figure.files["pdf"]
     assert not figure.faults

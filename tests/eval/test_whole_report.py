@@ -7,17 +7,16 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import pqtap_db
-from pqtap_eval.exhibit import Plot
-from pqtap_eval.registry import EXHIBITS
 from pqtap_eval.report.build import plan, write_report
-from pqtap_eval.results.result import KEY
+from pqtap_eval.report.presets import presets
 from pqtap_eval.report.settings import Settings
+from pqtap_eval.results.result import KEY
 from pqtap_model.paths import asset
 from pqtap_model.runfolder import find, slug
 from pqtap_model.spreadsheet import spell
 from tests.db.folders import write_run
 from tests.eval.campaigns import HOSTILE, everything
-from tests.eval.reading import entries, faults, parse_csv, pdflatex, source, tree, typeset
+from tests.eval.reading import entries, parse_csv, pdflatex, source, tree, typeset
 
 pytestmark = pytest.mark.heavy
 
@@ -45,7 +44,7 @@ def test_each_figures_csv_equals_the_views(stocked, report):
     views |= {"capacity": "capacity", "load": "load", "primitive-rates": "speed"}
     checked = set()
     for figure in report.rglob("*.pdf"):
-        name = max((name for name in EXHIBITS if figure.stem.startswith(name)), key=len)
+        name = max((name for name in presets() if figure.stem.startswith(name)), key=len)
         view = "capacity_steps" if figure.stem == "load-steps" else views.get(name, "latency")
         for row in parse_csv(figure.with_suffix(".csv").read_bytes()):
             key = "run" if "run" in row else "pool"
@@ -61,7 +60,7 @@ def test_each_figures_csv_equals_the_views(stocked, report):
                     checked |= {name} if column not in KEY else set()
                 else:
                     assert row[column] == spell(values[column]), (figure, column)
-    assert checked >= {name for name in EXHIBITS if entries(stocked, name)[0].kind == "plot"}
+    assert checked >= {name for name in presets() if entries(stocked, name)[0].kind == "plot"}
 
 
 def derived(db, stored, measure):
@@ -172,12 +171,10 @@ def layout_faults(db):
     """Of each exhibit's smallest and largest figure."""
     found = {}
     for section in plan(
-        source(db), Settings.parse({"show": [{"name": n} for n in EXHIBITS if n != "flames"]}, "")
+        source(db), Settings.parse({"show": [{"name": n} for n in presets() if n != "flames"]}, "")
     ):
-        plots = sorted(
-            (e for e in section.entries if isinstance(e.item, Plot)), key=lambda e: len(e.item.part.rows)
-        )
-        found |= {key: faults(e) for key, e in {e.key: e for e in plots[:1] + plots[-1:]}.items()}
+        plots = sorted((e for e in section.entries if e.kind == "plot"), key=lambda e: len(e.item.part.rows))
+        found |= {key: e.faults for key, e in {e.key: e for e in plots[:1] + plots[-1:]}.items()}
     assert len(found) > 20
     return {key: problems for key, problems in found.items() if problems}
 
@@ -187,7 +184,7 @@ def test_no_label_overlaps_or_is_cut_off_with_2_configurations(stocked):
 
 
 def test_no_label_overlaps_or_is_cut_off_with_47_configurations(tmp_path):
-    with asset("eval/pqtap_eval/published/sosnowski-2023.csv").open() as lines:
+    with asset("eval/pqtap_eval/report/computed/published/sosnowski-2023.csv").open() as lines:
         published = csv.DictReader(line for line in lines if line[0] != "#")
         pairs = [(row["kem"], row["sig"]) for row in published if row["link"] == "none"]
     pairs.append(("sikep434", "rsa:2048"))

@@ -136,14 +136,14 @@ class Chart:
 
     def amended(self, places: Axis, values: Axis) -> "Chart":
         """With what a report file asks of its axes. Their defaults ask for nothing."""
-        if not self.is_numeric and (places.limits or places.log is True):
+        if not self.is_numeric and (places.limits or places.log):
             raise UsageError(
                 f"Its {places.key} axis has names, not numbers.",
                 f"Remove {places.key}lim and {places.key}log.",
             )
 
         def merged(own: Axis, asked: Axis) -> Axis:
-            log = own.log if asked.log == "if wide" else asked.log
+            log = own.log if asked.log is None else asked.log
             return replace(own, title=asked.title or own.title, log=log, limits=asked.limits, key=asked.key)
 
         return replace(self, facets=[Facet(merged(a, values), merged(b, places)) for a, b in self.facets])

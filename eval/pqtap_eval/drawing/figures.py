@@ -37,6 +37,7 @@ from pqtap_model.errors import UsageError
 from pqtap_model.intervals import Estimate
 
 _RANGES = ((1, 99), (5, 95), (25, 75))
+_OF_RUNS = ("min", "max", "q1", "q3")
 _MOST_FIGURES = 8
 
 _Shown = Sequence[tuple[Group, Mapping[str, Quantity]]]
@@ -133,7 +134,7 @@ class _Figure:
 
     @cached_property
     def _x(self) -> Dimensions:
-        """A fallback is named even if all rows fell back. A scatter plot's points are not named by a sweep."""
+        """A fallback is named even if all rows fell back. A sweep names no point of a scatter plot."""
         x = self.layout.x or ()
         if self._marks is Marks.POINTS:
             return tuple(
@@ -179,7 +180,7 @@ class _Figure:
             parts=[row[measure].finite or 0 for measure in map(self._measure, spec.parts) if measure],
             is_echo=is_echo,
             is_joined=bool(spec.joins and row.dimensions.get(spec.joins)),
-            guide=guides and row[guides].value,
+            guide=row[guides].value if guides else None,
         )
 
     def _points(self, row: Result, shown: Quantity, point: Point) -> Iterator[tuple[Result, Point, Record]]:
@@ -198,31 +199,22 @@ class _Figure:
             )
         if self._marks.are_cumulative:
             for ms, share in self.data.distribution(row, measure):
-                level = 100 * (share if self._marks is Marks.CDF else 1 - share)
-                if level and math.isfinite(ms):
-                    record = {"measure": measure.name, "ms": ms, "share": share, "share_above": 1 - share}
-                    yield row, point._replace(value=Estimate(level), place=ms), record
-        elif measure.clock:
-            percents = sorted(each for ends in _RANGES for each in ends)
-            found = dict(zip(percents, self.data.percentiles(row, measure, percents), strict=True)) | {
-                50: row[measure]
-            }
-            ends = [
-                math.nan if (ms := found[each].value) is None else ms for pair in _RANGES for each in pair
-            ]
-            spread = {f"p{percent}_ms": found[percent].value for percent in sorted(found)}
-            yield (
-                row,
-                point._replace(value=Estimate(row[measure].value), parts=ends),
-                {"measure": measure.name, **spread},
-            )
+                if (level := 100 * (share if self._marks is Marks.CDF else 1 - share)) and math.isfinite(ms):
+                    shares: Record = {"measure": measure.name, "ms": ms, "share": share}
+                    yield row, point._replace(value=Estimate(level), place=ms), shares
+            return
+        own: Record
+        if measure.clock:
+            percents = [each for ends in _RANGES for each in ends]
+            ends = [each.value for each in self.data.percentiles(row, measure, percents)]
+            spread = sorted([*zip(percents, ends, strict=True), (50, row[measure].value)])
+            own = {"measure": measure.name, **{f"p{percent}_ms": ms for percent, ms in spread}}
         else:
             ends = np.percentile(row.of_runs(measure) or [math.nan], [0, 100, 25, 75]).tolist()
-            names = (
-                f"{measure.column.removeprefix('handshakes_')}_{end}" for end in ("min", "max", "q1", "q3")
-            )
+            names = (f"{measure.column.removeprefix('handshakes_')}_{end}" for end in _OF_RUNS)
             own = {**dict(zip(names, ends, strict=True)), **shown.data(row)}
-            yield row, point._replace(value=Estimate(row[measure].value), parts=ends), own
+        parts = [math.nan if each is None else each for each in ends]
+        yield row, point._replace(value=Estimate(row[measure].value), parts=parts), own
 
     def _part_names(self, points: Sequence[Point]) -> list[str]:
         if self._marks is not Marks.BOXES:
@@ -241,38 +233,25 @@ class _Figure:
     def _facet(self, shown: tuple[Group, Mapping[str, Quantity]]) -> Facet:
         spec, first = self.spec, next(iter(shown[1].values()))
         title = shown[0].under.format(time=fitting(self.part.rows).noun) or first.label
-        x, y = ("if wide" if axis in spec.log else False for axis in "xy")
+        x, y = (None if axis in spec.log else False for axis in "xy")
         if self._marks.are_cumulative:
-            time = Axis(f"{first.measure and first.measure.noun} (ms)", "if wide")
+            time = Axis(f"{first.measure and first.measure.noun} (ms)", None)
             if self._marks is Marks.CDF:
                 return Facet(Axis("Handshakes done (%)", includes=(0, 100)), time)
             return Facet(Axis("Handshakes that take longer (%)", log=True), time)
+        if self._marks is Marks.HEAT:
+            across = self.layout.placed[-1]
+            return Facet(Axis(self.part.names.axis(across) * is_numeric(self.part, (across,))))
         around = first.around or self._around(spec.origin)
         values = Axis(title, y, includes=around or (0,), origin=next(iter(around), None))
-        if self._marks is Marks.HEAT:
-            return Facet(
-                Axis(
-                    self.part.names.axis(name)
-                    if is_numeric(self.part, (name := self.layout.placed[-1],))
-                    else ""
-                )
-            )
         if against := self._measure(spec.against):
             return Facet(values, Axis(against.label, x))
         if not self._is_scaled:
             return Facet(values)
-        places = [row.number(self.layout.placed[0]) or 0 for row in self.part.rows]
-        is_wide = x or min(places) > 0 and max(places) > 50 * min(places)
+        places = [row.number(name := self.layout.placed[0]) or 0 for row in self.part.rows]
+        x = None if 0 < 50 * min(places) < max(places) else x
         is_whole = all(isinstance(each, int) for each in places)
-        return Facet(
-            values,
-            Axis(
-                self.part.names.axis(self.layout.placed[0]),
-                is_wide and "if wide",
-                includes=(),
-                whole=is_whole,
-            ),
-        )
+        return Facet(values, Axis(self.part.names.axis(name), x, includes=(), whole=is_whole))
 
     def _around(self, origin: float | None) -> tuple[float, ...]:
         """A difference of times is shown beside what counts as none."""

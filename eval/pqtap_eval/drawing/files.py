@@ -21,7 +21,6 @@ from matplotlib.transforms import Affine2D, Bbox
 from pqtap_eval.drawing import font
 from pqtap_eval.drawing.sheet import INK, Pen, Sheet
 
-_SETTINGS = {"pdf.fonttype": 42, "text.hinting": "no_hinting"}  # Publishers refuse fonts of Type 3.
 _DOTS = (1.2, 1.4)
 
 
@@ -59,7 +58,8 @@ def picture(sheet: Sheet, format: Literal["pdf", "png"]) -> bytes:
     buffer = io.BytesIO()
     with matplotlib.rc_context():
         matplotlib.rcdefaults()
-        matplotlib.rcParams.update(_SETTINGS)
+        matplotlib.rc("pdf", fonttype=42)  # Publishers refuse fonts of Type 3.
+        matplotlib.rc("text", hinting="no_hinting")
         figure = Figure((sheet.width * sheet.zoom / 72, sheet.height * sheet.zoom / 72))
         figure.add_artist(_Painter(sheet))
         figure.savefig(

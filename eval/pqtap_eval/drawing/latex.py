@@ -95,37 +95,26 @@ class Tabular(NamedTuple):
 
 
 def tabular(grid: Grid, size: Size, caption: str) -> Tabular:
-    """If it does not fit, its texts break into lines. Then its columns go on in blocks, one below the other."""
+    """If it does not fit, its texts break into lines. Then its columns go on in further blocks."""
     widening = _WIDENING.get(max(5, int(size.points)), 1.01)
     room = size.fitting(widening * _width(grid)) / widening
     broken = [_broken(grid, most) for most in (room, room / 2, room / 3, room / 4)]
     fitting = ([each] for each in (grid, *broken) if _width(each) <= room)
     blocks = next(fitting, None) or list(_blocks(broken[-2], room))
+    zoom, is_long = size.points / font.POINTS, len(grid.lines) > ROWS_ON_A_PAGE
     text = _TABLE.render(
         blocks=blocks,
         legend=list(zip(grid.legend, PARTS, strict=False)),
         caption=caption,
-        long=(is_long := len(grid.lines) > ROWS_ON_A_PAGE),
+        long=is_long,
         points=size.points,
-        sizes={
-            name: f"{each * size.points / font.POINTS:.2f}pt"
-            for name, each in {"gap": _GAP / 2, "room": _width(blocks[0])}.items()
-        },
-        bar=_BAR * size.points / font.POINTS,
+        sizes={"gap": f"{zoom * _GAP / 2:.2f}pt", "room": f"{zoom * _width(blocks[0]):.2f}pt"},
+        bar=zoom * _BAR,
     )
-    excess = (max(map(_width, blocks)) - room) * widening * size.points / font.POINTS
-    lacking = re.findall(
-        r"\((U\+\w+)\)",
-        latex_text(
-            " ".join(each for line in (grid.headings, *grid.lines) for each in line if isinstance(each, str))
-        ),
-    )
-    faults = [f"it is {math.ceil(excess)} pt too wide"] * (excess > 0)
-    return Tabular(
-        text,
-        is_long,
-        faults + [f"LaTeX's basic fonts lack the character {each}" for each in dict.fromkeys(lacking)],
-    )
+    excess = (max(map(_width, blocks)) - room) * widening * zoom
+    lacking = dict.fromkeys(re.findall(r"\((U\+\w+)\)", text))
+    faults = [f"LaTeX's basic fonts lack the character {each}" for each in lacking]
+    return Tabular(text, is_long, [f"it is {math.ceil(excess)} pt too wide"] * (excess > 0) + faults)
 
 
 def _cell_width(cell: object) -> float:
@@ -171,7 +160,7 @@ def _broken(grid: Grid, most: float) -> Grid:
 
 
 def _blocks(grid: Grid, room: float) -> Iterator[Grid]:
-    """Each begins with the columns that name the lines. A group, or a value with its interval, stays whole."""
+    """Each begins with the columns that name the lines. A group, or a value and its interval, is whole."""
     names = [name for name, count in grid.groups for _ in range(count)]
 
     def part(places: Sequence[int]) -> Grid:

@@ -133,7 +133,7 @@ class Panel:
             self._beyond(place, each, 12 * turn)
 
     def _beyond(self, place: float, point: Point, inset: float) -> None:
-        """At the edge: an arrowhead for a timeout, hollow if only the interval has one; a cross for no value."""
+        """At the edge: an arrowhead for a timeout, hollow if only in the interval; a cross for no value."""
         colour, lies, (x, y) = self.style(point).colour, self.chart.marks.lie, self.at(place, math.inf)
         if math.inf in (*point.value, *point.parts):
             pen = Pen(colour, colour if point.value.value == math.inf else PAPER)

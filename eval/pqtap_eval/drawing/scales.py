@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from itertools import pairwise
 
 from matplotlib.ticker import MaxNLocator
 
@@ -20,7 +20,8 @@ class Axis:
     """What is asked of one."""
 
     title: str = ""
-    log: bool | Literal["if wide"] = False
+    log: bool | None = False
+    """None: if its values range widely."""
     limits: tuple[float, float] | None = None
     includes: tuple[float, ...] = (0,)
     """A linear one spans these too, so that noise looks as small as it is."""
@@ -35,13 +36,13 @@ class Axis:
         """For these values."""
         values = [each for each in given if each is not None and math.isfinite(each)]
         low, high = min(values, default=1), max(values, default=1)
-        if self.log is True and low <= 0:
+        if self.log and low <= 0:
             raise UsageError(
                 "A logarithmic axis cannot show its values of zero or less.", f"Remove {self.key}log."
             )
-        is_log = self.log is True or bool(self.log and 0 < _WIDE * low <= high)
+        is_log = 0 < _WIDE * low <= high if self.log is None else self.log
         if self.limits:
-            if self.log is True and self.limits[0] <= 0:
+            if self.log and self.limits[0] <= 0:
                 raise UsageError(
                     "A logarithmic axis cannot reach zero.",
                     f"Raise {self.key}lim, or set {self.key}log = false.",
@@ -82,7 +83,7 @@ class Span:
             labels = {tick: _label(tick) for tick in self._round_numbers(most)}
             places = sorted(length * self.share(tick) for tick in labels)
             needed = font.widest(labels.values()) + 6 if across else font.LINE
-            if all(right - left >= needed for left, right in zip(places, places[1:], strict=False)):
+            if all(right - left >= needed for left, right in pairwise(places)):
                 break
         return labels
 

@@ -113,7 +113,7 @@ class Slice(Generic[R_co]):
         return self.keeping(filter(wanted, self.rows))
 
     def split(self, varying: Sequence[str], extra: Sequence[str] = ()) -> list["Slice[R_co]"]:
-        """Of one campaign's rows: slices in which only `varying` differs, of all dimensions and the `extra` ones."""
+        """Slices in which only `varying` differs, of a campaign's dimensions and the `extra` ones."""
         fixed = [name for name in (*DIMENSIONS[1:], *extra) if name not in varying]
         parts = replace(self, varying=(*varying, *fixed)).divided(fixed)
         return [replace(part, varying=tuple(varying)) for part in parts]
@@ -211,7 +211,7 @@ def _labels(names: Names, rows: Sequence[Result], dimensions: Sequence[str]) -> 
             row = row.having(certificates_name=host)
         return names.words(row, said) if said else ""
 
-    found = {key: brief(row) for key, row in heads.items()}
+    found: dict[tuple[object, ...], str] = {key: brief(row) for key, row in heads.items()}
     counts = Counter(found.values())
     for key, row in heads.items() if dimensions else ():
         if counts[found[key]] > 1 or not found[key]:

@@ -42,7 +42,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
 class Spec(BaseModel):
-    """docs/architecture.md describes the keys."""
+    """The roles, `y`, `baseline` and `relative` are those of docs/figures.md."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -72,7 +72,7 @@ class Spec(BaseModel):
     origin: float | None = None
     """The value that means no difference."""
     stub: str | None = None
-    """The heading of one column that names a table's lines; empty for none. By default each factor has one."""
+    """The heading of the column that names a table's lines; empty for none. By default a factor has one."""
 
     @property
     def layout(self) -> Layout:

@@ -1,4 +1,4 @@
-"""A colour and a marker for each name, the same throughout a report. The markers tell series apart in grey."""
+"""A colour and a marker for each name, the same throughout a report. Markers tell them apart in grey."""
 
 import math
 from collections import Counter

@@ -1,4 +1,4 @@
-"""From results and a spec to tables. `series` goes across, `panels` into tables of their own, and all else down."""
+"""From results and a spec to tables: `series` across, `panels` in tables of their own, and all else down."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

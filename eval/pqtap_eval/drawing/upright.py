@@ -43,7 +43,7 @@ def lay_out(
         font.wrap(facet.places.title, (width if is_faceted else sheet.width) - 8) for facet in chart.facets
     ]
     foot = max(map(font.height, feet)) + 1
-    tall = 140 if chart.marks is Marks.POINTS and down == 1 else 72 if down > 1 else 100
+    tall: float = 140 if chart.marks is Marks.POINTS and down == 1 else 72 if down > 1 else 100
     sheet.height = height or top + down * (head + tall + ticks) + foot
     tall = max((sheet.height - top - foot) / down - head - ticks, 10)
 

@@ -111,7 +111,7 @@ def _section(data: Source, settings: Settings, show: Show, shared: dict[str, sty
 
 
 def _variants(data: Source, settings: Settings, recipe: Recipe, entry: Entry) -> dict[str, Entry]:
-    """The same rows in each other usual measure that they have, as they are, and on axes of pqtap's choosing."""
+    """The same rows in each other usual measure that they have, on axes of pqtap's choosing."""
     part, found = entry.item.part, {}
     look = replace(settings.look(Show(name="plot")), size=entry.look.size)
     drawn = [] if recipe.baseline else [resolve(name, part.rows) for name in recipe.measures]

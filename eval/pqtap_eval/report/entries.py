@@ -66,8 +66,8 @@ class Entry:
     @property
     def key(self) -> str:
         """Its campaign and its name, in characters that are safe in a path, a link and LaTeX."""
-        campaign = self.item.part.campaign
-        return f"{ACROSS if campaign is None else slug(campaign)}/{slug('-'.join([self.name, *self.item.part.name]))}"
+        campaign, name = self.item.part.campaign, "-".join([self.name, *self.item.part.name])
+        return f"{ACROSS if campaign is None else slug(campaign)}/{slug(name)}"
 
     @property
     def path(self) -> str:

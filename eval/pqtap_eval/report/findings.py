@@ -52,14 +52,10 @@ def _sentence(whole: Slice[Measured], found: Comparison, *, is_alone: bool) -> s
     others = [name for name in whole.differing if name not in changed(whole, found)]
     context = whole.names.words(found.b, [*others, *([] if is_alone else whole.telling)])
     first, second = (number(row[measure].value) for row in (found.a, found.b))
-    trips = [row[ROUND_TRIPS].value for row in (found.b, found.a)]
-    waits = (
-        ", in {:g} round trips against {:g}".format(*trips)
-        if None not in trips and trips[0] != trips[1]
-        else ""
-    )
+    theirs, own = (row[ROUND_TRIPS].value for row in (found.a, found.b))
+    waits = f", in {own:g} round trips against {theirs:g}" if own and theirs and own != theirs else ""
+    size, way = (percent.times(-1), "lower") if is_lower else (percent, "higher")
     return (
-        f"{measure.title} is {bracketed(percent.times(-1) if is_lower else percent, '%')} {'lower' if is_lower else 'higher'} "
-        f"with “{after}” than with “{before}”{context and f' ({context})'}: "
-        f"{second} against {first}{' ms' * (measure.unit is Unit.MS)}{waits}."
+        f"{measure.title} is {bracketed(size, '%')} {way} with “{after}” than with “{before}”"
+        f"{context and f' ({context})'}: {second} against {first}{' ms' * (measure.unit is Unit.MS)}{waits}."
     )

@@ -48,7 +48,7 @@ _VIEWS: dict[str, views.View[Result]] = {
     "embedded_primitives": views.EMULATED_OPERATIONS,
 }
 _ROWS: dict[str, Callable[[Source, Recipe], Iterable[Result]]] = {
-    **{name: lambda data, _, view=view: data.rows(view) for name, view in _VIEWS.items()},  # type: ignore[misc]
+    **{name: lambda data, _, view=view: data.rows(view) for name, view in _VIEWS.items()},
     **{name: partial(papers.repeating, paper) for name, paper in papers.PAPERS.items()},
     "subjects": subjects,
     "measured": lambda data, _: data.measured(),

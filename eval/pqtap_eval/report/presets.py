@@ -13,9 +13,10 @@ from pqtap_model.tomlfile import listed
 
 
 class Recipe(Spec):
-    """Which rows stand together, and what is drawn of them. docs/architecture.md describes the keys."""
+    """Which rows stand together, and what is drawn of them."""
 
     rows: str = "latency"
+    """A view, or another source that making.py lists."""
     control: bool = False
     """It shows the control's rows too."""
     having: Names = ()

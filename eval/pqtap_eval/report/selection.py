@@ -54,36 +54,31 @@ def select(data: Source, rows: Iterable[R], recipe: Recipe) -> Iterator[Slice[R]
     """Each slice has rows of one campaign and testbed, unless the recipe gives those a role."""
     rows = (row for row in rows if all(_has(row, name) for name in recipe.having))
     rows = [row for row in rows if not any(_has(row, name) for name in recipe.lacking)]
-    placed = recipe.layout.placed
-    wanted = [
-        *(ANY_FACTOR if recipe.compares is None else recipe.compares),
-        *(name for name in placed if name in KEY),
-    ]
-    numbers = [name for name in placed if name in OF_LINK]
     rows = rows if recipe.control else data.without_control(rows)
+    placed = recipe.layout.placed
+    link = ["link"] * (not OF_LINK.keys().isdisjoint(placed))
+    compared = ANY_FACTOR if recipe.compares is None else recipe.compares
+    varying = tuple(dict.fromkeys([*compared, *(name for name in placed if name in KEY), *link]))
     for own in group(rows, lambda row: "campaign" in placed or row.campaign).values():
-        whole = Slice(own, data.names, tuple(dict.fromkeys([*wanted, *["link"] * bool(numbers)])))
-        kept = [*placed, *["link"] * bool(numbers)]
-        for part, folded in (
-            scenarios.folded(whole, kept) if "label" in wanted and recipe.scenarios else [(whole, [])]
-        ):
-            varying = [
-                name
-                for name in whole.varying
-                if name != "label" or recipe.compares is None or not recipe.scenarios
-            ]
-            part = _held(data, part, recipe, [*(recipe.compares or ()), *(recipe.x or ()), *folded])
-            part = _with_numbers(part, numbers)
-            is_split = numbers and recipe.compares is not None
-            names = [name for name in varying if name not in (*folded, *["link"] * bool(numbers))]
-            names += [*["scenario"] * bool(folded), *numbers, *["besides"] * bool(numbers and not is_split)]
-            for each in (
-                part.split([*varying, *folded], [*recipe.apart, *["besides"] * bool(is_split)])
-                if part.rows
-                else ()
-            ):
-                if (shown := _enough(replace(each, varying=tuple(names)), recipe)).rows:
-                    yield shown.noting(_besides(shown)) if numbers else shown
+        whole = Slice(own, data.names, varying)
+        is_folded = "label" in varying and recipe.scenarios
+        for part, folded in scenarios.folded(whole, [*placed, *link]) if is_folded else [(whole, [])]:
+            yield from _split(data, part, recipe, folded)
+
+
+def _split(data: Source, whole: Slice[R], recipe: Recipe, folded: list[str]) -> Iterator[Slice[R]]:
+    """`scenario` takes the place of the `folded` dimensions, and a link's numbers that of the link."""
+    numbers = [name for name in recipe.layout.placed if name in OF_LINK]
+    is_narrow = recipe.compares is not None
+    varying = [name for name in whole.varying if name != "label" or not (is_narrow and recipe.scenarios)]
+    besides = ["besides"] * bool(numbers)
+    names = [name for name in varying if name not in folded and not (name == "link" and numbers)]
+    names += ["scenario"] * bool(folded) + numbers + besides * (not is_narrow)
+    free = [*(recipe.compares or ()), *(recipe.x or ()), *folded]
+    part = _with_numbers(_held(data, whole, recipe, free), numbers)
+    for each in part.split([*varying, *folded], [*recipe.apart, *besides * is_narrow]):
+        if (shown := _enough(replace(each, varying=tuple(names)), recipe)).rows:
+            yield shown.noting(_besides(shown)) if numbers else shown
 
 
 def paged(whole: Slice[R], recipe: Recipe) -> list[Slice[R]]:

@@ -166,8 +166,8 @@ class Settings(BaseModel):
         width = named[show.width] if isinstance(show.width, str) else show.width
         return Look(
             Size(self.column_width, self.text_width, width, show.height, show.font_size or self.font_size),
-            Axis(show.xlabel or "", "if wide" if show.xlog is None else show.xlog, show.xlim, key="x"),
-            Axis(show.ylabel or "", "if wide" if show.ylog is None else show.ylog, show.ylim, key="y"),
+            Axis(show.xlabel or "", show.xlog, show.xlim, key="x"),
+            Axis(show.ylabel or "", show.ylog, show.ylim, key="y"),
             show.caption,
             presets()[show.name].turned,
         )

@@ -29,7 +29,7 @@ def sweeps(given: Given) -> Iterator[Slice[Result]]:
     """The key agreements, and the signatures, beside a fixed partner."""
     for whole, kind in ((whole, kind) for whole in given.of(Latency) for kind in PAIR):
         if part := whole.sweep(kind):
-            measure, macros = fitting(part.rows), {}
+            measure, macros = fitting(part.rows), dict[str, str]()
             sound = sorted(
                 (row for row in part.rows if not fails(row, measure)), key=lambda row: row.value(measure)
             )
@@ -77,7 +77,7 @@ def front(given: Given) -> Iterator[Slice[Result]]:
             is_candidate = not row.broken and any(map(row.is_post_quantum, PAIR))
             best += [row] * (is_candidate and (not best or row.value(measure) < best[-1].value(measure)))
         named = "the line" if len(best) > 1 else f"{part.label(best[0])} alone" if best else "empty"
-        note = f"Among those with a post-quantum algorithm and no broken one, the Pareto front of the medians is {named}."
+        note = f"Among unbroken post-quantum ones, the Pareto front of the medians is {named}."
         if len(part.rows) > 1:
             yield part.keeping(row.having(on_front=row in best) for row in part.rows).noting(note)
 
@@ -114,7 +114,7 @@ def best_of_levels(given: Given) -> Iterator[Slice[Result]]:
             )
             if level
         ]
-        rows = []
+        rows: list[Latency] = []
         for level, fastest, smallest in best:
             changes = {
                 _RATE_CHANGE: (best[0][1], fastest, IN_10_S),
@@ -137,12 +137,10 @@ def best_of_levels(given: Given) -> Iterator[Slice[Result]]:
 
 
 def matrices(given: Given) -> Iterator[Slice[Result]]:
-    """With the mean and the spread of the runs' rates. A matrix with gaps goes by its stronger algorithms' levels."""
+    """With the mean and the spread of the runs' rates. A matrix with gaps is divided by level."""
     for whole in given.of(Latency):
         is_full = len(whole.rows) == math.prod(_sides(whole.rows))
-        levels = group(
-            whole.rows, lambda row: 0 if is_full else max(2, *(row.level(kind) or 0 for kind in PAIR))
-        )
+        levels = {0: whole.rows} if is_full else group(whole.rows, _stronger)
         for level, rows in sorted(levels.items()):
             rates = {row: [count / 10 for count in row.of_runs(IN_10_S)] for row in rows}
             found = (
@@ -168,6 +166,10 @@ def leverage(given: Given) -> Iterator[Slice[Result]]:
         yield replace(
             part, macros={f"largest_{name}": number(max(own)) for name, own in known.items() if own}
         )
+
+
+def _stronger(row: Result) -> int:
+    return max(2, *(row.level(kind) or 0 for kind in PAIR))
 
 
 def _sides(rows: Sequence[Result]) -> list[int]:

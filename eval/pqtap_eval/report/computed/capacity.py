@@ -1,6 +1,7 @@
 """How many handshakes a server's core takes, and how many more cores a migration needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from pqtap_eval.drawing.slices import DIMENSIONS, Slice, is_baseline
 from pqtap_eval.report.computed import Given
@@ -19,10 +20,9 @@ _CIRCUMSTANCES = [name for name in DIMENSIONS if name not in (*PAIR, "chain", "l
 
 
 def cores_needed(given: Given) -> Iterator[Slice[Result]]:
-    """Each row against the most alike classical one. More than algorithms may differ, such as certificates."""
+    """Each row against its classical baseline."""
     for part in given.of(Capacity):
-        classical = [row for row in part.rows if all(map(row.is_classical, PAIR))]
-        bases = {row: min(classical, key=lambda base: _distance(row, base)) for row in part.rows if classical}  # noqa: B023
+        bases = classical_baselines(part.rows)
         is_one = len(set(bases.values())) == 1
         rows = []
         for row in part.rows:
@@ -49,6 +49,12 @@ def cores_needed(given: Given) -> Iterator[Slice[Result]]:
             *(f"A measured rate keeps the 99th percentile within {bound:g} ms." for bound in bounds),
             "The dotted line is the classical baseline." * (is_one and bool(given.recipe.guides)),
         )
+
+
+def classical_baselines(rows: Sequence[Capacity]) -> dict[Capacity, Capacity]:
+    """For each row, the most alike classical one. Certificates, say, may differ too."""
+    classical = [row for row in rows if all(map(row.is_classical, PAIR))]
+    return {row: min(classical, key=partial(_distance, row)) for row in rows if classical}
 
 
 def _distance(row: Capacity, base: Capacity) -> tuple[object, ...]:

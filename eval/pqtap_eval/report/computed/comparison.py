@@ -25,9 +25,10 @@ from pqtap_eval.drawing.wording import (
     rounded,
 )
 from pqtap_eval.report.computed import Given
+from pqtap_eval.report.computed.capacity import classical_baselines
 from pqtap_eval.report.presets import Recipe
 from pqtap_eval.report.selection import Source, select
-from pqtap_eval.results.measured import Measured
+from pqtap_eval.results.measured import Capacity, Measured
 from pqtap_eval.results.measures import ESTIMATED, MEASURES, SINCE_DUE, TOTAL, Measure
 from pqtap_eval.results.result import KEY, Result
 from pqtap_eval.statistics import contrasts, matching
@@ -44,7 +45,7 @@ _METHODS = {
 
 
 def meetings(data: Source, recipe: Recipe) -> Iterator[Measured]:
-    """The rows of B, each with the pool of A as `against`. Without `b`, B is all else; without `a`, A is X25519."""
+    """The rows of B, each with the pool of A as `against`. By default, A is X25519 and B is all else."""
     measure, a = _measure(recipe), data.side(recipe.a or _CLASSICAL)
     rows = data.measured() if recipe.a or measure else data.sequential()
     rows = rows if "label" in a else data.without_control(rows)
@@ -96,6 +97,9 @@ def cost_lines(data: Source, whole: Slice[Measured]) -> dict[Measured, Compariso
     """Each row against its baseline. One link against another is no cost, unless nothing else varies."""
     kinds = ([row for row in whole.rows if bears(row, each)] for each in (TOTAL, SINCE_DUE, ESTIMATED))
     found = {row: each for rows in kinds for row, each in contrasts.costs(data, rows).items()}
+    for row, base in classical_baselines([row for row in whole.rows if isinstance(row, Capacity)]).items():
+        if row not in found and row is not base:
+            found[row] = contrasts.compare(data, base, row)
     chosen = {
         row: each for row, each in found.items() if not set(CIRCUMSTANCES) >= set(matching.apart(each.a, row))
     }

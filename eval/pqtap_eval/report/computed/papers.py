@@ -28,7 +28,7 @@ class Paper:
     """The factors in which our rows need not have the default. Captions state them."""
 
     def beside(self, row: Result) -> Result | None:
-        """A row that repeats a published configuration, with the paper's values, and ours over the main one."""
+        """A row that repeats a published one, with the paper's values, and ours over the main one."""
         main, line = self.measures[0], self._lines.get((*row.key(_KEY[:-1]), row.text("auth") or "server"))
         fixed = {name: [value, None] for name, value in DEFAULTS.items() if name not in (*_KEY, *self.free)}
         if not (line and row.has(main) and row.passes(fixed)):

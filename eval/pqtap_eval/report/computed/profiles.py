@@ -86,7 +86,7 @@ def _shares(given: Given) -> Iterator[tuple[Slice[Result], list[str], _Sides]]:
     for whole in given.of(Share):
         weights = Counter[str]()
         for row in whole.rows:
-            weights.update({row.part: row.share})  # type: ignore[dict-item]
+            weights.update({row.part: row.share})
         names = [name for name, _ in weights.most_common()]
         if len(names) > len(PARTS):
             names[len(PARTS) - 1 :] = [_REST]

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from pqtap_eval.drawing.layout import levels
 from pqtap_eval.drawing.slices import Slice
 from pqtap_eval.drawing.wording import counted
 from pqtap_eval.report.computed import Given
 from pqtap_eval.results.measured import Latency
 from pqtap_eval.results.measures import CLIENT_TLS_BYTES, ROUND_TRIPS, SERVER_TLS_BYTES, other
-from pqtap_eval.results.result import Result, group
+from pqtap_eval.results.result import Result
 
 _LISTS = ("client_groups", "server_groups")
 _OUTCOMES = ("regular", "retry", "failure")
@@ -46,10 +47,8 @@ def negotiations(given: Given) -> Iterator[Slice[Result]]:
 def smallest_windows(given: Given) -> Iterator[Slice[Result]]:
     """For each line, the smallest measured window from which on it is known to take one round trip."""
     for part in given.parts:
-        smallest = {}
-        for line in group(
-            part.rows, lambda row: row.key(n for n in part.varying if n != "initcwnd")
-        ).values():  # noqa: B023
+        smallest: dict[Result, int | None] = {}
+        for line in levels(part.rows, tuple(name for name in part.varying if name != "initcwnd")):
             windows = {row: int(row.number("initcwnd") or 0) for row in line}
             too_small = max(
                 (own for row, own in windows.items() if row[ROUND_TRIPS].value not in (0, 1)), default=0
