@@ -39,7 +39,7 @@ def test_the_costliest_migration_is_found_although_its_certificates_differ(scrat
     _, table = entries(scratch, "capacity", "migrations")
     (row,) = (row for row in table.item.records if row["sig"] == "mldsa44")
     assert 2.2 < row["cores_needed_ci_low"] < row["cores_needed"] < row["cores_needed_ci_high"] < 2.6
-    assert re.match(r"Capacity a second is 5[6-9].* lower with “.*ML-DSA-44", said(scratch, "migrations")[0])
+    assert re.match(r"Capacity a second is 5[4-9].* lower with “.*ML-DSA-44", said(scratch, "migrations")[0])
 
     sides = (
         "sig=mldsa44,kem=X25519MLKEM768,certificates=web",

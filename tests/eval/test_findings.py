@@ -26,10 +26,10 @@ def test_at_most_five_findings_come_largest_first_and_none_repeats_a_comparison(
     sizes = [float(re.search(r"is ([\d.]+) %", text)[1]) for text in found]
     assert sizes == sorted(sizes, reverse=True)
     assert len({re.search("with “.*”", text)[0] for text in found}) == len(found) <= 5
-    assert (
-        "Median latency is 96.2 % (96.2 to 96.2) higher with “with intermediate” than with “no intermediate” "
-        "(ML-DSA-65, 50 ms RTT, 5 Mbit/s up, 20 Mbit/s down): 102 against 52.0 ms."
-    ) in found
+    assert found[0] == (
+        "Median latency is 100.0 % (100.0 to 100.0) higher with “ML-DSA-65” than with “RSA-2048” "
+        "(direct link, no intermediate): 2.00 against 1.00 ms."
+    )
 
 
 def test_a_finding_says_what_takes_another_round_trip(scratch):

@@ -1,11 +1,13 @@
 """A row is named and classed by the group that was negotiated, not by the one that was asked for."""
 
+import re
+
 import pytest
 
 from pqtap_eval.compare import compare
 from pqtap_model.manifest import Usage
 from tests.db.folders import SIDES, complete, failed, write_run
-from tests.eval.reading import entries, parse_csv, results
+from tests.eval.reading import entries, lines_of, parse_csv, results
 
 FELL_BACK = "X25519 (fell back, kem=MLKEM768)"
 FOR_PRINT = "X25519 (fell back from ML-KEM-768)"
@@ -58,6 +60,7 @@ def test_a_row_is_classed_by_its_group(fallen, name):
 )
 def test_a_row_is_named_by_its_group_and_says_that_it_fell_back(fallen, name, ending):
     text = "".join(entry.files.get(ending, b"").decode() for entry in entries(fallen, name, "fallen"))
+    text = re.sub("</text><text[^>]*>", " ", text)
     name, asked = (FELL_BACK, "MLKEM768") if ending == "csv" else (FOR_PRINT, "ML-KEM-768")
     assert text.count(name) == text.count(asked) > 0
 
@@ -88,5 +91,5 @@ def test_a_comparison_says_which_side_fell_back(fallen):
     assert {(row["group_name_b"], row["classical_fallback_b"]) for row in found.records()} == {
         ("X25519", True)
     }
-    assert {row["B negotiated"] for row in found.table()} == {"X25519 (fell back)"}
+    assert {row["B negotiated"] for row in lines_of(found.table())} == {"X25519 (fell back)"}
     assert f"B negotiated: {FELL_BACK}" in found.warnings

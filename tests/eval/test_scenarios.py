@@ -55,8 +55,8 @@ def test_scenarios_stand_along_the_axis_under_their_labels_alone(migration):
 def test_no_default_item_splits_the_scenarios_or_spells_them_out(migration):
     made = [e for section in plan(source(migration, "migration"), Settings()) for e in section.entries]
     for name in ("plot", "phases", "distributions", "tails", "pareto", "volume", "configurations"):
-        (entry,) = (each for each in made if each.name == name)
-        assert {row.label for row in entry.item.part.rows} == set(SCENARIOS), name
+        shown = {frozenset(row.label for row in each.item.part.rows) for each in made if each.name == name}
+        assert shown == {frozenset(SCENARIOS)}, name
     for entry in (each for each in made if each.kind in ("plot", "table")):
         printed = str(entry.grid.lines) if entry.grid else " ".join(svg_texts(entry.files["svg"]))
         assert not re.search(r"extra|no label|site|012345", printed), entry.key

@@ -47,7 +47,7 @@ def _slug(word: str) -> str:
 
 def _plain(word: str) -> str:
     """Without a certificate's hash, and with `-` for all that LaTeX would not take."""
-    return re.sub(r"[^A-Za-z0-9_.:/-]+", "-", re.sub(r"@[0-9a-f]{12}\b", "", word)).strip("-")
+    return re.sub(r"[^A-Za-z0-9_.:/]+", "-", re.sub(r"@[0-9a-f]{12}\b", "", word)).strip("-")
 
 
 def _of_entries(entries: Iterable[Entry]) -> Iterator[_Named]:

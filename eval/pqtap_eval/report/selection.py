@@ -73,9 +73,10 @@ def _split(data: Source, whole: Slice[R], recipe: Recipe, folded: list[str]) -> 
     varying = [name for name in whole.varying if name != "label" or not (is_narrow and recipe.scenarios)]
     besides = ["besides"] * bool(numbers)
     names = [name for name in varying if name not in folded and not (name == "link" and numbers)]
-    names += ["scenario"] * bool(folded) + numbers + besides * (not is_narrow)
+    names = ["scenario"] * bool(folded) + names + numbers + besides * (not is_narrow)
     free = [*(recipe.compares or ()), *(recipe.x or ()), *folded]
     part = _with_numbers(_held(data, whole, recipe, free), numbers)
+    part = part if data.is_ranked else part.keeping(in_order(part.rows, ["scenario"]))
     for each in part.split([*varying, *folded], [*recipe.apart, *besides * is_narrow]):
         if (shown := _enough(replace(each, varying=tuple(names)), recipe)).rows:
             yield shown.noting(_besides(shown)) if numbers else shown
