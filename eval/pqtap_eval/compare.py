@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 from pqtap_db import Database
 from pqtap_db.campaigns import is_taken
@@ -10,13 +11,13 @@ from pqtap_db.schema import SECOND_FACTORS
 from pqtap_eval.drawing.grid import LAST, Column, Grid, Record, under
 from pqtap_eval.drawing.names import spelling
 from pqtap_eval.drawing.quantities import blind_spots
-from pqtap_eval.drawing.wording import cost, counted, lacking
-from pqtap_eval.results import conditions
+from pqtap_eval.drawing.wording import cost, counted, lacking, some
+from pqtap_eval.results.conditions import condition, differing, spelled
 from pqtap_eval.results.dataset import Dataset
 from pqtap_eval.results.measured import Failed, Measured
-from pqtap_eval.results.measures import Columns, Measure, Unit, limit_columns, measure_named
+from pqtap_eval.results.measures import Measure, Unit, limit_columns, measure_named
 from pqtap_eval.results.others import Concern, RunGroup
-from pqtap_eval.results.result import KEY, PAIR, Result
+from pqtap_eval.results.result import KEY, PAIR
 from pqtap_eval.results.views import LATENCY, RUN_GROUPS
 from pqtap_eval.statistics import contrasts
 from pqtap_eval.statistics.contrasts import Comparison, bears
@@ -39,7 +40,6 @@ from pqtap_model.units import Unit as Quantity
 
 PERCENT_COLUMNS = limit_columns("percent")
 _COUNT = Quantity("a number", {"b": 1}, {})
-_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -74,24 +74,16 @@ class Line:
     @property
     def also_differs(self) -> str | None:
         """The same as text."""
-        spelled = {
-            name: ["unknown" if x is None else repr(x) for x in both]
-            for name, both in self.differences.items()
-        }
-        return "; ".join(f"{name} {one} against {two}" for name, (one, two) in spelled.items()) or None
+        texts = (f"{name} {_quoted(a)} against {_quoted(b)}" for name, (a, b) in self.differences.items())
+        return "; ".join(texts) or None
 
     @property
     def differences(self) -> dict[str, tuple[Value | None, Value | None]]:
         """What else than the sides tells A from B."""
         a, b = self.comparison.a, self.comparison.b
-        values = {
-            name: (a.dimensions[name], b.dimensions[name])
-            for name in apart(a, b)
-            if name not in self.compared
-        }
-        values |= {
-            name: (conditions.condition(a, name), conditions.condition(b, name)) for name in conflicts(a, b)
-        }
+        names = (name for name in apart(a, b) if name not in self.compared)
+        values = {name: (a.dimensions[name], b.dimensions[name]) for name in names}
+        values |= {name: (condition(a, name), condition(b, name)) for name in conflicts(a, b)}
         if a.link != b.link and "none" in values.get("emulator", ()):
             del values["emulator"]  # The bare link has none.
         if a.kem == b.kem and a.used("kem") != b.used("kem"):
@@ -101,9 +93,9 @@ class Line:
     def numbers(self) -> dict[str, float | None]:
         """A, B, and their difference, under names that end in the unit."""
         found = self.comparison
-        a, b, difference = result_columns(found.measure)
-        both = {a: found.a[found.measure].value, b: found.b[found.measure].value}
-        return both | under(difference, found.contrast.difference)
+        suffix = "_" + found.measure.unit.replace(" ", "_")
+        both = {f"a{suffix}": found.a[found.measure].value, f"b{suffix}": found.b[found.measure].value}
+        return both | under(limit_columns("difference", suffix), found.contrast.difference)
 
     def record(self) -> Record:
         """All of it. Columns keep their places, so new ones go last."""
@@ -119,7 +111,7 @@ class Line:
             "interval": found.method.value,
             "runs_a": len(a.replicates),
             "runs_b": len(b.replicates),
-            "broken": a.broken or b.broken,
+            "broken": _is_broken(self),
             "also_differs": self.also_differs,
             **{f"{name}_{side}": facts[side][name] for name in facts["a"] for side in facts},
             **under(PERCENT_COLUMNS, found.percent),
@@ -131,7 +123,7 @@ class Line:
 
     def conditions_of(self, row: Measured) -> str | None:
         """What tells a side's pool from the others of its configuration."""
-        return conditions.spelled(row, conditions.differing(self.data.of_configuration(LATENCY, row))) or None
+        return spelled(row, differing(self.data.of_configuration(LATENCY, row))) or None
 
     def _facts(self, row: Measured) -> Record:
         return {
@@ -184,8 +176,11 @@ class Compared:
             columns["paired rounds"] = lambda line: len(line.comparison.contrast.pairs)
         shown = [Column[Line](name, partial(_shared, name)) for name in names]
         shown += [Column(heading, cell) for heading, cell in columns.items()]
+        remarks: dict[str, Callable[[Line], str | float | None]] = {"broken": _is_broken}
+        for (heading, cell), side in product(_OF_A_SIDE.items(), "ab"):
+            remarks[f"{side.upper()} {heading}"] = partial(_of_side, cell, side)
         return Grid.of(
-            self.lines, [*shown, *(Column(name, cell, wanted=cell) for name, cell in _REMARKS.items())]
+            self.lines, shown + [Column(name, cell, wanted=cell) for name, cell in remarks.items()]
         )
 
 
@@ -222,21 +217,6 @@ def matched(rows: Sequence[Measured], a: Side, b: Side, measure: Measure | None)
     return match(rows, a, b)
 
 
-def left_out(alone: Sequence[Result]) -> str:
-    """A sentence on the configurations that only one side has."""
-    names = [name for name in KEY if name in PAIR or len({row.dimensions[name] for row in alone}) > 1]
-    each = [*dict.fromkeys(spell_side({name: row.dimensions[name] for name in names}) for row in alone)]
-    return f"Left out: {counted(len(each), 'configuration')} that only one side has: {_listed(each)}" * bool(
-        each
-    )
-
-
-def result_columns(measure: Measure) -> tuple[str, str, Columns]:
-    """Of A, B, and the difference."""
-    suffix = "_" + measure.unit.replace(" ", "_")
-    return f"a{suffix}", f"b{suffix}", limit_columns("difference", suffix)
-
-
 def parse_margin(text: str, unit: Unit) -> Margin:
     """Read a percentage of A, or an amount of a measure that is in `unit`."""
     try:
@@ -253,29 +233,23 @@ def parse_margin(text: str, unit: Unit) -> Margin:
 def _warnings(
     data: Dataset, lines: list[Line], matches: Matches[Measured], measure: Measure | None
 ) -> Iterator[str]:
-    yield left_out(matches.alone)
+    names = [name for name in KEY if name in PAIR or len({row.key([name]) for row in matches.alone}) > 1]
+    if alone := [*{spell_side({name: row.dimensions[name] for name in names}): 0 for row in matches.alone}]:
+        yield f"Left out: {counted(len(alone), 'configuration')} that only one side has: {some(alone)}"
     if others := list(dict.fromkeys(filter(None, (line.also_differs for line in lines)))):
         yield f"A and B also differ in this: {'; '.join(others)}."
     sides = [list(dict.fromkeys(rows)) for rows in zip(*matches.pairs, strict=True)]
     for side, rows in zip("AB", sides, strict=True):
         notes = {
-            "negotiated": list(
-                dict.fromkeys(spelling(row, "kem") for row in rows if row.kem_name != row.kem)
-            ),
+            "negotiated": [*{spelling(row, "kem"): 0 for row in rows if row.kem_name != row.kem}],
             "has warnings": _notes(data, rows, Concern.WARNING),
             "is unverified": _notes(data, rows, Concern.UNVERIFIED),
             "leaves out invalid runs": _notes(data, rows, Concern.INVALID),
         }
-        yield from (f"{side} {what}: {_listed(texts)}" for what, texts in notes.items() if texts)
+        yield from (f"{side} {what}: {some(texts)}" for what, texts in notes.items() if texts)
     if measure:
         yield lacking([row for rows in sides for row in rows], measure)
         yield from dict.fromkeys(text for pair in matches.pairs for text in blind_spots(pair, measure))
-
-
-def _listed(texts: Sequence[str]) -> str:
-    return "; ".join(texts[:_MOST_NAMED]) + f"; and {len(texts) - _MOST_NAMED} more" * (
-        len(texts) > _MOST_NAMED
-    )
 
 
 def _runs(data: Dataset, row: Measured, concern: Concern) -> list[RunGroup]:
@@ -318,19 +292,15 @@ def _negotiated(_: Line, row: Measured) -> str:
 
 
 def _of_side(cell: Callable[[Line, Measured], str | None], side: str, line: Line) -> str | None:
-    return cell(line, line.comparison.a if side == "A" else line.comparison.b)
+    return cell(line, getattr(line.comparison, side))
 
 
-_OF_A_SIDE: dict[str, Callable[[Line, Measured], str | None]] = {
-    "failed": _failed,
-    "negotiated": _negotiated,
-    "under": Line.conditions_of,
-}
-_REMARKS: dict[str, Callable[[Line], str | float | None]] = {
-    "broken": lambda line: line.comparison.a.broken or line.comparison.b.broken,
-    **{
-        f"{side} {heading}": partial(_of_side, cell, side)
-        for heading, cell in _OF_A_SIDE.items()
-        for side in "AB"
-    },
-}
+def _is_broken(line: Line) -> bool:
+    return line.comparison.a.broken or line.comparison.b.broken
+
+
+def _quoted(value: Value | None) -> str:
+    return "unknown" if value is None else repr(value)
+
+
+_OF_A_SIDE = {"failed": _failed, "negotiated": _negotiated, "under": Line.conditions_of}

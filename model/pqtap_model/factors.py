@@ -1,16 +1,16 @@
 """The factors of an experiment. A configuration is one value for each."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Annotated
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict
 
 from pqtap_model import catalogue, grouplists
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.link import Link
-from pqtap_model.units import DURATION, PER_SECOND, SIZE, Unit, parse_whole
+from pqtap_model.units import DURATION, PER_SECOND, SIZE, Unit, parse_whole, scaled
 
 Value = str | int | float
 Parser = Callable[[str], Value]
@@ -30,6 +30,14 @@ NATIVE = "native"
 """The value of `flush`, `cipher` and `congestion` that leaves the choice to the peers."""
 ON_STACK = "stack"
 """The peer that is our endpoint on the factor `stack`."""
+_SOFTWARE = {
+    "stack": "pqtap's",
+    "openssl-distro": "OpenSSL as distributed",
+    "aws-lc": "AWS-LC",
+    "boringssl": "BoringSSL",
+    "go": "Go",
+    "caddy": "Caddy",
+}
 MOST_KEY_SHARES = 4  # OpenSSL's limit
 LEAST_LOAD = 0.1
 LEAST_EXTRA_BYTES = 9  # the smallest extension
@@ -37,10 +45,17 @@ LEAST_EXTRA_BYTES = 9  # the smallest extension
 
 @dataclass(frozen=True)
 class Factor:
-    """How to read a factor's values, and what its column in the views says about itself."""
+    """How to read a factor's values, what its column in the views says, and how it is printed."""
 
     parse: Parser
     description: str
+    title: str = ""
+    """By default, its name."""
+    unit: str = ""
+    words: Mapping[Value, str] = field(default_factory=dict)
+    """For single values. They stand alone, in a legend or a caption."""
+    phrase: Callable[[Any], str] | None = None
+    """For the others. By default, the title and the value."""
 
 
 def one_of(*choices: str, **aliases: str) -> Parser:
@@ -120,6 +135,10 @@ def _extra_bytes(text: str) -> int:
     return size
 
 
+def _software(text: str) -> str:
+    return _SOFTWARE.get(text) or re.sub(r"^oqs-", "OQS ", re.sub(r"^openssl-", "OpenSSL ", text))
+
+
 class Configuration(BaseModel):
     """One value for every factor. Append only: the views' columns follow this order.
 
@@ -128,29 +147,58 @@ class Configuration(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kem: Annotated[str, Factor(grouplists.one_group, "Key agreement.")] = "X25519"
-    sig: Annotated[str, Factor(_signature, "Signature algorithm of the leaf certificate.")] = "rsa:2048"
-    stack: Annotated[str, Factor(str, "TLS library: a built-in stack, or the prefix of an install.")] = (
-        "openssl-3.5"
-    )
-    link: Annotated[str, Factor(_link, "Emulated link: a name, or netem's words.")] = "none"
+    kem: Annotated[str, Factor(grouplists.one_group, "Key agreement.", title="Key agreement")] = "X25519"
+    sig: Annotated[
+        str, Factor(_signature, "Signature algorithm of the leaf certificate.", title="Signature")
+    ] = "rsa:2048"
+    stack: Annotated[
+        str,
+        Factor(
+            str,
+            "TLS library: a built-in stack, or the prefix of an install.",
+            title="TLS library",
+            phrase=_software,
+        ),
+    ] = "openssl-3.5"
+    link: Annotated[
+        str,
+        Factor(_link, "Emulated link: a name, or netem's words.", phrase=lambda text: Link.parse(text).title),
+    ] = "none"
     flush: Annotated[
         str,
         Factor(
             one_of("push", "buffered", NATIVE, nopush="buffered"),
             "push: the server sends ServerHello and Certificate at once. buffered: as libssl does. "
             "native: as the server likes.",
+            words={"push": "pushed", "buffered": "buffered", NATIVE: "own flushing"},
         ),
     ] = "push"
-    auth: Annotated[str, Factor(one_of("server", "mutual"), "Who shows a certificate: server or mutual.")] = (
-        "server"
-    )
+    auth: Annotated[
+        str,
+        Factor(
+            one_of("server", "mutual"),
+            "Who shows a certificate: server or mutual.",
+            title="Authentication",
+            phrase="{} authentication".format,
+        ),
+    ] = "server"
     mode: Annotated[
         str,
-        Factor(one_of("full", "hrr", "resume"), "full, hrr (with a HelloRetryRequest) or resume (a ticket)."),
+        Factor(
+            one_of("full", "hrr", "resume"),
+            "full, hrr (with a HelloRetryRequest) or resume (a ticket).",
+            title="Handshake",
+            words={"full": "full handshake", "hrr": "HelloRetryRequest", "resume": "resumed"},
+        ),
     ] = "full"
     chain: Annotated[
-        str, Factor(_chain, "Certificates' algorithms from root to leaf; 'sig' stands for that factor.")
+        str,
+        Factor(
+            _chain,
+            "Certificates' algorithms from root to leaf; 'sig' stands for that factor.",
+            title="Certificate chain",
+            words={"sig/sig": "no intermediate", "sig/sig/sig": "with intermediate"},
+        ),
     ] = "sig/sig"
     client_groups: Annotated[
         str,
@@ -163,14 +211,36 @@ class Configuration(BaseModel):
         str, Factor(grouplists.server_list, "The server's groups; 'kem' stands for that factor.")
     ] = "kem"
     cipher: Annotated[
-        str, Factor(one_of(*CIPHERS, NATIVE), "TLS 1.3 cipher suite; native: the peers' own choice.")
+        str,
+        Factor(
+            one_of(*CIPHERS, NATIVE),
+            "TLS 1.3 cipher suite; native: the peers' own choice.",
+            title="Cipher suite",
+            words={NATIVE: "own choice of cipher"},
+            phrase=lambda text: re.sub(r"^TLS_|_SHA\d+$", "", text).replace("_", "-"),
+        ),
     ] = "TLS_AES_256_GCM_SHA384"
     initcwnd: Annotated[
-        int, Factor(whole(1, 1000), "Initial congestion window, in segments or datagrams.")
+        int,
+        Factor(
+            whole(1, 1000),
+            "Initial congestion window, in segments or datagrams.",
+            title="Initial window",
+            unit="segments",
+        ),
     ] = 10
-    mtu: Annotated[int, Factor(whole(576, 9000, SIZE), "Largest IP packet, in bytes.")] = 1500
+    mtu: Annotated[
+        int, Factor(whole(576, 9000, SIZE), "Largest IP packet, in bytes.", title="MTU", unit="bytes")
+    ] = 1500
     congestion: Annotated[
-        str, Factor(_congestion, "Congestion control; native: the QUIC libraries' own.")
+        str,
+        Factor(
+            _congestion,
+            "Congestion control; native: the QUIC libraries' own.",
+            title="Congestion control",
+            words={NATIVE: "own congestion control", "reno": "Reno"},
+            phrase=str.upper,
+        ),
     ] = "cubic"
     offload: Annotated[
         str,
@@ -178,51 +248,124 @@ class Configuration(BaseModel):
     ] = "off"
     page_bytes: Annotated[
         int,
-        Factor(whole(0, 10**8, SIZE), "Size of the HTTP body fetched after the handshake; 0 is none."),
+        Factor(
+            whole(0, 10**8, SIZE),
+            "Size of the HTTP body fetched after the handshake; 0 is none.",
+            title="Page size",
+            unit="bytes",
+            words={0: "no page"},
+            phrase=lambda size: f"{scaled(size, 'B')} page",
+        ),
     ] = 0
-    gap: Annotated[float, Factor(_gap, "Idle time between handshakes, in milliseconds.")] = 0.0
+    gap: Annotated[
+        float,
+        Factor(
+            _gap, "Idle time between handshakes, in milliseconds.", unit="ms", phrase="{:.10g} ms gap".format
+        ),
+    ] = 0.0
     certificates: Annotated[
         str,
         Factor(
-            _certificates, "minimal, web, or a user's own chain as its leaf's name @ a hash of its content."
+            _certificates,
+            "minimal, web, or a user's own chain as its leaf's name @ a hash of its content.",
+            words={name: f"{name} certificates" for name in GENERATED},
+            phrase=lambda text: "{} ({:.6})".format(*text.rsplit("@", 1)),
         ),
     ] = "minimal"
     extra_bytes: Annotated[
-        int, Factor(_extra_bytes, "Random bytes added to the leaf: a model of size, not of computing.")
+        int,
+        Factor(
+            _extra_bytes,
+            "Random bytes added to the leaf: a model of size, not of computing.",
+            words={0: "no extra bytes"},
+            phrase=lambda size: f"{scaled(size, 'B')} extra",
+        ),
     ] = 0
     compression: Annotated[
         str,
-        Factor(one_of("none", *COMPRESSION, off="none", false="none"), "Certificate compression (RFC 8879)."),
+        Factor(
+            one_of("none", *COMPRESSION, off="none", false="none"),
+            "Certificate compression (RFC 8879).",
+            words={"none": "uncompressed"},
+            phrase=str,
+        ),
     ] = "none"
     key_shares: Annotated[
         int,
-        Factor(whole(1, MOST_KEY_SHARES), "For how many of its first groups the client sends a key share."),
+        Factor(
+            whole(1, MOST_KEY_SHARES),
+            "For how many of its first groups the client sends a key share.",
+            words={1: "one key share"},
+            phrase="{} key shares".format,
+        ),
     ] = 1
     hello: Annotated[
         str,
-        Factor(one_of("minimal", "browser"), "The ClientHello: minimal, or with a browser's lists and size."),
+        Factor(
+            one_of("minimal", "browser"),
+            "The ClientHello: minimal, or with a browser's lists and size.",
+            title="ClientHello",
+            words={"minimal": "minimal ClientHello", "browser": "browser's ClientHello"},
+        ),
     ] = "minimal"
     client_peer: Annotated[
-        str, Factor(str, "The client: 'stack' for our endpoint on that factor, another stack, or a program.")
+        str,
+        Factor(
+            str,
+            "The client: 'stack' for our endpoint on that factor, another stack, or a program.",
+            title="Client",
+            phrase=lambda text: f"{_software(text)} client",
+        ),
     ] = ON_STACK
     server_peer: Annotated[
-        str, Factor(str, "The server: 'stack' for our endpoint on that factor, another stack, or a program.")
+        str,
+        Factor(
+            str,
+            "The server: 'stack' for our endpoint on that factor, another stack, or a program.",
+            title="Server",
+            phrase=lambda text: f"{_software(text)} server",
+        ),
     ] = ON_STACK
-    transport: Annotated[str, Factor(one_of("tcp", "quic"), "What carries TLS: tcp or quic.")] = "tcp"
+    transport: Annotated[
+        str, Factor(one_of("tcp", "quic"), "What carries TLS: tcp or quic.", phrase=str.upper)
+    ] = "tcp"
     address_validation: Annotated[
         str,
-        Factor(one_of("off", "on", false="off", true="on"), "on: the QUIC server first sends Retry."),
+        Factor(
+            one_of("off", "on", false="off", true="on"),
+            "on: the QUIC server first sends Retry.",
+            words={"off": "no Retry", "on": "with Retry"},
+        ),
     ] = "off"
     load: Annotated[
         float,
         Factor(
             _load,
             "Connections started a second; 0 is one after another. NULL in a search for the capacity.",
+            unit="connections/s",
+            words={0: "one at a time"},
+            phrase="{:.10g} connections/s".format,
         ),
     ] = 0.0
-    server_cores: Annotated[int, Factor(whole(1, 256), "How many cores the server has under load.")] = 1
+    server_cores: Annotated[
+        int,
+        Factor(
+            whole(1, 256),
+            "How many cores the server has under load.",
+            words={1: "one core"},
+            phrase="{} cores".format,
+        ),
+    ] = 1
     hold: Annotated[
-        float, Factor(_hold, "Seconds for which a connection under load stays open after its handshake.")
+        float,
+        Factor(
+            _hold,
+            "Seconds for which a connection under load stays open after its handshake.",
+            title="Time held open",
+            unit="s",
+            words={0: "not held open"},
+            phrase="held open for {:.10g} s".format,
+        ),
     ] = 0.0
 
     @property
@@ -245,7 +388,7 @@ class Configuration(BaseModel):
         return " ".join([self.kem, self.sig, *(f"{name}={value}" for name, value in others.items())])
 
 
-FACTORS: dict[str, Factor] = {name: field.metadata[0] for name, field in Configuration.model_fields.items()}
+FACTORS: dict[str, Factor] = {name: each.metadata[0] for name, each in Configuration.model_fields.items()}
 DEFAULTS: dict[str, Value] = Configuration().model_dump()
 FIRST_FACTORS = (
     *("kem", "sig", "stack", "link", "flush", "auth", "mode", "chain", "client_groups", "server_groups"),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from pqtap_model.errors import UsageError, nearest
-from pqtap_model.units import DURATION, PERCENT, RATE, parse_whole
+from pqtap_model.units import DURATION, PERCENT, RATE, parse_whole, scaled
 
 # The scenarios of Sosnowski et al., "The Performance of Post-Quantum TLS 1.3", Table 4.
 NAMED_LINKS = {
@@ -18,6 +18,7 @@ NAMED_LINKS = {
     "lte-m": "delay 100ms loss 10% rate 1mbit",
     "5g": "delay 22ms loss 4% rate 880mbit",
 }
+_TITLES = {"none": "direct link", "lte-m": "LTE-M", "5g": "5G"}
 MAX_DELAY_NS = 10 * 10**9
 # What precedes the link in a command of tc.
 _TC = re.compile(r"^.*\bnetem\s+(?=\S)")
@@ -105,6 +106,19 @@ class Link:
     up: Direction = Direction()
     down: Direction = Direction()
 
+    @property
+    def title(self) -> str:
+        """What it does, for print. Loss, jitter and rate hold for each direction, unless one is named."""
+        if (named := _TITLES.get(str(self))) and self == Link.parse(str(self)):
+            return named
+        up, down, parts = _impairments(self.up), _impairments(self.down), []
+        if self.rtt_ns and self.up.delay_ns == self.down.delay_ns:
+            parts.append(f"{self.rtt_ns / 1e6:.10g} ms RTT")
+            up[0] = down[0] = ""
+        for one, other in zip(up, down, strict=True):
+            parts += [one] if one == other else [one and f"{one} up", other and f"{other} down"]
+        return ", ".join(filter(None, parts))
+
     @classmethod
     def parse(cls, text: str) -> "Link":
         """Read a name or netem's words. Words after `up` or `down` apply to that direction alone."""
@@ -157,6 +171,17 @@ def split_links(text: str) -> list[str]:
     starts = [part.split()[0].lower() for part in parts]
     one = len(starts) < 2 or (len(set(starts)) == len(starts) and not NAMED_LINKS.keys() & starts)
     return [text] if one else parts
+
+
+def _impairments(way: Direction) -> list[str]:
+    bursts = "/".join(f"{share.normalize():f}" for share in way.gemodel_percent)
+    return [
+        f"{way.delay_ns / 1e6:.10g} ms delay" if way.delay_ns else "",
+        f"{way.jitter_ns / 1e6:.10g} ms jitter" if way.jitter_ns else "",
+        f"{way.loss_percent.normalize():f}% loss" if way.loss_percent else bursts and f"{bursts}% burst loss",
+        scaled(way.rate_bps, "bit/s") if way.rate_bps else "",
+        f"{way.limit}-packet queue" if way.limit else "",
+    ]
 
 
 def _netem_words(text: str) -> str:

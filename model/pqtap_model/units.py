@@ -78,3 +78,9 @@ def spell_seconds(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h {minutes % 60:02} min"
+
+
+def scaled(amount: int, unit: str) -> str:
+    """For print, such as 16.3 kB."""
+    power = min((len(str(int(amount))) - 1) // 3, 3)
+    return f"{amount / 1000**power:.12g} {['', 'k', 'M', 'G'][power]}{unit}"

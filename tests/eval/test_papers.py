@@ -15,8 +15,6 @@ from pqtap_testbed.planning.request import make_plan
 from tests.db.folders import MS, complete, failed, write_run
 from tests.eval.reading import entries, parse_csv, rows, svg_texts
 
-PAPERS = papers.PAPERS
-
 
 def published(paper):
     lines = asset(f"eval/pqtap_eval/report/computed/published/{paper.file}").read_text().splitlines()
@@ -31,7 +29,7 @@ def connect(db, campaign, client_ms, tls_bytes=700, others=(), round=1, **factor
     write_run(db.results, [*made, *others], campaign=campaign, factors={"sig": "ed25519"} | factors, **timed)
 
 
-@pytest.mark.parametrize("paper", PAPERS.values(), ids=lambda paper: paper.file)
+@pytest.mark.parametrize("paper", papers.PAPERS, ids=lambda paper: paper.file)
 def test_a_papers_file_is_spelled_as_the_views_are(paper):
     lines = published(paper)
     assert len({(line["kem"], line["sig"], line.get("link"), line.get("auth")) for line in lines}) == len(
@@ -45,10 +43,10 @@ def test_a_papers_file_is_spelled_as_the_views_are(paper):
 @pytest.mark.parametrize(
     ("paper", "experiments", "count"),
     [
-        (PAPERS["paquin"], ["paquin", "paquin-sig"], 6 * 32),
-        (PAPERS["montenegro"], ["montenegro-delay", "montenegro-loss", "montenegro-mutual"], 9 * 13),
-        (PAPERS["montenegro"], ["montenegro-hqc"], 14),
-        (PAPERS["tasopoulos"], ["tasopoulos"], 22),
+        (papers.paquin, ["paquin", "paquin-sig"], 6 * 32),
+        (papers.montenegro, ["montenegro-delay", "montenegro-loss", "montenegro-mutual"], 9 * 13),
+        (papers.montenegro, ["montenegro-hqc"], 14),
+        (papers.tasopoulos, ["tasopoulos"], 22),
     ],
 )
 def test_every_configuration_of_a_papers_experiment_has_its_published_line(paper, experiments, count):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pqtap_eval.statistics.significance import Evidence
+from pqtap_eval.statistics.significance import is_clear
 from pqtap_model.contrast import Outcomes, contrast
 from pqtap_model.intervals import Estimate, total
 from pqtap_testbed.planning.request import make_plan
@@ -79,7 +79,7 @@ def clear(dice, comparisons, effect):
     runs = medians(dice, (CASES, comparisons + 1, 6)) * dice.lognormal(0, 0.2, (CASES, 1, 6))
     runs[:, 1] *= effect
     for base, *others in (map(sample, campaign) for campaign in runs):
-        yield [Evidence.of(contrast(base, other)).is_clear(comparisons) for other in others]
+        yield [is_clear(contrast(base, other), comparisons) for other in others]
 
 
 @pytest.mark.parametrize("comparisons", [1, 5, 23])

@@ -1,8 +1,8 @@
 """The one chart: estimates, each with its place, its series and its panel."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -81,13 +81,13 @@ class Chart:
     parts: Sequence[str] = ()
     """The names of the points' parts or ranges."""
     note_title: str = ""
+    numbers: Mapping[str, str] = field(default_factory=dict)
+    """What stands for the points' names, where those have no room."""
 
     @property
     def title(self) -> str:
         """What it measures."""
-        return "; ".join(
-            (each.places if self.marks.are_cumulative else each.values).title for each in self.facets
-        )
+        return "; ".join((x if self.marks.are_cumulative else y).title for y, x in self.facets)
 
     @cached_property
     def series(self) -> list[str]:
@@ -116,17 +116,15 @@ class Chart:
 
     def shares_scale(self, facet: int) -> bool:
         """Whether the panels' values are near enough for one scale."""
-        tops = [
-            max(map(abs, self._extent(own[facet])), default=0) for own in self.cells.values() if facet in own
-        ]
+        panels = (own[facet] for own in self.cells.values() if facet in own)
+        tops = [max(map(abs, self._extent(points)), default=0) for points in panels]
         return bool(self.facets[facet].values.limits) or max(tops) <= _ALIKE * min(tops)
 
     def value_span(self, facet: int, panel: str) -> Span:
         """What a panel's axis of values shows."""
         panels = self.cells.values() if self.shares_scale(facet) else [self.cells[panel]]
-        return self.facets[facet].values.spanning(
-            x for own in panels for x in self._extent(own.get(facet, []))
-        )
+        points = [point for own in panels for point in own.get(facet, [])]
+        return self.facets[facet].values.spanning(self._extent(points))
 
     def place_span(self, facet: int, panel: str) -> Span:
         """The same for places that are numbers. Only a distribution's differ between panels."""
@@ -152,20 +150,19 @@ class Chart:
         """What its caption must say of how it is drawn."""
         values = [point.value for point in self.points]
         cells = [(facet, panel) for panel, own in self.cells.items() for facet in own]
-        spans = [self.value_span(*cell) for cell in cells] + [
-            self.place_span(*c) for c in cells if self.is_numeric
-        ]
+        spans = [self.value_span(*cell) for cell in cells]
+        spans += [self.place_span(*cell) for cell in cells if self.is_numeric]
+        is_shared = all(map(self.shares_scale, range(len(self.facets))))
+        is_shared &= not self.marks.are_cumulative or len(self.cells) == 1
+        is_endless = any(math.inf in (*point.value, *point.parts) for point in self.points)
+        is_lacking = not self.marks.lie and any(each.value is None for each in values)
         intervals = "Bands" if self.marks is Marks.LINES else "Whiskers"
         said = {
             f"{intervals} are 95 % intervals.": any(each.limits and each.low != each.high for each in values),
-            "Each panel has a scale of its own.": not all(map(self.shares_scale, range(len(self.facets))))
-            or (self.marks.are_cumulative and len(self.cells) > 1),
+            "Each panel has a scale of its own.": not is_shared,
             "Note the logarithmic scale.": any(each.is_log for each in spans),
-            "An arrowhead at the edge is a timeout; a hollow one, an interval without end.": any(
-                math.inf in (*point.value, *point.parts) for point in self.points
-            ),
-            "A cross at the edge marks a configuration without a value.": not self.marks.lie
-            and any(each.value is None for each in values),
+            "An arrowhead at the edge is a timeout; a hollow one, an interval without end.": is_endless,
+            "A cross at the edge marks a configuration without a value.": is_lacking,
         }
         yield from (text for text, holds in said.items() if holds and self.marks is not Marks.HEAT)
 

@@ -1,7 +1,7 @@
 """From results and a spec to charts: any measures against any dimensions."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -46,26 +46,16 @@ _Shown = Sequence[tuple[Group, Mapping[str, Quantity]]]
 
 def figures(data: Dataset, whole: Slice[Result], spec: Spec) -> Iterator[Item]:
     """They show all rows. Where pqtap chooses all roles, they are few, and each factor varies in one."""
-    every = [
-        (each, {text: quantity(data, whole, name, spec) for name, text in each.headings.items()})
-        for each in spec.y
-    ]
-    shown = [
-        (each, known)
-        for each, own in every
-        if (known := {text: q for text, q in own.items() if not q.is_empty})
-    ]
-    if not shown:
+    every = [{text: quantity(data, whole, name, spec) for name, text in y.headings.items()} for y in spec.y]
+    known = ({text: each for text, each in own.items() if not each.is_empty} for own in every)
+    if not (shown := [(y, own) for y, own in zip(spec.y, known, strict=True) if own]):
         return
-    notes = dict.fromkeys(note for _, own in every for each in own.values() for note in each.notes)
-    placed = whole.where(
-        lambda row: any(row in each.cells for _, own in shown for each in own.values())
-    ).noting(*notes)
+    notes = dict.fromkeys(note for own in every for each in own.values() for note in each.notes)
+    present = {row for _, own in shown for each in own.values() for row in each.cells}
+    placed = whole.where(present.__contains__).noting(*notes)
     wanted = spec.layout
     if wanted.marks and wanted.marks.are_cumulative:
-        wanted = replace(
-            wanted, x=(), series=(*wanted.x, *(wanted.series or ())) if wanted.x else wanted.series
-        )
+        wanted = replace(wanted, x=(), series=wanted.x + (wanted.series or ()) if wanted.x else wanted.series)
 
     def drawn(rows: Slice[Result], layout: Layout) -> Iterator[Item]:
         for part, roles in arranged(rows, layout):
@@ -98,20 +88,15 @@ class _Figure:
             for each in self._points(row, shown, self._point(row, shown, facet, heading, index))
         ]
         lines: dict[object, tuple[Result, Record]] = {}
-        numbers = [name for name in self.layout.placed if name in OF_LINK]
-        named = [
-            *numbers,
-            *filter(None, [self.spec.against, self.spec.notes, self.spec.joins]),
-            *self.spec.parts,
-        ]
+        named = [name for name in self.layout.placed if name in OF_LINK]
+        named += filter(None, [self.spec.against, self.spec.notes, self.spec.joins, *self.spec.parts])
         for index, (row, _, own) in enumerate(sorted(marked, key=lambda each: self._places[each[0]])):
             key = index if self._marks.are_cumulative else row
             first = lines[key][1] if key in lines else facts(row, [*named, *self.spec.also], self.part.rows)
             lines[key] = row, {**first, **own}
         points = [point for _, point, _ in marked]
-        chart = Chart(
-            self._marks, points, [*map(self._facet, self.shown)], self._part_names(points), self._note_title
-        )
+        notes, facets = self._measure(self.spec.notes), [*map(self._facet, self.shown)]
+        chart = Chart(self._marks, points, facets, self._part_names(points), notes.title if notes else "")
         return Item(self.part, self._summary(points), records(lines.values()), chart)
 
     @cached_property
@@ -137,9 +122,7 @@ class _Figure:
         """A fallback is named even if all rows fell back. A sweep names no point of a scatter plot."""
         x = self.layout.x or ()
         if self._marks is Marks.POINTS:
-            return tuple(
-                n for n in x if not is_numeric(self.part, (n,)) or len(levels(self.part.rows, (n,))) < 4
-            )
+            return tuple(n for n in x if not is_numeric(self.part, (n,)) or self.part.count([n]) < 4)
         fell_back = "kem" in self.part.subject and "kem" not in self.layout.placed and self.part.differing
         return ("kem", *x) if fell_back and "kem" not in self.part.differing and not self._is_scaled else x
 
@@ -154,18 +137,10 @@ class _Figure:
         part, spec, is_alone = self.part, self.spec, len(self.shown[facet][1]) == 1
         against, notes, guides = map(self._measure, (spec.against, spec.notes, spec.guides))
         label = part.label(row, self._x)
-        place = (
-            (row[against].value or 0)
-            if against
-            else row.number(self.layout.placed[0])
-            if self._is_scaled
-            else label
-        )
-        is_echo = self._marks is Marks.LINES and index > 0
-        series = [
-            part.label(row, self.layout.series or ()),
-            heading * (not is_alone and self._marks is not Marks.LINES),
-        ]
+        place = row.number(self.layout.placed[0]) if self._is_scaled else label
+        place = (row[against].value or 0) if against else place
+        is_line = self._marks is Marks.LINES
+        series = [part.label(row, self.layout.series or ()), "" if is_alone or is_line else heading]
         if self._marks is Marks.HEAT and is_numeric(part, self.layout.series):
             series = [f"{row.key(self.layout.series or ())[0]:.10g}"]
         note = number(row[notes].value) * (not index) if notes else number(shown.of(row).value) * is_alone
@@ -178,7 +153,7 @@ class _Figure:
             name=label * (self._marks is Marks.POINTS or any(name in SUBJECTS for name in self._x)),
             note=note * bool(notes or self._marks is not Marks.HEAT),
             parts=[row[measure].finite or 0 for measure in map(self._measure, spec.parts) if measure],
-            is_echo=is_echo,
+            is_echo=is_line and index > 0,
             is_joined=bool(spec.joins and row.dimensions.get(spec.joins)),
             guide=row[guides].value if guides else None,
         )
@@ -189,14 +164,10 @@ class _Figure:
             yield row, point, shown.data(row)
             return
         measure = shown.measure
-        if (
-            not (measure and isinstance(row, Measured))
-            or measure.percentile
-            or not (measure.clock or self._marks is Marks.BOXES)
-        ):
-            raise UsageError(
-                f'marks = "{self._marks}" shows single handshakes.', "Give y a median time, and no baseline."
-            )
+        is_median = measure and not measure.percentile and (measure.clock or self._marks is Marks.BOXES)
+        if not (measure and is_median and isinstance(row, Measured)):
+            remedy = "Give y a median time, and no baseline."
+            raise UsageError(f'marks = "{self._marks}" shows single handshakes.', remedy)
         if self._marks.are_cumulative:
             for ms, share in self.data.distribution(row, measure):
                 if (level := 100 * (share if self._marks is Marks.CDF else 1 - share)) and math.isfinite(ms):
@@ -221,14 +192,8 @@ class _Figure:
             return list(self.spec.parts.values())
         if len(points[0].parts) < 2 * len(_RANGES):
             return ["The runs' range", "Their quartiles"]
-        known = (
-            any(not math.isnan(point.parts[2 * at + 1]) for point in points) for at in range(len(_RANGES))
-        )
-        return [f"{low} to {high} %" * is_known for (low, high), is_known in zip(_RANGES, known, strict=True)]
-
-    @property
-    def _note_title(self) -> str:
-        return measure.title if (measure := self._measure(self.spec.notes)) else ""
+        known = _known_ranges(points, any)
+        return [f"{low} to {high} %" if high in known else "" for low, high in _RANGES]
 
     def _facet(self, shown: tuple[Group, Mapping[str, Quantity]]) -> Facet:
         spec, first = self.spec, next(iter(shown[1].values()))
@@ -266,20 +231,20 @@ class _Figure:
         labels = "; ".join(each.label for _, own in self.shown for each in own.values())
         if self._marks.are_cumulative:
             labels = (
-                "; ".join(dict.fromkeys(self._facet(each).places.title for each in self.shown))
-                + " of single handshakes"
+                "; ".join(self._facet(each).places.title for each in self.shown) + " of single handshakes"
             )
-        time = fitting(self.part.rows)
-        sentences = [self.spec.caption.format(time=time.noun) or f"{labels}{factors and ' by '}{factors}."]
-        if self._marks.are_cumulative and any(
-            isinstance(row, Measured) and row.outcomes.timeouts for row in self.part.rows
-        ):
+        own = self.spec.caption.format(time=fitting(self.part.rows).noun)
+        sentences = [own or f"{labels}{factors and ' by '}{factors}."]
+        timeouts = (row.outcomes.timeouts for row in self.part.rows if isinstance(row, Measured))
+        if self._marks.are_cumulative and any(timeouts):
             sentences.append("A curve ends where its timeouts begin.")
         if self._marks is Marks.BOXES and len(points[0].parts) == 2 * len(_RANGES):
-            short = (
-                high
-                for at, (_, high) in enumerate(_RANGES)
-                if any(math.isnan(e.parts[2 * at + 1]) for e in points)
-            )
+            short = {high for _, high in _RANGES} - _known_ranges(points, all)
             sentences += [f"{needs(high)}, and so does its range." for high in sorted(short)]
         return " ".join(sentences)
+
+
+def _known_ranges(points: Sequence[Point], of: Callable[[Iterable[bool]], bool]) -> set[int]:
+    """The upper percentiles that `any` or `all` of the boxes have."""
+    ends = zip(_RANGES, zip(*(point.parts[1::2] for point in points), strict=True), strict=True)
+    return {high for (_, high), own in ends if of(not math.isnan(each) for each in own)}

@@ -19,7 +19,7 @@ from matplotlib.path import Path as Outline
 from matplotlib.transforms import Affine2D, Bbox
 
 from pqtap_eval.drawing import font
-from pqtap_eval.drawing.sheet import INK, Pen, Sheet
+from pqtap_eval.drawing.sheet import INK, Pen, Sheet, Text
 
 _DOTS = (1.2, 1.4)
 
@@ -40,17 +40,7 @@ def svg(sheet: Sheet, *, with_font: bool = True) -> str:
     for pen, shapes in groupby(sheet.shapes, lambda shape: shape[0]):
         outlines = ("M" + " ".join(f"{x:.1f} {y:.1f}" for x, y in points) for _, points in shapes)
         parts.append(_path(pen, "".join(each + "z" * bool(pen.fill) for each in outlines)))
-    for text in sheet.texts:
-        x, y = text.origin
-        place = (
-            f'transform="translate({x:.1f} {y:.1f})rotate(-90)"'
-            if text.upright
-            else f'x="{x:.1f}" y="{y:.1f}"'
-        )
-        colour = f' fill="{text.colour}"' * (text.colour != INK)
-        shown = "".join(each if each.isprintable() else "\N{REPLACEMENT CHARACTER}" for each in text.text)
-        parts.append(f"<text {place}{colour}>{escape(shown, quote=False)}</text>")
-    return "".join([*parts, "</svg>\n"])
+    return "".join([*parts, *map(_text, sheet.texts), "</svg>\n"])
 
 
 def picture(sheet: Sheet, format: Literal["pdf", "png"]) -> bytes:
@@ -62,26 +52,29 @@ def picture(sheet: Sheet, format: Literal["pdf", "png"]) -> bytes:
         matplotlib.rc("text", hinting="no_hinting")
         figure = Figure((sheet.width * sheet.zoom / 72, sheet.height * sheet.zoom / 72))
         figure.add_artist(_Painter(sheet))
-        figure.savefig(
-            buffer, format=format, dpi=220, metadata={"CreationDate": None} if format == "pdf" else {}
-        )
+        undated = {"CreationDate": None} if format == "pdf" else {}
+        figure.savefig(buffer, format=format, dpi=220, metadata=undated)
     return buffer.getvalue()
 
 
+def _text(text: Text) -> str:
+    x, y = (f"{each:.1f}" for each in text.origin)
+    style = f'transform="translate({x} {y})rotate(-90)"' if text.upright else f'x="{x}" y="{y}"'
+    style += f' fill="{text.colour}"' * (text.colour != INK)
+    shown = "".join(each if each.isprintable() else "\N{REPLACEMENT CHARACTER}" for each in text.text)
+    return f"<text {style}>{escape(shown, quote=False)}</text>"
+
+
 def _path(pen: Pen, outline: str) -> str:
-    style = f'fill="{pen.fill or "none"}"' + f' stroke="{pen.stroke}" stroke-width="{pen.width}"' * bool(
-        pen.stroke
-    )
-    style += f' stroke-dasharray="{_DOTS[0]} {_DOTS[1]}"' * pen.dotted + f' opacity="{pen.opacity}"' * (
-        pen.opacity < 1
-    )
+    style = f'fill="{pen.fill or "none"}"'
+    style += f' stroke="{pen.stroke}" stroke-width="{pen.width}"' * bool(pen.stroke)
+    style += f' stroke-dasharray="{_DOTS[0]} {_DOTS[1]}"' * pen.dotted
+    style += f' opacity="{pen.opacity}"' * (pen.opacity < 1)
     path = f'<path d="{outline}" {style}/>'
     if not (box := pen.clip):
         return path
-    frame = [f"{each:.1f}" for each in (box.left, box.top, box.right - box.left, box.bottom - box.top)]
-    return '<svg x="{0}" y="{1}" width="{2}" height="{3}" viewBox="{0} {1} {2} {3}">{4}</svg>'.format(
-        *frame, path
-    )
+    x, y, w, h = (f"{each:.1f}" for each in (box.left, box.top, box.width, box.height))
+    return f'<svg x="{x}" y="{y}" width="{w}" height="{h}" viewBox="{x} {y} {w} {h}">{path}</svg>'
 
 
 class _Painter(Artist):

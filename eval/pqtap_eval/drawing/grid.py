@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from pqtap_db.configurations import later_factors
-from pqtap_eval.drawing.wording import MISSING, number
+from pqtap_eval.drawing.wording import MISSING
 from pqtap_eval.results.measures import Columns, Measure
 from pqtap_eval.results.result import KEY, Result
 from pqtap_model.intervals import Estimate
@@ -64,25 +64,13 @@ class Grid:
         """Without the columns that no line wants, or in which nothing was measured."""
         shown = [each for each in columns if any(each.wanted(x) and each.cell(x) != MISSING for x in lines)]
         groups = [(name, len(list(under))) for name, under in itertools.groupby(each.group for each in shown)]
-        heads: list[Column[object]] = [
-            Column(each.heading, str, group=each.group, numeric=each.numeric) for each in shown
-        ]
+        heads = [Column[object](each.heading, str, group=each.group, numeric=each.numeric) for each in shown]
         return cls(heads, groups, [[column.cell(line) for column in shown] for line in lines], legend)
 
     @property
     def headings(self) -> list[str]:
         """Of its columns."""
         return [column.heading for column in self.columns]
-
-
-def value_column(heading: str, name: str, value: Callable[[T], float | None], group: str = "") -> Column[T]:
-    """A column of numbers, which the CSV has under `name`."""
-    return Column(heading, lambda line: number(value(line)), lambda line: {name: value(line)}, group)
-
-
-def text_column(heading: str, name: str, text: Callable[[T], str | None], group: str = "") -> Column[T]:
-    """A column of text."""
-    return Column(heading, lambda line: text(line) or MISSING, lambda line: {name: text(line)}, group, False)
 
 
 def under(names: Columns, estimate: Estimate) -> dict[str, float | None]:
@@ -104,10 +92,8 @@ def records(lines: Iterable[tuple[Result, Record]], without: Collection[str] = (
         if row.configuration:
             facts |= {"configuration": row.configuration, "group_name": row.group_name}
             facts |= {"classical_fallback": row.classical_fallback}
-        whole.append(
-            {name: facts[name] for name in (*_FIRST, *_ORIGIN) if name in facts and name not in without}
-            | {**own}
-        )
+        named = (name for name in (*_FIRST, *_ORIGIN) if name in facts and name not in without)
+        whole.append({**{name: facts[name] for name in named}, **own})
         own_names |= dict.fromkeys(name for name in own if name not in _ORIGIN)
     present = {name for line in whole for name in line}
     header = [name for name in dict.fromkeys([*_FIRST, *own_names, *_ORIGIN]) if name in present]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Self
 
 from pqtap_eval.drawing.chart import Chart
@@ -42,12 +43,9 @@ class Item:
         without: Collection[str] = (),
     ) -> Self:
         """Each line comes after the result that names it, `without` what differs within a line."""
-        data = (
-            (row, {name: x for each in columns for name, x in each.data(line).items()}) for row, line in lines
-        )
-        return cls(
-            part, summary, records(data, without), Grid.of([line for _, line in lines], columns, legend)
-        )
+        data = ((row, dict(chain(*(each.data(line).items() for each in columns)))) for row, line in lines)
+        grid = Grid.of([line for _, line in lines], columns, legend)
+        return cls(part, summary, records(data, without), grid)
 
     @property
     def caption(self) -> str:

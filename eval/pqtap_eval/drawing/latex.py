@@ -127,35 +127,27 @@ def _widths(grid: Grid) -> list[float]:
 
 
 def _width(grid: Grid) -> float:
-    own = (
-        max(cells, _cell_width(each.heading)) + _GAP
-        for cells, each in zip(_widths(grid), grid.columns, strict=True)
+    own = map(max, _widths(grid), map(_cell_width, grid.headings))
+    groups = (
+        max(sum(next(own) + _GAP for _ in range(n)), _cell_width(name) + _GAP) for name, n in grid.groups
     )
-    return (
-        sum(max(sum(next(own) for _ in range(n)), _cell_width(name) + _GAP) for name, n in grid.groups) - _GAP
-    )
+    return sum(groups) - _GAP
 
 
 def _broken(grid: Grid, most: float) -> Grid:
     """With texts no wider than `most`, and headings no wider than what stands under them."""
 
-    def wrap(cell: object, room: float) -> object:
-        return cell if isinstance(cell, Bar) else font.wrap(str(cell), room, font.LATEX)
+    def wrap(text: str, room: float) -> str:
+        return font.wrap(text, room, font.LATEX)
 
-    lines = [
-        [
-            cell if column.numeric else wrap(cell, most)
-            for column, cell in zip(grid.columns, line, strict=True)
-        ]
-        for line in grid.lines
-    ]
-    widths = _widths(replace(grid, lines=lines))
-    columns = [
-        replace(each, heading=str(wrap(each.heading, max(own, most / 4))))
-        for each, own in zip(grid.columns, widths, strict=True)
-    ]
-    under = (max(own, _cell_width(each.heading)) + _GAP for each, own in zip(columns, widths, strict=True))
-    groups = [(str(wrap(name, sum(next(under) for _ in range(n)) - _GAP)), n) for name, n in grid.groups]
+    def cell(column: Column[object], value: object) -> object:
+        return wrap(value, most) if isinstance(value, str) and not column.numeric else value
+
+    lines = [list(map(cell, grid.columns, line)) for line in grid.lines]
+    widths = list(zip(grid.columns, _widths(replace(grid, lines=lines)), strict=True))
+    columns = [replace(each, heading=wrap(each.heading, max(own, most / 4))) for each, own in widths]
+    under = (max(own, _cell_width(wrap(each.heading, max(own, most / 4)))) + _GAP for each, own in widths)
+    groups = [(wrap(name, sum(next(under) for _ in range(n)) - _GAP), n) for name, n in grid.groups]
     return replace(grid, columns=columns, groups=groups, lines=lines)
 
 

@@ -7,7 +7,6 @@ from decimal import Decimal
 
 from pqtap_eval.drawing import font
 from pqtap_eval.drawing.chart import Marks
-from pqtap_eval.drawing.names import link_name
 from pqtap_eval.drawing.slices import MOST_ROWS, Slice, in_order
 from pqtap_eval.drawing.styles import MOST_SERIES
 from pqtap_eval.drawing.wording import counted
@@ -16,7 +15,7 @@ from pqtap_model.link import Link
 
 Dimensions = tuple[str, ...]
 
-SUBJECTS = (*PAIR, "scenario")
+SUBJECTS = (*PAIR, "scenario", "algorithm")
 """What a figure is about."""
 OF_LINK: dict[str, dict[str, object]] = {
     "link_rtt_ms": {"delay_ns": 0},
@@ -57,9 +56,9 @@ def with_besides(rows: Iterable[R], numbers: Collection[str]) -> Iterator[R]:
         if all(getattr(link.up, name) == getattr(link.down, name) for name in cleared):
             rest = Link(*(replace(way, **cleared) for way in (link.up, link.down)))  # type: ignore[arg-type]
             # netem's words have no jitter without a delay.
-            exact = str(rest) if rest == Link.parse(str(rest)) else link_name(rest)
+            exact = str(rest) if rest == Link.parse(str(rest)) else rest.title
             yield row.having(
-                besides=exact, besides_name=link_name(rest) if rest.emulated else "no other impairment"
+                besides=exact, besides_name=rest.title if rest.emulated else "no other impairment"
             )
 
 
@@ -73,16 +72,11 @@ def is_numeric(part: Slice[Result], names: Dimensions | None) -> bool:
 def followers(part: Slice[Result], first: Collection[str] = ()) -> dict[str, str]:
     """The dimensions that another one decides, each with that one: `sig`, say, where a chain names it."""
     names = sorted(part.differing, key=lambda name: (name not in first, name == "label"))
-    counts = {name: _count(part, [name]) for name in names}
+    counts = {name: part.count([name]) for name in names}
     leaders: dict[str, str] = {}
     for name in reversed(names):
-        deciding = (
-            other
-            for other in names
-            if other not in (name, *leaders)
-            and other != "label"
-            and _count(part, [name, other]) == counts[other]
-        )
+        others = (other for other in names if other not in (name, "label", *leaders))
+        deciding = (other for other in others if part.count([name, other]) == counts[other])
         if name not in first and (leader := next(deciding, None)):
             leaders = {key: leader if value == name else value for key, value in leaders.items()}
             leaders[name] = leader
@@ -165,7 +159,7 @@ def levels(rows: Sequence[R], names: Dimensions | None, *, ranked: bool = False)
 
 
 def _completed(whole: Slice[Result], wanted: Layout, free: list[str]) -> Layout:
-    counts = {name: _count(whole, [name]) for name in free}
+    counts = {name: whole.count([name]) for name in free}
     left = sorted(free, key=lambda name: (name == "scenario", counts[name], name in PAIR))
 
     def take(names: Sequence[str]) -> Dimensions:
@@ -175,7 +169,7 @@ def _completed(whole: Slice[Result], wanted: Layout, free: list[str]) -> Layout:
     def is_crossed(name: str) -> bool:
         """Whether it was measured with most combinations of the others, so that few places stay empty."""
         others = [other for other in left if other != name]
-        return bool(others) and _count(whole, left) > 0.7 * counts[name] * _count(whole, others)
+        return bool(others) and whole.count(left) > 0.7 * counts[name] * whole.count(others)
 
     x, series, panels = wanted.x, wanted.series, wanted.panels
     if x is None:
@@ -190,20 +184,15 @@ def _completed(whole: Slice[Result], wanted: Layout, free: list[str]) -> Layout:
         panels = take([] if alone else apart[: len(left) - (x is None)]) or None
     if x is None:
         if series is None:
-            series = take(
-                [name for name in left if counts[name] <= _FEW and is_crossed(name) and name != "scenario"][
-                    :1
-                ]
-            )
+            few = (name for name in left if counts[name] <= _FEW and name != "scenario")
+            series = take([*filter(is_crossed, few)][:1])
         if panels is None:
             panels = take([name for name in left if is_crossed(name)][:1])
-        x = (
-            take(list(left))
-            or tuple(name for name in whole.subject if name not in wanted.placed and name in PAIR)
-            or tuple(name for name in PAIR if name in whole.varying and name not in wanted.placed)
-        )
+        unplaced = [name for name in PAIR if name not in wanted.placed]
+        x = take(list(left)) or tuple(name for name in unplaced if name in whole.subject)
+        x = x or tuple(name for name in unplaced if name in whole.varying)
     elif series is None:
-        crowded = panels is None and len(left) > 1 and _count(whole, left) > MOST_SERIES
+        crowded = panels is None and len(left) > 1 and whole.count(left) > MOST_SERIES
         panels = take(left[:1]) if crowded else panels
         series = take(list(left))
     return Layout(x, series, take(list(left)) if panels is None else panels, wanted.marks)
@@ -218,10 +207,6 @@ def _marks(part: Slice[Result], layout: Layout) -> Marks:
     return (
         Marks.BARS if font.widest(wrapped) <= room and all(t.count("\n") < 2 for t in wrapped) else Marks.ROWS
     )
-
-
-def _count(part: Slice[Result], names: Sequence[str]) -> int:
-    return len({row.key(names) for row in part.rows})
 
 
 def _batches(groups: list[list[R]], most: float) -> Iterator[list[R]]:

@@ -3,27 +3,26 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import product
 
 from pqtap_eval.drawing import font
 from pqtap_eval.drawing.chart import Chart, Marks
 from pqtap_eval.drawing.marks import stamp, thickness
 from pqtap_eval.drawing.sheet import GREY, INK, PAPER, XY, Box, Pen, Sheet, Text
 from pqtap_eval.drawing.styles import MARKERS, NEUTRAL, PARTS, Style, Styles
+from pqtap_eval.results.result import group
 
 _SYMBOL, _GAP = 13, 8
+_REACHES, _HOURS = (4, 10, 16, 23, 31, 40, 52), (0, 6, 9, 3, 11, 7, 1, 5, 10, 8, 2, 4)
+"""How far from its point a name is tried, and in which directions."""
 
 Entry = tuple[str, Callable[[Sheet, XY], None]]
 """A text, and what draws its symbol around a point."""
 
 
-def draw_legend(sheet: Sheet, chart: Chart, styles: Styles, numbers: Mapping[str, str]) -> float:
-    """At the top, in as many columns as fit. Returns where it ends. `numbers` stand for points' names."""
-    entries = [
-        (font.wrap(text, sheet.width - _SYMBOL - 4), symbol) for text, symbol in _entries(chart, styles)
-    ]
-    entries += [
-        (font.wrap(name, sheet.width - _SYMBOL - 4), partial(_number, n)) for name, n in numbers.items()
-    ]
+def draw_legend(sheet: Sheet, chart: Chart, styles: Styles) -> float:
+    """At the top, in as many columns as fit. Returns where it ends."""
+    entries = [(font.wrap(text, sheet.width - _SYMBOL - 4), draw) for text, draw in _entries(chart, styles)]
     for length in range(1, len(entries) + 1):
         columns = [entries[start : start + length] for start in range(0, len(entries), length)]
         widths = [_SYMBOL + font.widest(text for text, _ in column) + _GAP for column in columns]
@@ -42,28 +41,28 @@ def draw_legend(sheet: Sheet, chart: Chart, styles: Styles, numbers: Mapping[str
     return bottom + 3
 
 
-def name_points(sheet: Sheet, box: Box, names: Sequence[tuple[XY, str]], others: Sequence[XY]) -> bool:
-    """Each in the nearest free spot, with a line to its point if that is far. False if one finds none."""
-    taken = [Box(x, y, x, y).padded(2.2) for x, y in others]
-    for (x, y), name in names:
-        reaches = (4, 9, 15, 22, 30, 40, 52) if name.isdecimal() else (4, 10, 17)
-        for reach, turn in (
-            (reach, turn) for reach in reaches for turn in (0, 6, 9, 3, 11, 7, 1, 5, 10, 8, 2, 4)
-        ):
-            across, down = math.cos(turn * math.tau / 12), math.sin(turn * math.tau / 12)
-            text = Text(
-                x + reach * across, y + (reach + 3) * down, name, 0.5 - 0.5 * max(-1, min(1, 3 * across))
-            )
-            if box.padded(1).holds(text.box) and not any(map(text.box.padded(0.6).meets, taken)):
+def name_points(sheet: Sheet, box: Box, spots: Sequence[tuple[XY, str]], numbers: Mapping[str, str]) -> bool:
+    """Each name once, in the nearest free place, with a line to its point if that is far.
+
+    False if one finds no place.
+    """
+    spots = [(at, numbers.get(name, name)) for at, name in spots if box.holds(Box(*at, *at))]
+    taken = [Box(*at, *at).padded(2.2) for at, _ in spots]
+    for name, (((x, y), _), *_) in group(spots, lambda spot: spot[1]).items():
+        for reach, hour in product(_REACHES if numbers else _REACHES[:3], _HOURS):
+            across, down = math.cos(hour * math.tau / 12), math.sin(hour * math.tau / 12)
+            text = Text(x + reach * across, y + (reach + 3) * down, name, max(0, min(1, 0.5 - 1.5 * across)))
+            if not name or (
+                box.padded(1).holds(text.box) and not any(map(text.box.padded(0.6).meets, taken))
+            ):
                 break
         else:
             return False
-        if reach > reaches[0]:
-            sheet.draw(
-                Pen(GREY, width=0.3), *((x + far * across, y + far * down) for far in (2, reach - 0.5))
-            )
-        sheet.texts.append(text)
-        taken.append(text.box)
+        if reach > _REACHES[0]:
+            sheet.draw(Pen(GREY, width=0.3), *((x + far * across, y + far * down) for far in (2, reach)))
+        if name:
+            sheet.texts.append(text)
+            taken.append(text.box)
     return True
 
 
@@ -74,6 +73,7 @@ def _entries(chart: Chart, styles: Styles) -> Iterator[Entry]:
         else:
             yield name, partial(_swatch, PARTS[index], 5)
     yield from ((name, partial(_symbol, chart.marks, styles[name])) for name in chart.series)
+    yield from ((name, partial(_number, number)) for name, number in chart.numbers.items())
 
 
 def _swatch(colour: str, girth: float, sheet: Sheet, at: XY) -> None:

@@ -1,10 +1,11 @@
 """Draws a panel's points. One that lies is drawn as one that stands, with the two directions swapped."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
 
+from pqtap_eval.drawing import font
 from pqtap_eval.drawing.chart import Chart, Marks, Point
 from pqtap_eval.drawing.scales import Span
 from pqtap_eval.drawing.sheet import FAINT, GREY, INK, PAPER, XY, Box, Pen, Sheet
@@ -27,6 +28,16 @@ def stamp(sheet: Sheet, pen: Pen, at: XY, outline: Sequence[XY]) -> None:
 def thickness(index: int, count: int) -> float:
     """Of one of a box's ranges."""
     return RANGES[-1] if index == count - 1 else RANGES[index]
+
+
+def side_by_side(names: Iterable[str], room: float) -> tuple[dict[str, str], bool, float]:
+    """The labels under a panel, whether they stand upright, and their height."""
+    each = room / len(distinct := dict.fromkeys(names))
+    labels = {name: font.wrap(name, each - 3) for name in distinct}
+    if font.widest(labels.values()) <= each - 2:
+        return labels, False, max(map(font.height, labels.values())) + 4
+    labels = {name: font.wrap(name, 90) if each > 20 else name for name in distinct}
+    return labels, True, font.widest(labels.values()) + 4
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,11 @@ class Panel:
         if origin is not None:
             self.rule(origin, Pen(INK))
 
+    def write_below(self, x: float, label: str, *, upright: bool) -> None:
+        """One of `side_by_side`."""
+        y = self.box.bottom + 2.5 + (0 if upright else font.height(label) / 2)
+        self.sheet.write(x, y, label, 1 if upright else 0.5, upright=upright)
+
     def style(self, point: Point) -> Style:
         """That of its series, or else of what it shows."""
         name = point.series or point.name
@@ -77,11 +93,8 @@ class Panel:
             for index, line in enumerate(lines):
                 self._line(sorted(line, key=lambda each: each[0]), index / len(lines))
             return
-        steps = sorted((place, point.value.value or 0) for place, point in placed if point.is_joined)
-        for (left, first), (right, second) in pairwise(steps):
-            self._draw(
-                Pen(GREY, width=0.7), self.at(left, first), self.at(right, first), self.at(right, second)
-            )
+        if steps := sorted(self.at(place, each.value.value or 0) for place, each in placed if each.is_joined):
+            self._draw(Pen(GREY, width=0.7), *_stairs(steps))
         for place, point in placed:
             self._mark(place, point, girth, origin or 0)
 
@@ -94,11 +107,9 @@ class Panel:
             for colour, ends in zip(PARTS, pairwise([0, *accumulate(point.parts)]), strict=False):
                 self._bar(place, girth, *ends, colour)
         if marks is Marks.BOXES:
-            for index, ends in enumerate(
-                ranges := list(zip(point.parts[::2], point.parts[1::2], strict=True))
-            ):
+            for index, ends in enumerate(zip(point.parts[::2], point.parts[1::2], strict=True)):
                 if not any(map(math.isnan, ends)):
-                    self._bar(place, thickness(index, len(ranges)), *ends, style.colour)
+                    self._bar(place, thickness(index, len(point.parts) // 2), *ends, style.colour)
         colour = style.colour if marks in (Marks.DOTS, Marks.POINTS) else INK
         if low is not None and high is not None and marks is not Marks.BOXES:
             self._draw(Pen(colour, width=0.7), self.at(place, low), self.at(place, high))
@@ -111,24 +122,14 @@ class Panel:
         """`turn` moves its markers along a long line, so that they do not hide those of others."""
         style, is_echo = self.style(line[0][1]), line[0][1].is_echo
         for run in _runs(line, 1, 2):
-            edges = [
-                (place, point.value[end] or 0)
-                for end, way in ((1, 1), (2, -1))
-                for place, point in run[::way]
-            ]
-            self._draw(Pen(None, style.colour, opacity=0.18), *(self.at(*each) for each in edges))
+            lows, highs = ([self.at(place, each.value[end] or 0) for place, each in run] for end in (1, 2))
+            self._draw(Pen(None, style.colour, opacity=0.18), *lows, *reversed(highs))
         for run in _runs(line, 0):
             points = [self.at(place, point.value.value or 0) for place, point in run]
-            marked = _evenly(points, turn) if len(points) > _MOST_MARKERS else points
-            if self.chart.marks.are_cumulative:
-                points = [each for one, two in pairwise(points) for each in (one, (two[0], one[1]))] + points[
-                    -1:
-                ]
-            self._draw(Pen(style.colour, width=1, dotted=is_echo), *points)
-            for point in marked:
-                self._stamp(
-                    Pen(style.colour, PAPER if is_echo else style.colour), point, MARKERS[style.marker]
-                )
+            curve = _stairs(points) if self.chart.marks.are_cumulative else points
+            self._draw(Pen(style.colour, width=1, dotted=is_echo), *curve)
+            for at in _evenly(points, turn) if len(points) > _MOST_MARKERS else points:
+                self._stamp(Pen(style.colour, PAPER if is_echo else style.colour), at, MARKERS[style.marker])
         for place, each in line:
             self._beyond(place, each, 12 * turn)
 
@@ -164,9 +165,10 @@ def _runs(line: Placed, *ends: int) -> Iterator[Placed]:
     return (list(run) for finite, run in groupby(line, is_finite) if finite)
 
 
+def _stairs(points: Sequence[XY]) -> list[XY]:
+    return [*(each for one, two in pairwise(points) for each in (one, (two[0], one[1]))), points[-1]]
+
+
 def _evenly(points: Sequence[XY], turn: float) -> list[XY]:
-    travelled = [0, *accumulate(math.dist(*pair) for pair in pairwise(points))]
-    return [
-        next(own)[0]
-        for _, own in groupby(zip(points, travelled, strict=True), lambda e: (e[1] / 32 + turn) // 1)
-    ]
+    travelled = zip([0, *accumulate(math.dist(*pair) for pair in pairwise(points))], points, strict=True)
+    return [next(own)[1] for _, own in groupby(travelled, lambda each: (each[0] / 32 + turn) // 1)]

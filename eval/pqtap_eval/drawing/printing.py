@@ -1,6 +1,6 @@
 """A chart on a sheet of its printed size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pqtap_eval.drawing import font, lying, upright
 from pqtap_eval.drawing.chart import Chart
@@ -29,19 +29,12 @@ class Size:
 
 def draw(chart: Chart, size: Size, styles: Styles) -> Sheet:
     """Where a scatter plot has no room for its points' names, numbers stand for them."""
-    sheet = _draw(chart, size, styles, {})
-    if upright.UNNAMED in sheet.faults:
-        names = dict.fromkeys(point.name for point in chart.points if point.name)
-        sheet = _draw(chart, size, styles, {name: str(number) for number, name in enumerate(names, 1)})
-    return sheet
-
-
-def _draw(chart: Chart, size: Size, styles: Styles, numbers: dict[str, str]) -> Sheet:
-    needed = lying.needed_width(chart) if chart.marks.lie else upright.needed_width(chart)
-    sheet = Sheet(size.fitting(max(needed, 15 * len(numbers))), zoom=size.points / font.POINTS)
-    top, height = draw_legend(sheet, chart, styles, numbers), size.height and 72 * size.height / sheet.zoom
-    if chart.marks.lie:
-        lying.lay_out(sheet, chart, styles, top, height)
-    else:
-        upright.lay_out(sheet, chart, styles, top, height, numbers)
-    return sheet
+    side = lying if chart.marks.lie else upright
+    sheet = Sheet(size.fitting(max(side.needed_width(chart), 15 * len(chart.numbers))))
+    sheet.zoom = size.points / font.POINTS
+    top = draw_legend(sheet, chart, styles)
+    side.lay_out(sheet, chart, styles, top, size.height and 72 * size.height / sheet.zoom)
+    if upright.UNNAMED not in sheet.faults or chart.numbers:
+        return sheet
+    names = dict.fromkeys(point.name for point in chart.points if point.name)
+    return draw(replace(chart, numbers={name: str(n) for n, name in enumerate(names, 1)}), size, styles)

@@ -1,6 +1,6 @@
 """What a figure or a table shows of each row: a measure as it is, or against a baseline."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pqtap_eval.drawing.grid import Record, estimates, under
@@ -13,15 +13,16 @@ from pqtap_eval.results.dataset import Dataset
 from pqtap_eval.results.measured import Measured
 from pqtap_eval.results.measures import CONNECT, MEASURES, OTHERS, Clock, Measure, limit_columns
 from pqtap_eval.results.result import Result
-from pqtap_eval.statistics.contrasts import compare, fitting
+from pqtap_eval.statistics.contrasts import Comparison, compare, fitting
 from pqtap_eval.statistics.matching import with_baselines
 from pqtap_model.contrast import Margin
 from pqtap_model.factors import FACTORS
 from pqtap_model.intervals import Estimate
 
 _METHODS = {
-    True: "Each value is the median over paired rounds.",
-    False: "Where a row and its baseline share no rounds, their own values are compared.",
+    True: "Each value is the median over paired rounds, so it need not follow from the two medians.",
+    False: "Sides with too few common rounds are compared by their medians, drift included.",
+    None: "Where either fails, there is no value.",
 }
 
 
@@ -81,33 +82,32 @@ def quantity(data: Dataset, whole: Slice[Result], name: str, spec: Spec) -> Quan
     else:
         cells = {row: (row[measure], estimates(row, measure)) for row in whole.rows}
         found = Quantity(measure.label, cells, measure=measure)
-    is_chosen = name not in TIMES and not spec.caption
-    notes = [
-        *(blind_spots(whole.rows, measure) if is_chosen else ()),
-        *found.notes,
-        lacking(whole.rows, measure),
-    ]
+    missed = blind_spots(whole.rows, measure) if name not in TIMES and not spec.caption else ()
+    notes = [*missed, *found.notes, lacking(whole.rows, measure)]
     return replace(found, notes=notes)
 
 
-def blind_spots(rows: Sequence[Result], measure: Measure) -> list[str]:
+def blind_spots(rows: Sequence[Result], measure: Measure) -> Iterator[str]:
     """What a time by the tap's clock misses of these rows."""
-    applies = {
-        "The tap misses what is lost before it; the measure `client` has the whole cost of loss.": any(
-            row.is_lossy for row in rows
-        ),
-        "This leaves out TCP's own round trip, which QUIC saves; the measure `client` has it.": measure
-        is not CONNECT
-        and {row.text("transport") for row in rows} >= {"tcp", "quic"},
-    }
-    return [text for text, holds in applies.items() if holds and measure.clock is Clock.TAP]
+    if measure.clock is not Clock.TAP:
+        return
+    if any(row.is_lossy for row in rows):
+        yield "The tap misses what is lost before it; the measure `client` has the whole cost of loss."
+    if measure is not CONNECT and {row.text("transport") for row in rows} >= {"tcp", "quic"}:
+        yield "This leaves out TCP's own round trip, which QUIC saves; the measure `client` has it."
 
 
-def titled(measures: Sequence[Measure]) -> tuple[str, str]:
-    """A title for rows that each have their own measure, and a sentence that names those if they differ."""
-    first, *others = dict.fromkeys(measures)
-    each = "; ".join(measure.title for measure in (first, *others))
-    return ("Cost", f"Each row has the measure that fits it: {each}.") if others else (first.title, "")
+def titled(found: Sequence[Comparison]) -> str:
+    """What comparisons measure."""
+    return found[0].measure.title if len({each.measure for each in found}) == 1 else "Cost"
+
+
+def methods_of(found: Sequence[Comparison]) -> list[str]:
+    """Sentences on how they were made."""
+    titles = dict.fromkeys(each.measure.title for each in found)
+    ways = {None if c.a.fails or c.b.fails else bool(c.pairs) for c in (each.contrast for each in found)}
+    several = [f"Each row has the measure that fits it: {'; '.join(titles)}."] * (len(titles) > 1)
+    return several + [text for way, text in _METHODS.items() if way in ways]
 
 
 def _relative(data: Dataset, whole: Slice[Result], measure: Measure | None, spec: Spec) -> Quantity:
@@ -118,12 +118,12 @@ def _relative(data: Dataset, whole: Slice[Result], measure: Measure | None, spec
     pairs = list(with_baselines([row for row in whole.rows if isinstance(row, Measured)], baseline, loose))
     if not (found := [compare(data, base, row, measure) for base, row in pairs if row is not base]):
         return Quantity("", {})
-    title, note = titled([each.measure for each in found])
     names = ["label"] if "label" in baseline else [*baseline, *(name for name in loose if name in FACTORS)]
-    notes = [f"The baseline is {whole.names.words(found[0].a, names)}, with all else equal.", note]
+    notes = [
+        f"The baseline is {whole.names.words(found[0].a, names)}, with all else equal.",
+        *methods_of(found),
+    ]
     sound = [each.contrast for each in found if not (each.contrast.a.fails or each.contrast.b.fails)]
-    notes += sorted({_METHODS[bool(each.pairs)] for each in sound})
-    notes += ["Where either fails, there is no value."] * (len(sound) < len(found))
     if alone := len(whole.rows) - len(pairs):
         notes.append(f"Left out: {counted(alone, 'configuration')} without a baseline.")
     least = min((each.a.estimate.finite or 0 for each in sound), default=0)
@@ -136,7 +136,5 @@ def _relative(data: Dataset, whole: Slice[Result], measure: Measure | None, spec
     for each in found:
         estimate = getattr(each.contrast, relative)
         cells[each.b] = estimate, under(limit_columns(f"{each.measure.column}_{relative}"), estimate)
-    margin = Margin().amount * percent
-    return Quantity(
-        f"{title} ({unit} baseline)", cells, notes, around=(origin, origin - margin, origin + margin)
-    )
+    around = origin, origin - Margin().amount * percent, origin + Margin().amount * percent
+    return Quantity(f"{titled(found)} ({unit} baseline)", cells, notes, around=around)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from pqtap_eval.drawing.slices import Slice, is_unusual, key_words
-from pqtap_eval.results.result import PAIR, R, Result, group
+from pqtap_eval.results.result import PAIR, R, Result, group, varies
 from pqtap_model.baselines import CIRCUMSTANCES
 from pqtap_model.factors import FACTORS, NATIVE
 
@@ -21,9 +21,8 @@ def folded(whole: Slice[R], kept: Collection[str]) -> Iterator[tuple[Slice[R], l
         return
     for name, rows in families.items():
         part = whole.keeping(rows, f"label-{name or 'control'}" * (len(families) > 1))
-        yield (
-            (part.keeping(_named(part, found[name])), ["label", *found[name]]) if found[name] else (part, [])
-        )
+        own = found[name]
+        yield (part.keeping(_named(part, own)), ["label", *own]) if own else (part, [])
 
 
 def own_factors(rows: Sequence[Result], kept: Collection[str] = ()) -> list[str]:
@@ -31,19 +30,18 @@ def own_factors(rows: Sequence[Result], kept: Collection[str] = ()) -> list[str]
     scenarios = group(rows, lambda row: row.label).values()
 
     def is_shared(name: str) -> bool:
-        return (any if name in CIRCUMSTANCES else all)(_varies(own, name) for own in scenarios)
+        return (any if name in CIRCUMSTANCES else all)(varies(own, name) for own in scenarios)
 
-    return [name for name in FACTORS if _varies(rows, name) and not is_shared(name) and name not in kept]
+    return [name for name in FACTORS if varies(rows, name) and not is_shared(name) and name not in kept]
 
 
 def _named(whole: Slice[R], factors: list[str]) -> Iterator[R]:
     names, named = whole.names, {}
     for label, rows in group(whole.rows, lambda row: row.label).items():
         own = replace(whole, rows=rows)
-        varied = [name for name in factors if _varies(rows, name)]
-        scenario = label.removeprefix(rows[0].text("experiment") or "").removeprefix(
-            "/" * bool(rows[0].text("experiment"))
-        )
+        varied = [name for name in factors if varies(rows, name)]
+        experiment = rows[0].text("experiment")
+        scenario = label.removeprefix(experiment).removeprefix("/") if experiment else label
         title = names.of("label", label).replace(label, scenario) if scenario else ""
         said = [name for name in factors if name not in varied and rows[0].text(name) != NATIVE]
         said = [name for name in said if name in PAIR or is_unusual(rows[0], name)]
@@ -59,7 +57,3 @@ def _named(whole: Slice[R], factors: list[str]) -> Iterator[R]:
                 scenario_place=first,
             )
     return (named[row] for row in whole.rows)
-
-
-def _varies(rows: Sequence[Result], name: str) -> bool:
-    return len({row.dimensions.get(name) for row in rows}) > 1

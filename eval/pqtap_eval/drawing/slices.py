@@ -54,13 +54,13 @@ class Slice(Generic[R_co]):
     @cached_property
     def differing(self) -> list[str]:
         """The dimensions in which its rows do differ."""
-        return [name for name in self.varying if self._count(name) > 1]
+        return [name for name in self.varying if self.count([name]) > 1]
 
     def conditions(self) -> str:
         """Sentences for a caption: what all rows share, where it is not the default or could be otherwise."""
         first, held = self.rows[0], self.held
         own = (name for name in ANY_FACTOR if name in first.dimensions)
-        shared = {name: first.dimensions[name] for name in own if self._count(name) == 1}
+        shared = {name: first.dimensions[name] for name in own if self.count([name]) == 1}
         stated = [name for name in shared if name in (*self.telling, *held) or is_unusual(first, name)]
         if first.text("stack") == DEFAULTS["stack"] and not any(map(_is_on_stack, self.rows)):
             stated = [name for name in stated if name != "stack"]
@@ -118,12 +118,12 @@ class Slice(Generic[R_co]):
         parts = replace(self, varying=(*varying, *fixed)).divided(fixed)
         return [replace(part, varying=tuple(varying)) for part in parts]
 
-    def sweep(self, kind: Kind) -> "Slice[R_co] | None":
+    def sweep(self, kind: Kind) -> "Slice[R_co]":
         """Where only `kind` varies: beside the papers' baseline if possible, else beside the commonest."""
         other = [OTHER[kind]]
         counts, usual = Counter(row.key(other) for row in self.rows), (BASELINE[OTHER[kind]],)
         partner = usual if counts[usual] > 1 else max(counts, key=counts.__getitem__)
-        return self.where(lambda row: row.key(other) == partner) if counts[partner] > 1 else None
+        return self.where(lambda row: row.key(other) == partner and counts[partner] > 1)
 
     def divided(self, names: Sequence[str]) -> list["Slice[R_co]"]:
         """A slice for each of its combinations of these dimensions, the default first."""
@@ -162,8 +162,9 @@ class Slice(Generic[R_co]):
         for kind, part in sweeps.items():
             yield self.keeping(part.rows, kind).noting(note)
 
-    def _count(self, dimension: str) -> int:
-        return len({row.key([dimension]) for row in self.rows})
+    def count(self, dimensions: Sequence[str]) -> int:
+        """Of the combinations that its rows have."""
+        return len({row.key(dimensions) for row in self.rows})
 
 
 def by_pair(rows: Iterable[R]) -> dict[tuple[object, ...], R]:
@@ -196,16 +197,15 @@ def _labels(names: Names, rows: Sequence[Result], dimensions: Sequence[str]) -> 
     """Without what goes without saying, unless only that tells two rows apart."""
     heads = {row.key(dimensions): row for row in rows}
     subjects = [name for name in dimensions if name in (*PAIR, "scenario")]
+    differing = [name for name in dimensions if name in subjects or len({r.key([name]) for r in rows}) > 1]
+    dimensions = differing or dimensions
     variants = Counter(row.key(subjects) for row in heads.values())
     hosts = {(row.text("certificates") or "").rpartition("@")[0] for row in rows}
 
     def brief(row: Result) -> str:
         is_set_against = len(dimensions) == len(subjects) + 1 and variants[row.key(subjects)] > 1
-        said = [
-            name
-            for name in dimensions
-            if (name in FACTORS and is_set_against) or (is_unusual(row, name) and row.text(name) != NATIVE)
-        ]
+        said = [name for name in dimensions if is_unusual(row, name) and row.text(name) != NATIVE]
+        said = [name for name in dimensions if name in said or (name in FACTORS and is_set_against)]
         if "certificates" in said and (host := str(row.text("certificates")).rpartition("@")[0]):
             said = said if len(hosts) > 1 else [name for name in said if name != "certificates"]
             row = row.having(certificates_name=host)
@@ -222,11 +222,8 @@ def _labels(names: Names, rows: Sequence[Result], dimensions: Sequence[str]) -> 
 
 def key_words(row: Result, names: Collection[str]) -> list[str]:
     """What it is in some dimensions, for the key of a macro: the algorithms, then what is not the default."""
-    others = (name for name in names if name not in PAIR and is_unusual(row, name))
-    return [
-        *(str(row.text(kind)) for kind in PAIR if kind in names),
-        *(_file_word(row, name) for name in others),
-    ]
+    others = [_file_word(row, name) for name in names if name not in PAIR and is_unusual(row, name)]
+    return [str(row.text(kind)) for kind in PAIR if kind in names] + others
 
 
 def _is_on_stack(row: Result) -> bool:
@@ -234,11 +231,9 @@ def _is_on_stack(row: Result) -> bool:
 
 
 def _file_word(row: Result, name: str) -> str:
-    return (
-        str(row.text(name)).replace(" ", "-")
-        if name in ("variant", "scenario")
-        else f"{name}-{spelling(row, name)}"
-    )
+    if name in ("variant", "scenario"):
+        return str(row.text(name)).replace(" ", "-")
+    return f"{name}-{spelling(row, name)}"
 
 
 def is_unusual(row: Result, name: str) -> bool:

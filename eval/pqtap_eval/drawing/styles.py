@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from itertools import product
+from itertools import cycle, product
 from typing import NamedTuple
 
 from pqtap_eval.drawing.sheet import XY
@@ -11,14 +11,12 @@ from pqtap_eval.drawing.sheet import XY
 
 def _polygon(corners: int, turn: float, *radii: float) -> list[XY]:
     angles = (math.tau * (index + turn) / corners for index in range(corners))
-    return [
-        (radii[n % len(radii)] * math.sin(a), -radii[n % len(radii)] * math.cos(a))
-        for n, a in enumerate(angles)
-    ]
+    return [(r * math.sin(angle), -r * math.cos(angle)) for angle, r in zip(angles, cycle(radii))]
 
 
 # Okabe and Ito's palette for colour-blind readers without its yellow, and one of Tol's.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288")
+_HUES = dict(zip(COLOURS, ("blue", "orange", "green", "purple", "blue", "orange", "blue"), strict=True))
 MARKERS = {
     "circle": _polygon(10, 0, 1.8),
     "square": _polygon(4, 0.5, 2.2),
@@ -56,20 +54,14 @@ def assign(figures: Iterable[Collection[str]]) -> dict[str, Style]:
             company.setdefault(name, set()).update(names)
     styles: dict[str, Style] = {}
     for name, others in company.items():
-        near = [styles[other] for other in others if other in styles]
-        met, used = (
-            Counter(part for style in some for part in (style, *style)) for some in (near, styles.values())
-        )
-        costs = {
-            style: (
-                met[style],
-                met[style.marker],
-                met[style.colour],
-                used[style],
-                used[style.colour],
-                used[style.marker],
-            )
-            for style in map(Style._make, product(COLOURS, MARKERS))
-        }
+        near = Counter(trait for other in others & styles.keys() for trait in _traits(styles[other]))
+        used = Counter(trait for style in styles.values() for trait in _traits(style))
+        every = map(Style._make, product(COLOURS, MARKERS))
+        costs = {style: [seen[each] for seen in (near, used) for each in _traits(style)] for style in every}
         styles[name] = min(costs, key=costs.__getitem__)
     return styles
+
+
+def _traits(style: Style) -> tuple[object, ...]:
+    """What it can have in common with another, the worst first."""
+    return style, style.marker, style.colour, _HUES[style.colour]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from pqtap_eval.drawing.grid import Bar, Column
 from pqtap_eval.drawing.item import Item
@@ -13,7 +14,7 @@ from pqtap_eval.drawing.slices import Slice
 from pqtap_eval.drawing.spec import TIMES, Group, Spec
 from pqtap_eval.drawing.wording import MISSING, interval, number
 from pqtap_eval.results.dataset import Dataset
-from pqtap_eval.results.result import PAIR, Result, group
+from pqtap_eval.results.result import PAIR, Result, group, varies
 from pqtap_eval.statistics.contrasts import fitting
 from pqtap_model.factors import FACTORS
 
@@ -37,44 +38,30 @@ def _table(data: Dataset, part: Slice[Result], spec: Spec, found: dict[str, Quan
     down = [name for name in dict.fromkeys([*(spec.x or ()), *part.subject]) if name not in (*across, *loose)]
     down = down or [name for name in PAIR if name not in across]
     if spec.stub is None or spec.x:
-        part = part.keeping(
-            row for same in levels(part.rows, tuple(down), ranked=data.is_ranked) for row in same
-        )
-    stub = (
-        [Column[Result](spec.stub, partial(part.label, dimensions=down), numeric=False)] if spec.stub else []
-    )
-    stub += [_text(part, name, part.names.title(name)) for name in down if spec.stub is None]
-    summary = (
-        spec.caption.format(time=fitting(part.rows).noun)
-        or "; ".join(each.label for each in found.values()) + "."
-    )
+        part = part.keeping(chain(*levels(part.rows, tuple(down), ranked=data.is_ranked)))
+    stub = [_text(part, name, part.names.title(name)) for name in down if spec.stub is None]
+    stub += [Column(spec.stub, partial(part.label, dimensions=down), numeric=False)] if spec.stub else []
+    labels = "; ".join(each.label for each in found.values())
+    summary = spec.caption.format(time=fitting(part.rows).noun) or f"{labels}."
     if not across:
-        columns = [*stub, *_columns(part, spec, found)]
-        return Item.table(
-            part, summary, [(row, row) for row in part.rows], columns, list(spec.parts.values())
-        )
+        columns, legend = [*stub, *_columns(part, spec, found)], list(spec.parts.values())
+        return Item.table(part, summary, [(row, row) for row in part.rows], columns, legend)
 
     gone = {*across, *loose, *_OF_ONE_CELL, *(["label"] if "scenario" in across else [])}
     gone |= {"group_name", "classical_fallback"} if "kem" in across else set()
     gone |= {"link"} if OF_LINK.keys() & across else set()
     lines = group(part.rows, lambda row: row.key(down)).values()
-    gone |= {
-        name for line in lines for name in FACTORS if len({row.dimensions.get(name) for row in line}) > 1
-    }
+    gone |= {name for line in lines for name in FACTORS if varies(line, name)}
     cells = [_of_line(column, set(part.rows)) for column in stub]
     for rows in levels(part.rows, across):
+        some, heading = part.keeping(rows), part.label(rows[0], across)
         # Each group of columns has the time that fits it.
-        own = found | {
-            name: quantity(data, part.keeping(rows), name, spec)
-            for name in found
-            if name in TIMES and not spec.baseline
+        own = {
+            name: quantity(data, some, name, spec) for name in found if name in TIMES and not spec.baseline
         }
         prefix = "".join(f"{spelling(rows[0], name).replace(BROKEN, '')} " for name in across)
-        heading = part.label(rows[0], across)
-        cells += [
-            replace(_of_line(each, set(rows), prefix), group=heading)
-            for each in _columns(part.keeping(rows), spec, own)
-        ]
+        for column in _columns(some, spec, found | own):
+            cells.append(replace(_of_line(column, set(rows), prefix), group=heading))
     cells.append(Column("", lambda _: MISSING, lambda line: {"broken": any(row.broken for row in line)}))
     return Item.table(part, summary, [(line[0], line) for line in lines], cells, without=gone)
 
@@ -90,19 +77,16 @@ def _columns(part: Slice[Result], spec: Spec, found: dict[str, Quantity]) -> Ite
             elif name not in found:
                 columns.append(_text(part, name, heading))
             elif not (name in TIMES and found[name].measure in named - {None}):
-                columns += _numbers(
-                    found[name], heading.format(time=time), together, is_last=name == [*together.headings][-1]
-                )
+                is_last = name == [*together.headings][-1]
+                columns += _numbers(found[name], heading.format(time=time), together, is_last=is_last)
         yield from (replace(each, group=together.under.format(time=time)) for each in columns)
     yield Column("", lambda _: MISSING, lambda row: facts(row, spec.also, part.rows))
 
 
 def _numbers(shown: Quantity, heading: str, together: Group, *, is_last: bool) -> Iterator[Column[Result]]:
     def cell(row: Result) -> str:
-        value = shown.of(row).value
-        return row.text(f"{shown.measure and shown.measure.name}_name") or number(
-            value and value * together.scale
-        )
+        instead = shown.measure and row.text(f"{shown.measure.name}_name")
+        return instead or number(shown.of(row).times(together.scale).value)
 
     yield Column(heading or shown.label, cell, shown.data)
     if is_last and together.interval:

@@ -29,12 +29,6 @@ def interval(estimate: Estimate) -> str:
     return MISSING if estimate.low is None else f"[{number(estimate.low)}, {number(estimate.high)}]"
 
 
-def with_interval(estimate: Estimate, unit: str) -> str:
-    """An estimate in a sentence."""
-    limits = f"95 % interval {number(estimate.low)} to {number(estimate.high)}"
-    return f"{number(estimate.value)} {unit} ({'no interval' if estimate.low is None else limits})"
-
-
 def rounded(estimate: Estimate) -> list[str]:
     """A percentage or a ratio and its limits, with as many decimals as the interval's width calls for."""
     width = (estimate.high or 0) - (estimate.low or 0)
@@ -82,16 +76,14 @@ def lacking(rows: Sequence[Result], measure: Measure) -> str:
 
 def noise_floor(found: NoiseFloor) -> str:
     """What a control shows."""
-    floor = "unknown below six rounds"
-    if found.floor_ms is not None:
-        floor = (
-            f"{number(found.floor_ms)} ms, {number(100 * found.floor_ms / found.total_ms)} % of the median"
-        )
-    drift = "" if found.drift.value is None else f" It drifts by {with_interval(found.drift, '%')}."
+    floor, ms = "unknown below six rounds", found.floor_ms
+    if ms is not None:
+        floor = f"{number(ms)} ms, {number(100 * ms / found.total_ms)} % of the median"
+    drift = "" if found.drift.value is None else f" It drifts by {bracketed(found.drift, '%')}."
     place = " with ".join(filter(None, map(found.rows[0].text, ("testbed", "variant"))))
     return (
         f"The noise floor on {place} is {floor}: over {counted(found.rounds, 'round')}, "
-        f"the control differs from itself by {with_interval(found.difference, 'ms')}.{drift}"
+        f"the control differs from itself by {bracketed(found.difference.times(1000), 'µs')}.{drift}"
     )
 
 
@@ -103,6 +95,11 @@ def needs(percentile: int) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as `1 run` and `1,200 runs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(texts: Sequence[str], most: int = 5) -> str:
+    """The first of them, and how many more there are."""
+    return "; ".join([*texts[:most], *[f"and {len(texts) - most} more"] * (len(texts) > most)])
 
 
 def unsupported(reasons: Iterable[str]) -> str:

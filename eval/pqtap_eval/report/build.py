@@ -22,13 +22,14 @@ from pqtap_eval.report.page import Section, page
 from pqtap_eval.report.presets import Recipe, presets
 from pqtap_eval.report.selection import Source
 from pqtap_eval.report.settings import Settings, Show
-from pqtap_eval.results import views
+from pqtap_eval.results.views import VIEWS
 from pqtap_model.errors import UsageError
 
 PAGE = "index.html"
 
 _AXIS_KEYS = {"xlabel", "ylabel", "xlim", "ylim", "xlog", "ylog"}
 _VARIANTS = (*TIMES, "total", "ttfb", "total_bytes", "round_trips", "server_cpu")
+_UNFIT = "%s.%s is not fit to print: %s. Change its width, height, font_size, limits or [names]."
 _TEX = latex.environment("pqtap_eval.report", "templates")
 
 log = logging.getLogger(__name__)
@@ -51,30 +52,19 @@ def write_report(
     files: dict[str, bytes] = {}
     for done, section in enumerate(drawn):
         progress(done, len(drawn), section.preset.title)
-        files |= {
-            f"{entry.path}.{end}": content
-            for entry in section.entries
-            for end, content in entry.files.items()
-        }
+        for entry in section.entries:
+            files |= {f"{entry.path}.{end}": content for end, content in entry.files.items()}
     entries = [entry for section in drawn for entry in section.entries]
-    costs = next((each for each in sections if each.name == "costs"), None) or _section(
-        data, settings, Show(name="costs"), {}
-    )
-    content = {
-        "title": settings.title,
-        "totals": methods.totals(data),
-        "sections": drawn,
-        "macros": macros(data, entries),
-    }
+    asked = [section for section in sections if section.name == "costs"]
+    costs = asked[0] if asked else _section(data, settings, Show(name="costs"), {})
+    content: dict[str, object] = {"title": settings.title, "sections": drawn}
+    content |= {"totals": methods.totals(data), "macros": macros(data, entries)}
     texts = {name: _TEX.get_template(name).render(content) for name in ("report.tex", "macros.tex")}
     texts[PAGE] = page(data, settings.title, sections, costs.entries)
     replace_files(out, files | {name: text.encode() for name, text in texts.items()}, db.results)
     for entry in (entry for entry in entries if entry.faults):
-        log.warning(
-            "%s.%s is not fit to print: %s%s. Change its width, height, font_size, limits or [names].",
-            *(entry.path, next(iter(entry.files)), entry.faults[0]),
-            f", and {len(entry.faults) - 1} more" * (len(entry.faults) > 1),
-        )
+        more = f", and {len(entry.faults) - 1} more" if entry.faults[1:] else ""
+        log.warning(_UNFIT, entry.path, next(iter(entry.files)), entry.faults[0] + more)
     if unused := data.names.unused:
         log.warning("Nothing in the report is named by these keys of [names]: %s.", ", ".join(unused))
     return sections
@@ -82,9 +72,7 @@ def write_report(
 
 def plan(data: Source, settings: Settings) -> list[Section]:
     """What a report will hold. Nothing is drawn yet but flame graphs."""
-    if not any(
-        map(data.rows, (views.RUN_GROUPS, views.SPEED, views.EMULATED_HANDSHAKES, views.EMULATED_OPERATIONS))
-    ):
+    if not any(data.rows(VIEWS[name]) for name in ("runs", "speed", "embedded", "embedded_primitives")):
         raise UsageError("No run passes the report file's `where`. Widen it, or name other campaigns.")
     shows = settings.show or [Show(name=name) for name, preset in presets().items() if preset.by_default]
     shared: dict[str, styles.Style] = {}

@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from itertools import islice
 
 from pqtap_eval.drawing.slices import Slice
-from pqtap_eval.drawing.wording import bracketed, counted, number
-from pqtap_eval.report.computed.comparison import changed, cost_lines
+from pqtap_eval.drawing.wording import bracketed, counted, number, some
+from pqtap_eval.report.computed.costs import changed, cost_lines
 from pqtap_eval.report.presets import Recipe
 from pqtap_eval.report.selection import Source, select
 from pqtap_eval.results.measured import Failed, Measured
 from pqtap_eval.results.measures import ROUND_TRIPS, Unit
 from pqtap_eval.results.result import group
 from pqtap_eval.statistics.contrasts import Comparison
-from pqtap_eval.statistics.significance import Evidence
+from pqtap_eval.statistics.significance import is_clear
 
 MOST = 5
-_MOST_NAMED = 5
 
 
 def findings(data: Source) -> dict[str, list[str]]:
@@ -26,10 +25,9 @@ def findings(data: Source) -> dict[str, list[str]]:
 
 def _of_campaign(data: Source, wholes: list[Slice[Measured]]) -> Iterator[str]:
     if failed := [whole.label(row) for whole in wholes for row in whole.rows if isinstance(row, Failed)]:
-        names = "; ".join(failed[:_MOST_NAMED]) + "; and others" * (len(failed) > _MOST_NAMED)
-        yield f"{counted(len(failed), 'configuration')} failed in every run: {names}."
+        yield f"{counted(len(failed), 'configuration')} failed in every run: {some(failed)}."
     every = [(whole, found) for whole in wholes for found in cost_lines(data, whole).values()]
-    clear = [each for each in every if Evidence.of(each[1].contrast).is_clear(len(every))]
+    clear = [each for each in every if is_clear(each[1].contrast, len(every))]
     clear.sort(key=lambda each: -abs(each[1].contrast.percent.value or 0))
     # The same two sides under other circumstances would only repeat it.
     for (whole, found), *_ in group(clear, lambda each: _sides(*each)).values():

@@ -8,23 +8,19 @@ from pqtap_eval.drawing.grid import estimates
 from pqtap_eval.drawing.item import Words
 from pqtap_eval.drawing.slices import key_words
 from pqtap_eval.drawing.wording import number
-from pqtap_eval.report.computed.comparison import cost_macros
+from pqtap_eval.report.computed.costs import cost_macros
 from pqtap_eval.report.entries import ACROSS, Entry
 from pqtap_eval.report.presets import Recipe
 from pqtap_eval.report.selection import Source, select
-from pqtap_eval.results import measures, views
+from pqtap_eval.results import views
+from pqtap_eval.results.measures import CLIENT_BYTES, MEASURES, OTHERS, ROUND_TRIPS, SERVER_BYTES
 from pqtap_eval.results.result import PAIR, Result
 from pqtap_eval.statistics.contrasts import costs
 from pqtap_model import catalogue
 from pqtap_model.runfolder import slug
 
-_TIMES = [each for each in measures.MEASURES.values() if each.clock]
-_COUNTS = (
-    measures.CLIENT_BYTES,
-    measures.SERVER_BYTES,
-    measures.ROUND_TRIPS,
-    measures.OTHERS["handshakes_per_s"],
-)
+_TIMES = [each for each in MEASURES.values() if each.clock]
+_COUNTS = (CLIENT_BYTES, SERVER_BYTES, ROUND_TRIPS, OTHERS["handshakes_per_s"])
 
 _Named = tuple[str | None, Words, Mapping[str, str]]
 """A campaign, the further words of a key, and its values."""
@@ -61,10 +57,8 @@ def _of_entries(entries: Iterable[Entry]) -> Iterator[_Named]:
 
 def _of_rows(data: Source) -> Iterator[_Named]:
     # A baseline is the same whatever `where` lets pass, so that a key always has one cost.
-    over = {
-        row.pool: cost_macros(each)
-        for row, each in costs(data, replace(data, filters=()).sequential()).items()
-    }
+    found = costs(data, replace(data, filters=()).sequential())
+    over = {row.pool: cost_macros(each) for row, each in found.items()}
 
     def values(row: Result) -> dict[str, str]:
         numbers = estimates(row, *_TIMES) | {each.column: row[each].value for each in _COUNTS}
@@ -77,8 +71,5 @@ def _of_rows(data: Source) -> Iterator[_Named]:
     for part in select(data, rows, Recipe()):
         others = [name for name in part.differing if name != "scenario"]
         for row in (row for row in part.rows if "scenario" in part.varying and row.label):
-            yield (
-                part.campaign,
-                (*part.name, *key_words(row, ["scenario"]), *key_words(row, others)),
-                values(row),
-            )
+            words = *part.name, *key_words(row, ["scenario"]), *key_words(row, others)
+            yield part.campaign, words, values(row)

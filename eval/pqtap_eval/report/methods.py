@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from pqtap_db.campaigns import unloaded
-from pqtap_eval.drawing.grid import Column, Grid, text_column, value_column
+from pqtap_eval.drawing.grid import Column, Grid
 from pqtap_eval.drawing.names import marked
 from pqtap_eval.drawing.slices import Slice
-from pqtap_eval.drawing.wording import counted, number
+from pqtap_eval.drawing.wording import MISSING, counted, number, some
 from pqtap_eval.report.selection import Source
 from pqtap_eval.results.conditions import condition
 from pqtap_eval.results.others import Concern, Note, RunGroup
@@ -49,12 +49,12 @@ class _Problem(NamedTuple):
 
 
 _COLUMNS: list[Column[_Problem]] = [
-    text_column("Testbed", "testbed", lambda each: each.testbed),
-    text_column("What", "what", lambda each: each.note.what.value),
-    value_column("Handshakes", "failed", lambda each: each.note.handshakes),
-    value_column("Runs", "count", lambda each: each.note.runs),
-    text_column("Detail", "detail", lambda each: each.note.detail),
-    text_column("Where", "where", lambda each: each.where),
+    Column("Testbed", lambda each: each.testbed, numeric=False),
+    Column("What", lambda each: each.note.what.value, numeric=False),
+    Column("Handshakes", lambda each: number(each.note.handshakes)),
+    Column("Runs", lambda each: number(each.note.runs)),
+    Column("Detail", lambda each: each.note.detail, numeric=False),
+    Column("Where", lambda each: each.where or MISSING, numeric=False),
 ]
 # The gravest first. Each is counted by its runs, its handshakes, or its kinds.
 _COUNTED: dict[Concern, tuple[str, Callable[[Note], int]]] = {
@@ -94,18 +94,14 @@ def problems(data: Source, runs: list[RunGroup]) -> Problems | None:
     for testbed, groups in group(runs, lambda row: row.testbed).items():
         part = Slice(groups, data.names, _VARYING)
         for (what, detail), same in sorted(group(_notes(data, groups), lambda each: each[1][:2]).items()):
-            labels = [
-                *dict.fromkeys(part.label(of) if of.kind == "handshakes" else of.kind for of, _ in same)
-            ]
+            labels = dict.fromkeys(part.label(of) if of.kind == "handshakes" else of.kind for of, _ in same)
             where = "; ".join(labels) if len(labels) <= _MOST_NAMED else counted(len(labels), "configuration")
-            count, handshakes = (
-                sum(note.runs for _, note in same),
-                sum(note.handshakes or 0 for _, note in same),
-            )
-            found.append(_Problem(testbed, Note(what, detail, count, handshakes or None), where))
-    for folder, reason in unloaded(data.db, runs[0].campaign).items():
+            handshakes = sum(note.handshakes or 0 for _, note in same) or None
+            total = Note(what, detail, sum(note.runs for _, note in same), handshakes)
+            found.append(_Problem(testbed, total, where))
+    for folder, why in unloaded(data.db, runs[0].campaign).items():
         found.append(
-            _Problem(runs[0].testbed, Note(Concern.NOT_LOADED, f"{folder} was not loaded: {reason}", 1))
+            _Problem(runs[0].testbed, Note(Concern.NOT_LOADED, f"{folder} was not loaded: {why}", 1))
         )
     found.sort(key=lambda each: list(_COUNTED).index(each.note.what))
     kinds = group((each.note for each in found), lambda note: note.what)
@@ -141,10 +137,7 @@ def _facts(groups: list[RunGroup]) -> Iterator[tuple[str, str]]:
     yield from ((name, _distinct(map(recorded, handshakes))) for name, recorded in _RECORDED.items())
     for name in FACTORS:
         values = ((row, row.dimensions[name]) for row in handshakes)
-        yield (
-            name,
-            _distinct(marked(row, value) if isinstance(value, str) else value for row, value in values),
-        )
+        yield name, _distinct(marked(row, x) if isinstance(x, str) else x for row, x in values)
 
 
 def _turns(groups: list[RunGroup]) -> str:
@@ -159,9 +152,8 @@ def _share(groups: list[RunGroup], runs: int) -> str:
 
 def _records(data: Source, groups: list[RunGroup]) -> Iterator[tuple[str, str]]:
     for column, heading in _RECORDS.items():
-        leaves = (
-            leaf for key, value in data.records(groups, column) for leaf in _leaves(value, f"{heading} {key}")
-        )
+        entries = data.records(groups, column)
+        leaves = (leaf for key, value in entries for leaf in _leaves(value, f"{heading} {key}"))
         for path, same in sorted(group(leaves, lambda leaf: leaf[0]).items()):
             yield path, _distinct(value for _, value in same)
 
@@ -175,6 +167,4 @@ def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:
 
 
 def _distinct(values: Iterable[object]) -> str:
-    ordered = sorted(set(values) - {None}, key=natural)
-    more = f"; and {len(ordered) - _MOST_VALUES} more" if len(ordered) > _MOST_VALUES else ""
-    return "; ".join(map(str, ordered[:_MOST_VALUES])) + more
+    return some([*map(str, sorted(set(values) - {None}, key=natural))], _MOST_VALUES)

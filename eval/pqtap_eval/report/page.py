@@ -2,7 +2,7 @@
 
 import base64
 import gzip
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -31,7 +31,7 @@ _HTML.filters["svg"] = lambda entry: Markup(files.svg(entry.sheet, with_font=Fal
 _HTML.filters["packed"] = lambda text: base64.b64encode(gzip.compress(text.encode(), mtime=0)).decode()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Section:
     """A preset with all that it made of the data."""
 
@@ -44,63 +44,35 @@ class Section:
 
 def page(data: Source, title: str, sections: Sequence[Section], costs: Sequence[Entry]) -> str:
     """`costs` are shown even if the report has no files of them."""
-    campaigns = list(_campaigns(data, sections, costs))
-    shown = [entry for each in sections for entry in each.entries]
-    figures = [
-        *(entry for entry in shown if entry.kind == "plot"),
-        *(e for c in campaigns for e in c.variants.values()),
-    ]
+    runs, found = group(data.rows(views.RUN_GROUPS), lambda row: row.campaign), findings(data)
+    began = {name: min(row.first_at for row in own) for name, own in runs.items()}
+    filed = {entry: section for section in sections for entry in section.entries}
+    entries = group(dict.fromkeys([*filed, *costs]), lambda entry: entry.item.part.campaign)
+    campaigns, figures = [], [entry for entry in filed if entry.kind == "plot"]
+    for name in [*[None] * (None in entries), *sorted(began, key=began.__getitem__, reverse=True)]:
+        own = entries.get(name, [])
+        main = next((entry for entry in own if entry.kind == "plot"), None)
+        variants = filed[main].variants(main) if main else {}
+        figures += variants.values()
+        campaigns.append(
+            {
+                "name": name or "",
+                "heading": f"{began[name]:%Y-%m-%d %H:%M} UTC, {name}" if name else "Campaigns side by side",
+                "main": main,
+                "variants": variants,
+                "costs": [entry for entry in own if entry in costs],
+                "sections": group((each for each in own if each not in (main, *costs)), filed.__getitem__),
+                "findings": found.get(name or "", []),
+                "problems": name and methods.problems(data, runs[name]),
+                "facts": methods.facts(data, runs[name]) if name else {},
+            }
+        )
     return _HTML.get_template("index.html").render(
         title=title,
         campaigns=campaigns,
-        filed=set(shown),
-        flames=[entry for entry in shown if entry.kind == "flame"][:_MOST_FLAMES],
+        filed=filed,
+        flames=[entry for entry in filed if entry.kind == "flame"][:_MOST_FLAMES],
         missing=[section.preset for section in sections if not section.entries],
         font=Markup(files.font_face("".join(text.text for entry in figures for text in entry.sheet.texts))),
         colours=PARTS,
     )
-
-
-@dataclass(frozen=True)
-class _Campaign:
-    name: str | None
-    heading: str
-    main: Entry | None
-    variants: Mapping[str, Entry]
-    costs: list[Entry]
-    findings: list[str]
-    problems: methods.Problems | None
-    sections: list[tuple[Section, list[Entry]]]
-    facts: Mapping[str, Mapping[str, str]]
-
-
-def _campaigns(data: Source, sections: Sequence[Section], costs: Sequence[Entry]) -> Iterator[_Campaign]:
-    """The newest first, after the figures that show several."""
-    runs = group(data.rows(views.RUN_GROUPS), lambda row: row.campaign)
-    began = {name: min(row.first_at for row in own) for name, own in runs.items()}
-    found = findings(data)
-    for name in (None, *sorted(began, key=began.__getitem__, reverse=True)):
-        own = [
-            (each, [entry for entry in each.entries if entry.item.part.campaign == name]) for each in sections
-        ]
-        section, main = next(
-            ((each, e) for each, entries in own for e in entries if e.kind == "plot"), (None, None)
-        )
-        first = [entry for entry in costs if entry.item.part.campaign == name]
-        rest = [
-            (each, others)
-            for each, entries in own
-            if (others := [e for e in entries if e not in (main, *first)])
-        ]
-        if name is not None or main or rest:
-            yield _Campaign(
-                name,
-                "Campaigns side by side" if name is None else f"{began[name]:%Y-%m-%d %H:%M} UTC, {name}",
-                main,
-                section.variants(main) if section and main else {},
-                first,
-                found.get(name or "", []),
-                methods.problems(data, runs[name]) if name else None,
-                rest,
-                methods.facts(data, runs[name]) if name else {},
-            )

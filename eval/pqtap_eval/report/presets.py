@@ -16,7 +16,7 @@ class Recipe(Spec):
     """Which rows stand together, and what is drawn of them."""
 
     rows: str = "latency"
-    """A view, or another source that making.py lists."""
+    """A view, or `module:function` in computed/."""
     control: bool = False
     """It shows the control's rows too."""
     having: Names = ()
@@ -37,6 +37,9 @@ class Recipe(Spec):
     least: int = 1
     """How many rows a figure needs; with `lines`, each line."""
     compute: str | None = None
+    """`module:function` in computed/."""
+    shows_failures: bool = False
+    """Otherwise its caption counts what failed in every run."""
     condensed: bool = False
     """A large matrix is shown as its two sweeps."""
     file: str = ""

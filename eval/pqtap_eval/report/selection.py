@@ -1,6 +1,6 @@
 """Which rows a recipe shows, and which of them stand together."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from pqtap_eval.drawing import scenarios
@@ -11,12 +11,9 @@ from pqtap_eval.drawing.slices import ANY_FACTOR, MOST_ROWS, Slice, in_order
 from pqtap_eval.drawing.spec import TIMES
 from pqtap_eval.report.presets import Recipe
 from pqtap_eval.results.dataset import Dataset
-from pqtap_eval.results.measured import Latency, Measured
-from pqtap_eval.results.measures import MEASURES
 from pqtap_eval.results.result import KEY, PAIR, R, Result, group
-from pqtap_eval.statistics.contrasts import bears
 from pqtap_model.baselines import CONTROL_LABELS
-from pqtap_model.factors import DEFAULTS, Value
+from pqtap_model.factors import DEFAULTS
 
 _SWEEPS = ("link", "initcwnd", "page_bytes")
 """These have figures of their own."""
@@ -35,19 +32,6 @@ class Source(Dataset):
         """The control repeats a configuration, so it is shown only if `where` names labels."""
         is_wanted = self.is_filtered_by("label")
         return [row for row in rows if is_wanted or row.label not in CONTROL_LABELS]
-
-
-def subjects(data: Source, recipe: Recipe) -> list[Measured]:
-    """All that have the measures. By default, a campaign is shown by the first view that it has rows of."""
-    rows = data.measured()
-    if named := [MEASURES[name] for name in recipe.measures if name not in TIMES]:
-        return [row for row in rows if any(bears(row, each) for each in named)]
-    kinds = {row.campaign: type(row) for row in reversed(rows) if row.replicates}
-    kinds |= {row.campaign: Latency for row in rows if isinstance(row, Latency)}
-    is_directed = bool(recipe.baseline or recipe.x)
-    return [
-        row for row in rows if type(row) is kinds.get(row.campaign) or (is_directed and not row.replicates)
-    ]
 
 
 def select(data: Source, rows: Iterable[R], recipe: Recipe) -> Iterator[Slice[R]]:
@@ -112,38 +96,28 @@ def _besides(part: Slice[Result]) -> str:
 
 
 def _enough(part: Slice[R], recipe: Recipe) -> Slice[R]:
-    count = len({row.key([recipe.varies]) for row in part.rows}) if recipe.varies else 2
-    others = (
-        [name for name in part.varying if name not in (recipe.x or ())] if recipe.marks == "lines" else []
-    )
-    lines = group(part.rows, lambda row: row.key(others))
-    return part.where(
-        lambda row: 2 <= count <= (recipe.most or count) and len(lines[row.key(others)]) >= recipe.least
-    )
+    count = part.count([recipe.varies]) if recipe.varies else 2
+    others = [name for name in part.varying if recipe.marks == "lines" and name not in (recipe.x or ())]
+    lines, is_swept = group(part.rows, lambda row: row.key(others)), 2 <= count <= (recipe.most or count)
+    return part.where(lambda row: is_swept and len(lines[row.key(others)]) >= recipe.least)
 
 
 def _held(data: Source, whole: Slice[R], recipe: Recipe, free: Collection[str]) -> Slice[R]:
     """What the figure varies itself, and what `where` names, is never held."""
+    if not recipe.holds:
+        return whole
     free = [*free, *(_SWEEPS if recipe.holds == "other numbers" else ())]
-    loose = [
-        name
-        for name in ("link", *_NUMERIC)
-        if recipe.holds and name not in free and not data.is_filtered_by(name)
-    ]
+    loose = [name for name in ("link", *_NUMERIC) if name not in free and not data.is_filtered_by(name)]
     others = [name for name in KEY[1:] if name not in (*PAIR, *free)]
     rows, held, side_by_side = list(whole.rows), {}, recipe.holds == "long sweeps"
-    values: Callable[[str], set[Value | None]] = lambda name: {row.dimensions[name] for row in rows} - {None}  # noqa: E731
-    counts = {name: count for name in loose if (count := len(values(name))) > 1}
-    for name in sorted(counts, key=lambda name: (name not in _SWEEPS, -counts[name])):
-        has_default = DEFAULTS[name] in values(name)
+    counts = {name: len({row.dimensions[name] for row in rows} - {None}) for name in loose}
+    for name in sorted(loose, key=lambda name: (name not in _SWEEPS, -counts[name])):
+        values = [row.dimensions[name] for row in in_order(rows, [name]) if row.dimensions[name] is not None]
+        has_default = DEFAULTS[name] in values
         is_few = counts[name] <= _MOST_OF_A_SWEEP and (side_by_side or not has_default)
-        fits = len({row.key(others) for row in rows}) <= _MOST_SETTINGS or (
-            side_by_side and len(rows) <= MOST_ROWS
-        )
-        if (name in _SWEEPS and not is_few) or not fits:
-            known = (
-                row.dimensions[name] for row in in_order(rows, [name]) if row.dimensions[name] is not None
-            )
-            value = DEFAULTS[name] if has_default else next(known, None)
+        fits = len({row.key(others) for row in rows}) <= _MOST_SETTINGS
+        fits |= side_by_side and len(rows) <= MOST_ROWS
+        if counts[name] > 1 and values and ((name in _SWEEPS and not is_few) or not fits):
+            value = DEFAULTS[name] if has_default else values[0]
             rows, held[name] = [row for row in rows if row.dimensions[name] in (value, None)], counts[name]
     return replace(whole, rows=rows, held=held)

@@ -187,6 +187,11 @@ def group(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return groups
 
 
+def varies(rows: Iterable[Result], dimension: str) -> bool:
+    """Whether some of the rows differ in it."""
+    return len({row.dimensions.get(dimension) for row in rows}) > 1
+
+
 def natural(value: object) -> tuple[int, float, str]:
     """A sort key for a value of any type: unknown first, then numbers, then text."""
     if isinstance(value, int | float):

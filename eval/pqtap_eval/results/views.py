@@ -137,14 +137,9 @@ FAILED = View(
 )
 
 _RECORDING = ("side", "scope", "user_only")
-STEPS = View(Result, _plain("capacity_steps"), ("round", "run", "step"))
-ASYMMETRY = View(Result, _plain("asymmetry"))
 PROFILES = View(others.Profile, _plain("cpu_profile"), _RECORDING)
 LIBRARIES = View(others.Share, _plain("cpu_share", "library as part"), (*_RECORDING, "part"))
 OPERATIONS = View(others.Share, _plain("operation_share", "operation as part"), (*_RECORDING, "part"))
-SPEED = View(Result, _plain("speed"), ("operation", "implementation"))
-EMULATED_OPERATIONS = View(Result, _plain("embedded_primitives"), ("operation", "build"))
-EMULATED_HANDSHAKES = View(Result, _plain("embedded"), ("build", *LIMITS, "role"))
 
 _SHARED = f"""
     {_KEY}, configuration, pool, kind, valid,
@@ -166,3 +161,19 @@ RUN_GROUPS = View(
     from runs where {OURS} group by {_SHARED}""",
     ("kind", "valid", "excluded", "profiled", "pqtap_version", "group_name"),
 )
+
+VIEWS: dict[str, View[Result]] = {
+    "latency": LATENCY,
+    "load": LOAD,
+    "capacity": CAPACITY,
+    "cpu_profile": PROFILES,
+    "cpu_share": LIBRARIES,
+    "operation_share": OPERATIONS,
+    "capacity_steps": View(Result, _plain("capacity_steps"), ("round", "run", "step")),
+    "asymmetry": View(Result, _plain("asymmetry")),
+    "speed": View(Result, _plain("speed"), ("operation", "implementation")),
+    "embedded_primitives": View(Result, _plain("embedded_primitives"), ("operation", "build")),
+    "embedded": View(Result, _plain("embedded"), ("build", *LIMITS, "role")),
+    "runs": RUN_GROUPS,
+}
+"""By the names that presets use."""

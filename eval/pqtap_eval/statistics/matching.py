@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple
 
 from pqtap_eval.results import conditions
 from pqtap_eval.results.measured import Failed, M, Measured
-from pqtap_eval.results.result import KEY, PAIR, Result, group
+from pqtap_eval.results.result import KEY, PAIR, Result, group, varies
 from pqtap_model.baselines import FOLLOWERS
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import FACTORS, Value, factor_name, key_name, parse_value
@@ -102,11 +102,7 @@ def match(rows: Sequence[M], a: Side, b: Side) -> Matches[M]:
     if both := {row.campaign for row in ones} & {row.campaign for row in twos}:
         ones, twos = ([row for row in side if row.campaign in both] for side in (ones, twos))
     # What is constant on each side is either equal, or can only be stated as a further difference.
-    keys = [
-        name
-        for name in KEY
-        if name not in a and any(len({row.dimensions[name] for row in side}) > 1 for side in (ones, twos))
-    ]
+    keys = [name for name in KEY if name not in a and (varies(ones, name) or varies(twos, name))]
     lefts, rights = (group(side, lambda row: _key(row, keys)) for side in (ones, twos))
     pairs = [pair for key, same in lefts.items() for pair in _nearest(same, rights.get(key, []))]
     # Another stack may have served some of the same configurations, and brought its own defaults.

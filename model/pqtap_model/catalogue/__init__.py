@@ -13,6 +13,7 @@ from pqtap_model.catalogue.tables import (
     unavailable,
     variants,
 )
+from pqtap_model.catalogue.titles import title
 
 __all__ = [
     "Algorithm",
@@ -26,6 +27,7 @@ __all__ = [
     "registered",
     "release",
     "spell",
+    "title",
     "unavailable",
     "wire_groups",
 ]

@@ -13,42 +13,37 @@ from pqtap_eval.statistics.contrasts import compare, fitting
 from pqtap_model.intervals import Estimate
 
 _PER_CORE = other("per_core", "Handshakes/s per core", "_per_s", interval=True)
-_CORES, _CLASSICAL = other("cores_needed", interval=True), other("classical_per_core")
+_CORES, _GUIDE = other("cores_needed", interval=True), other("classical_per_core")
 _BASES = {CAPACITY: "measured", ESTIMATED: "estimated"}
 _NAMES = {CAPACITY: "Measured", ESTIMATED: "Estimated from CPU time"}
 _CIRCUMSTANCES = [name for name in DIMENSIONS if name not in (*PAIR, "chain", "label")]
 
 
-def cores_needed(given: Given) -> Iterator[Slice[Result]]:
+def cores_needed(part: Slice[Capacity], given: Given) -> Iterator[Slice[Result]]:
     """Each row against its classical baseline."""
-    for part in given.of(Capacity):
-        bases = classical_baselines(part.rows)
-        is_one = len(set(bases.values())) == 1
-        rows = []
-        for row in part.rows:
-            own = row.adding(
-                {_PER_CORE: _per_core(row)}, basis=_BASES[fitting([row])], basis_name=_NAMES[fitting([row])]
+    bases, rows = classical_baselines(part.rows), []
+    is_one = len(set(bases.values())) == 1
+    for row in part.rows:
+        measure = fitting([row])
+        own = row.adding({_PER_CORE: _per_core(row)}, basis=_BASES[measure], basis_name=_NAMES[measure])
+        if base := bases.get(row):
+            found = compare(given.data, row, base)
+            cores = found.contrast.ratio.times(_cores(row) / _cores(base))
+            own = own.adding({_CORES: cores}, ratio_basis=_BASES[found.measure], baseline_pool=base.pool)
+            own = (
+                own.adding({_GUIDE: _per_core(base)})
+                if is_one
+                else own.having(baseline_name=part.label(base))
             )
-            if base := bases.get(row):
-                found = compare(given.data, row, base)
-                cores = found.contrast.ratio.times(_cores(row) / _cores(base))
-                own = own.adding({_CORES: cores, _CLASSICAL: _per_core(base).value if is_one else None})
-                own = own.having(
-                    ratio_basis=_BASES[found.measure],
-                    baseline_pool=base.pool,
-                    baseline_name=None if is_one else part.label(base),
-                )
-            rows.append(own)
-        limits = ", ".join(
-            sorted({row.limited_by or "unknown" for row in part.rows if not row.has(CAPACITY)})
-        )
-        bounds = sorted({row.max_p99_ms for row in part.rows if row.max_p99_ms})
-        yield part.keeping(rows).noting(
-            limits
-            and f"Where the limit was not the server ({limits}), it is estimated from the server's CPU time.",
-            *(f"A measured rate keeps the 99th percentile within {bound:g} ms." for bound in bounds),
-            "The dotted line is the classical baseline." * (is_one and bool(given.recipe.guides)),
-        )
+        rows.append(own)
+    limits = ", ".join(sorted({row.limited_by or "unknown" for row in part.rows if not row.has(CAPACITY)}))
+    bounds = sorted({row.max_p99_ms for row in part.rows if row.max_p99_ms})
+    yield part.keeping(rows).noting(
+        limits
+        and f"Where the limit was not the server ({limits}), it is estimated from the server's CPU time.",
+        *(f"A measured rate keeps the 99th percentile within {bound:g} ms." for bound in bounds),
+        "The dotted line is the classical baseline." * (is_one and bool(given.recipe.guides)),
+    )
 
 
 def classical_baselines(rows: Sequence[Capacity]) -> dict[Capacity, Capacity]:

@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Iterator
 
 from pqtap_eval.drawing.item import Item
+from pqtap_eval.drawing.slices import Slice
 from pqtap_eval.report.computed import Given
 from pqtap_eval.report.computed.profiles import visibility
 from pqtap_eval.results.others import Profile, Stack
@@ -11,14 +12,13 @@ from pqtap_model.errors import PqtapError
 from pqtap_model.paths import wire_binary
 
 
-def flames(given: Given) -> Iterator[Item]:
+def flames(whole: Slice[Profile], given: Given) -> Iterator[Item]:
     """A graph for each side of each profiled configuration."""
-    for whole in given.of(Profile):
-        for row in whole.rows:
-            if svg := _draw(given.data.stacks(row)):
-                names = (str(name).replace(":", "") for name in (row.kem, row.sig, row.side))
-                part = whole.keeping([row], *names).noting(visibility(row))
-                yield Item(part, f"The {row.side}'s call stacks.", (), svg)
+    for row in whole.rows:
+        if svg := _draw(given.data.stacks(row)):
+            names = (str(name).replace(":", "") for name in (row.kem, row.sig, row.side))
+            part = whole.keeping([row], *names).noting(visibility(row))
+            yield Item(part, f"The {row.side}'s call stacks.", (), svg)
 
 
 def _draw(stacks: list[Stack]) -> str:

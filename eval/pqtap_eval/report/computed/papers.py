@@ -9,7 +9,7 @@ from pathlib import Path
 from pqtap_eval.report.presets import Recipe
 from pqtap_eval.report.selection import Source
 from pqtap_eval.results import measures, views
-from pqtap_eval.results.measures import Measure, other
+from pqtap_eval.results.measures import CLIENT, CLIENT_BYTES, SERVER_BYTES, TOTAL, Measure, other
 from pqtap_eval.results.result import PAIR, Result
 from pqtap_model.factors import DEFAULTS
 
@@ -26,6 +26,10 @@ class Paper:
     """Those that it has. The first is the main one."""
     free: Sequence[str] = ("stack", "offload", "flush", "server_peer")
     """The factors in which our rows need not have the default. Captions state them."""
+
+    def __call__(self, data: Source, _: Recipe) -> Iterator[Result]:
+        """Our rows of its configurations."""
+        return filter(None, map(self.beside, data.rows(views.LATENCY)))
 
     def beside(self, row: Result) -> Result | None:
         """A row that repeats a published one, with the paper's values, and ours over the main one."""
@@ -44,22 +48,12 @@ class Paper:
             return {tuple(line.get(name, DEFAULTS[name]) for name in _KEY): line for line in lines}
 
 
-PAPERS = {
-    "sosnowski": Paper(
-        "sosnowski-2023.csv",
-        [measures.TOTAL, measures.CLIENT_BYTES, measures.SERVER_BYTES],
-        ("stack", "offload"),
-    ),
-    "paquin": Paper("paquin-2020.csv", [measures.CLIENT, measures.CLIENT.at(95)]),
-    "montenegro": Paper("montenegro-2025.csv", [measures.CONNECTIONS, measures.SERVER_TLS_BYTES]),
-    "tasopoulos": Paper("tasopoulos-2022.csv", [measures.TOTAL_TLS_BYTES]),
-}
-_PUBLISHED = {each: other(f"published_{each.column}") for paper in PAPERS.values() for each in paper.measures}
-
-
-def repeating(paper: Paper, data: Source, _: Recipe) -> Iterator[Result]:
-    """Our rows of a paper's configurations."""
-    return filter(None, map(paper.beside, data.rows(views.LATENCY)))
+sosnowski = Paper("sosnowski-2023.csv", [TOTAL, CLIENT_BYTES, SERVER_BYTES], ("stack", "offload"))
+paquin = Paper("paquin-2020.csv", [CLIENT, CLIENT.at(95)])
+montenegro = Paper("montenegro-2025.csv", [measures.CONNECTIONS, measures.SERVER_TLS_BYTES])
+tasopoulos = Paper("tasopoulos-2022.csv", [measures.TOTAL_TLS_BYTES])
+PAPERS = sosnowski, paquin, montenegro, tasopoulos
+_PUBLISHED = {each: other(f"published_{each.column}") for paper in PAPERS for each in paper.measures}
 
 
 def _number(text: str) -> float | None:

@@ -13,17 +13,15 @@ from pqtap_eval.statistics import independence
 from pqtap_model.link import NAMED_LINKS
 
 
-def latencies_csv(given: Given) -> Iterator[Item]:
-    """A file for each slice, since the columns name only the algorithms and the link."""
-    for part in given.of(Latency):
-        yield Item(part, given.recipe.caption, [_latencies(part, row) for row in part.rows])
+def latencies_csv(part: Slice[Latency], given: Given) -> Iterator[Item]:
+    """Its columns name only the algorithms and the link."""
+    yield Item(part, given.recipe.caption, [_latencies(part, row) for row in part.rows])
 
 
-def deviations_csv(given: Given) -> Iterator[Item]:
-    """A file for each slice that has a combination of algorithms."""
-    for part in given.of(Latency):
-        if any(map(independence.is_combination, terms := independence.terms(part.rows))):
-            yield Item(part.keeping(terms), given.recipe.caption, list(_deviations(part, terms)))
+def deviations_csv(part: Slice[Latency], given: Given) -> Iterator[Item]:
+    """If there is a combination of algorithms."""
+    if any(map(independence.is_combination, terms := independence.terms(part.rows))):
+        yield Item(part.keeping(terms), given.recipe.caption, list(_deviations(part, terms)))
 
 
 def _latencies(part: Slice[Latency], row: Latency) -> Record:

@@ -1,0 +1,103 @@
+"""What each configuration costs over its baseline, and how any comparison is printed."""
+
+from collections.abc import Callable, Collection, Iterator
+
+from pqtap_eval.compare import PERCENT_COLUMNS, Line
+from pqtap_eval.drawing.grid import Column, Record, under
+from pqtap_eval.drawing.item import Item
+from pqtap_eval.drawing.layout import levels
+from pqtap_eval.drawing.quantities import methods_of
+from pqtap_eval.drawing.slices import Slice
+from pqtap_eval.drawing.wording import MISSING, interval, more_or_less, number, rounded
+from pqtap_eval.report.computed import Given
+from pqtap_eval.report.computed.capacity import classical_baselines
+from pqtap_eval.report.selection import Source
+from pqtap_eval.results.measured import Capacity, Measured
+from pqtap_eval.results.measures import ESTIMATED, SINCE_DUE, TOTAL
+from pqtap_eval.statistics.contrasts import Comparison, bears, compare, costs
+from pqtap_eval.statistics.matching import apart
+from pqtap_model.baselines import CIRCUMSTANCES
+from pqtap_model.contrast import Contrast, Margin
+from pqtap_model.intervals import Estimate
+
+
+def table(whole: Slice[Measured], given: Given) -> Iterator[Item]:
+    """What the view `cost` has, and the same under load."""
+    if not (found := cost_lines(given.data, whole)):
+        return
+    context = tuple(name for name in whole.differing if name in CIRCUMSTANCES)
+    rows = [row for same in levels(list(found), context) for row in same]
+    lines = {row: Line(given.data, found[row], apart(found[row].a, row), Margin()) for row in rows}
+    over = {row: whole.label(each.a, changed(whole, each)) for row, each in found.items()}
+    first, *others = dict.fromkeys(over.values())
+    columns = [
+        Column[Line]("Configuration", lambda line: whole.label(line.comparison.b), numeric=False),
+        Column[Line]("Baseline", lambda line: over[line.comparison.b] if others else MISSING, numeric=False),
+        *columns_of(lines.values(), "Baseline's", "Own"),
+        *estimate_columns("Cost", "%", lambda found: found.percent),
+        Column[Line]("Verdict", lambda line: line.verdict, record_of, numeric=False),
+    ]
+    summary = (
+        f"What each configuration costs over {'its baseline' if others else first}, with all else equal."
+    )
+    summary = " ".join([summary, *methods_of(list(found.values()))])
+    yield Item.table(whole.keeping(rows), summary, list(lines.items()), columns)
+
+
+def cost_lines(data: Source, whole: Slice[Measured]) -> dict[Measured, Comparison]:
+    """Each row against its baseline. One link against another is no cost, unless nothing else varies."""
+    kinds = ([row for row in whole.rows if bears(row, each)] for each in (TOTAL, SINCE_DUE, ESTIMATED))
+    found = {row: each for rows in kinds for row, each in costs(data, rows).items()}
+    for row, base in classical_baselines([row for row in whole.rows if isinstance(row, Capacity)]).items():
+        if row not in found and row is not base:
+            found[row] = compare(data, base, row)
+    chosen = {row for row, each in found.items() if not set(CIRCUMSTANCES) >= set(apart(each.a, row))}
+    return {row: found[row] for row in whole.rows if row in (chosen or found)}
+
+
+def changed(whole: Slice[Measured], found: Comparison) -> list[str]:
+    """The dimensions of a slice in which a comparison's two sides differ."""
+    return [name for name in whole.subject if found.a.key([name]) != found.b.key([name])]
+
+
+def cost_macros(found: Comparison, margin: Margin = Margin()) -> dict[str, str]:  # noqa: B008
+    """What is unknown has no macro, so that LaTeX stops."""
+    percent = found.contrast.percent
+    texts = zip((*PERCENT_COLUMNS, "cost"), (*rounded(percent), more_or_less(percent)), strict=True)
+    known = {name: text for name, text in texts if text != MISSING} | {"verdict": found.verdict(margin)}
+    return known | {"interval": found.contrast.method.value, "measure": found.measure.name}
+
+
+def columns_of(lines: Collection[Line], a: str, b: str) -> list[Column[Line]]:
+    """The two sides' values, after their measure where the lines differ in that."""
+    first, *others = measures = dict.fromkeys(line.comparison.measure for line in lines)
+    title = " or ".join(dict.fromkeys(each.unit for each in measures)) if others else first.label
+    return [
+        Column("Measure", lambda line: line.comparison.measure.noun if others else MISSING, numeric=False),
+        Column(a, lambda line: number(line.comparison.contrast.a.estimate.value), group=title),
+        Column(b, lambda line: number(line.comparison.contrast.b.estimate.value), group=title),
+    ]
+
+
+def estimate_columns(title: str, unit: str, of: Callable[[Contrast], Estimate]) -> list[Column[Line]]:
+    """A value and its interval."""
+    return [
+        Column(unit, lambda line: number(of(line.comparison.contrast).value), group=title),
+        Column("95 % interval", lambda line: interval(of(line.comparison.contrast)), group=title),
+    ]
+
+
+def record_of(line: Line) -> Record:
+    """For the CSV."""
+    found = line.comparison
+    return {
+        **line.numbers(),
+        **under(PERCENT_COLUMNS, found.contrast.percent),
+        "verdict": line.verdict,
+        "margin": line.margin_text,
+        "interval": found.contrast.method.value,
+        "paired_rounds": len(found.contrast.pairs),
+        "also_differs": line.also_differs,
+        "pool_a": found.a.pool,
+        "measure": found.measure.name,
+    }
