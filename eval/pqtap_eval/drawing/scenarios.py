@@ -45,7 +45,7 @@ def _named(whole: Slice[R], factors: list[str]) -> Iterator[R]:
         title = names.of("label", label).replace(label, scenario) if scenario else ""
         said = [name for name in factors if name not in varied and rows[0].text(name) != NATIVE]
         said = [name for name in said if name in PAIR or is_unusual(rows[0], name)]
-        meaning = f"“{title}” has {own.label(rows[0], said)}" if title and said else None
+        meaning = f"“{title}” has {whole.label(rows[0], said)}" if title and said else None
         first = min((row.position for row in rows if row.position is not None), default=len(whole.rows))
         for row in rows:
             rest = own.label(row, varied) if varied or title else whole.label(row, said or factors)
