@@ -99,6 +99,16 @@ class Sighting(Struct, frozen=True, gc=False, kw_only=True):
         """The chosen group."""
         return group_label(self.group_name, self.group_id)
 
+    @property
+    def skewed(self) -> bool:
+        """Whether an answer is stamped before its question."""
+        return min(self.ch_to_sh_ns or 0, self.sh_to_fin_ns or 0) < 0
+
+
+def clocks_disagree(skewed: int, complete: int) -> bool:
+    """Whether so many of the complete handshakes are skewed that no median of them can be trusted."""
+    return 0 < complete <= 2 * skewed
+
 
 def group_label(name: str | None, codepoint: int | None) -> str | None:
     """A group that has no name goes by its code point."""

@@ -8,6 +8,7 @@ from pqtap_model.expectation import Expectation
 from pqtap_model.factors import COMPRESSION
 from pqtap_model.judge.traits import Tally, Traits
 from pqtap_model.manifest import Manifest
+from pqtap_model.observation import clocks_disagree
 
 MOST_ERRORS = 0.05
 """With up to this share of a run missing, its median lies within 2.5 percentiles of the whole run's."""
@@ -254,7 +255,7 @@ def times(evidence: Evidence) -> Findings:
         yield evidence.flaw(text) if evidence.expected.finished_stands_alone else Finding("unverified", text)
     if skewed := evidence.count_complete(lambda one: one.skewed):
         text = f"an answer is stamped before its question in {skewed} handshakes: the tap's clocks disagree"
-        yield Finding("fail", text) if 2 * skewed >= complete else evidence.flaw(text)
+        yield Finding("fail", text) if clocks_disagree(skewed, complete) else evidence.flaw(text)
     if evidence.expected.page and evidence.count_complete(lambda one: not one.has_page):
         # Loss can hide where a page ends. To drop the run for that would keep only the lucky ones.
         kind: Literal["fail", "unverified"] = "unverified" if evidence.expected.lossy else "fail"

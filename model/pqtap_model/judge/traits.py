@@ -79,7 +79,7 @@ def traits(observation: Observation) -> Traits:
         bool(wire.server_bytes),
         wire.last_byte_ns is not None,
         wire.fin_inferred,
-        min(wire.ch_to_sh_ns or 0, wire.sh_to_fin_ns or 0) < 0,
+        wire.skewed,
         wire.transport,
         wire.quic_retry,
         wire.quic_token,
