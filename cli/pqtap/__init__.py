@@ -86,6 +86,7 @@ def analyze(
     server_name: str | Sequence[str] = (),
     transport: str | None = None,
     keylog: str | Path | None = None,
+    decode_as: str | Sequence[str] = (),
 ) -> list[Row]:
     """A row for each TLS connection in the captures, merged by time. Needs no database.
 
@@ -97,10 +98,10 @@ def analyze(
     from pqtap_wire.columns import rows
     from pqtap_wire.servers import Reading, Selection
 
-    chosen = Selection.parse(*([each] if isinstance(each, str) else each for each in (server, server_name)))
-    chosen = Reading(
-        chosen.servers, chosen.names, transport and transport.lower(), (Path(keylog),) if keylog else ()
-    )
+    values = (server, server_name, decode_as)
+    chosen = Selection.parse(*([each] if isinstance(each, str) else each for each in values))
+    keylogs = (Path(keylog),) if keylog else ()
+    chosen = Reading(chosen.servers, chosen.names, chosen.decode_as, transport and transport.lower(), keylogs)
     with tempfile.TemporaryFile("w+") as table:
         summary = wire.analyze(list(map(Path, captures)), ["--extended", *chosen.options()], table)
         for warning in summary.warnings():

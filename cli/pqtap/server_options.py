@@ -1,4 +1,4 @@
-"""The options with which `analyze` and `load` tell a capture's servers apart."""
+"""The options with which `analyze` and `load` find a capture's servers and tell them apart."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,13 +24,20 @@ ByOption = Annotated[
     list[str] | None,
     typer.Option("--by", metavar="server,server-name", help="Keep servers, their names or both apart."),
 ]
+DecodeAsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--decode-as", metavar="PORT=TUNNEL", help="A tunnel on another UDP port, as in 14789=vxlan."
+    ),
+]
 
 
-def selection(servers: list[str] | None, names: list[str] | None) -> "Selection":
-    """What --server and --server-name choose. An empty value is refused, not taken for all."""
+def selection(servers: list[str] | None, names: list[str] | None, decode_as: list[str] | None) -> "Selection":
+    """What --server, --server-name and --decode-as say. An empty value is refused, not taken for all."""
     from pqtap_wire.servers import Selection
 
-    return Selection.parse(*(split(values) or values or [] for values in (servers, names)))
+    servers, names = (split(values) or values or [] for values in (servers, names))
+    return Selection.parse(servers, names, decode_as or [])
 
 
 def grouping(words: list[str] | None) -> tuple["By", ...]:

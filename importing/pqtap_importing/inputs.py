@@ -67,7 +67,8 @@ def imports(inputs: Inputs, results: Path, labels: Labels, *, merge: bool) -> It
     """Each brings one run, or one capture's runs, into the results folder."""
     if (inputs.run_folders or inputs.experiments) and (labels.selection != EVERYTHING or labels.by):
         raise UsageError(
-            "--server, --server-name and --by apply to captures only. Load the rest without them."
+            "--server, --server-name, --by and --decode-as apply to captures only. "
+            "Load the rest without them."
         )
     if inputs.run_folders and labels != Labels(labels.campaign):
         raise UsageError(

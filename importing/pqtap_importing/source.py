@@ -45,14 +45,15 @@ class Source(BaseModel):
         shown = () if self.published else ("kem", "mode", "transport", "address_validation")
         told = [item for item in sorted(self.factors.items()) if item[0] not in shown]
         labels = [self.campaign, self.testbed, self.label, *map(repr, told)]
-        if self.selection != EVERYTHING or self.by:
+        if self.selection.servers or self.selection.names or self.by:
             labels.append(repr((self.selection.servers, self.selection.names, self.by)))
+        labels += self.selection.decode_as
         return uuid5(NAMESPACE_URL, repr([*labels, *sorted(map(_fingerprint, self.captures))]))
 
     def label_of(self, server: str) -> str:
-        """Each choice of servers has its own label, or loading several would count handshakes twice."""
-        chosen = "" if self.selection == EVERYTHING else f"only {self.selection}"
-        return ", ".join(filter(None, [self.label, chosen, server]))
+        """Each selection has its own label, or loading several would count handshakes twice."""
+        chosen = f"only {self.selection}" if str(self.selection) else ""
+        return ", ".join(filter(None, [self.label, chosen, *self.selection.decode_as, server]))
 
 
 class Origin(BaseModel):

@@ -45,6 +45,16 @@ def handshake(
     ]
 
 
+def udp(port, payload):
+    """An IP packet with a datagram to that port."""
+    ip = struct.pack("!BxH4xBB2x4s4s", 0x45, 28 + len(payload), 64, 17, b"\xc0\0\2\1", b"\xc0\0\2\2")
+    return ip + struct.pack("!HHH2x", 49152, port, 8 + len(payload)) + payload
+
+
+def in_vxlan(port, packets):
+    return [(time, udp(port, b"\x08" + bytes(19) + b"\x08\0" + packet)) for time, packet in packets]
+
+
 def write(path, packets, link=101):
     """A pcap with nanoseconds."""
     header = struct.pack("<IHH8xII", 0xA1B23C4D, 2, 4, 65535, link)

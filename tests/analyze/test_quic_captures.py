@@ -82,7 +82,12 @@ def test_secrets_come_from_a_pcapng_and_from_a_key_log_as_editors_save_it(pqtap,
     (saved := tmp_path / "saved").write_text(log.read_text().upper(), encoding="utf-8-sig", newline="\r\n")
     assert analyze(pqtap, capture, "--keylog", saved) == expected
     saved.write_text(log.read_text(), encoding="utf-16")
-    assert "not UTF-16" in pqtap("analyze", capture, "--keylog", saved, status=2).stderr
+    assert analyze(pqtap, capture, "--keylog", saved) == expected
+    saved.write_text(log.read_text() + "CLIENT_TRAFFIC_SECRET_0 4f")
+    assert "1 lines of the key log are cut" in pqtap("analyze", capture, "--keylog", saved).stderr
+    assert analyze(pqtap, capture, "--keylog", saved) == expected
+    saved.write_text("CLIENT_RANDOM 4f 4f")
+    assert "no whole secret of TLS 1.3" in pqtap("analyze", capture, "--keylog", saved, status=2).stderr
     other = folder / "quicgo-ecdsa-noretry-rtt50.keylog"
     assert "fits no handshake" in pqtap("analyze", capture, "--keylog", other).stderr
 

@@ -204,7 +204,7 @@ def test_under_loss_the_rule_finds_the_decrypted_finished_or_says_that_it_is_uns
         by_rule = [one for one in sightings if one.client_random in decrypted]
     wrong = [one for one in by_rule if one.t_fin_ns != decrypted[one.client_random]]
     print(client, auth, len(by_rule), "wrong", len(wrong), "unsure", sum(one.fin_inferred for one in by_rule))
-    assert sum(not one.fin_inferred for one in wrong) <= 0.02 * len(by_rule)
+    assert all(one.fin_inferred or one.t_fin_ns is None for one in wrong)
     assert len(wrong) <= (0.02 if auth == "server" else 0.3) * len(by_rule)
 
 

@@ -12,6 +12,7 @@ from pqtap_model.catalogue import wire_groups
 from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.paths import wire_binary
 from pqtap_wire.summary import Input, Summary
+from pqtap_wire.tunnels import UdpPort
 
 __all__ = ["Correction", "Summary", "analyze", "merge"]
 
@@ -67,4 +68,5 @@ def _run(arguments: Sequence[str], captures: Sequence[Path], out: IO[Any] | None
         if not (text := summary.read()):
             raise BrokenPipeError
     fields = json.loads(text)
-    return Summary(**fields | {"inputs": [Input(**capture) for capture in fields["inputs"]]})
+    inputs, port = [Input(**capture) for capture in fields["inputs"]], fields["udp_port"]
+    return Summary(**fields | {"inputs": inputs, "udp_port": port and UdpPort(**port)})

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from pqtap_model.observation import Sighting
+from pqtap_model.observation import Sighting, clocks_disagree
 from pqtap_wire.migration import Migration, Uptake
 from pqtap_wire.servers import By, Pooled
 
@@ -30,6 +30,7 @@ class Group:
 
     def __init__(self) -> None:
         self.statuses: Counter[str] = Counter()
+        self._skewed = 0
         self.uptake = Uptake()
         self.pooled = Pooled()
         self._values = {column: array("q") for column in (*(f"{time}_ns" for time in TIMES), *SIZES)}
@@ -40,9 +41,17 @@ class Group:
         self.uptake.add(sighting)
         self.pooled.add(sighting)
         if sighting.status == "complete":
+            self._skewed += sighting.skewed
             for column, values in self._values.items():
                 if (value := getattr(sighting, column)) is not None:
                     values.append(value)
+
+    def check_clock(self) -> None:
+        """Leave out what the judge would, which makes such a run invalid."""
+        if clocks_disagree(self._skewed, self.statuses["complete"]):
+            self.statuses["with a bad clock"] = self.statuses.pop("complete")
+            self.pooled = Pooled()
+            self._values = {column: array("q") for column in self._values}
 
     def median_ms(self, time: str) -> float | None:
         """Of one of TIMES."""
@@ -64,6 +73,8 @@ def by_group(
         kind = mode(one.hello_retry, one.resumed, one.quic_retry)
         groups[Key(one.transport, one.tls_version, one.group, kind, server)].add(one)
         migrations[one.transport].add(one)
+    for group in groups.values():
+        group.check_clock()
     return dict(sorted(groups.items(), key=lambda item: -item[1].statuses.total())), migrations
 
 

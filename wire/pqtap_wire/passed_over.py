@@ -1,11 +1,15 @@
 """Words for the frames that the dissector passed over, whose reasons it gives as `kind` or `kind number`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 _MOST_LISTED = 12
 _KINDS = {
     "quic": "QUIC packets without a ClientHello before them",
+    "quic_version": "QUIC packets of version",
+    "tzsp": "TZSP packets of encapsulation",
     "fragment": "fragments that could not be joined",
     "encrypted": "encrypted 802.11 or CAPWAP frames",
     "signalling": "control frames of a link or a tunnel",
@@ -30,6 +34,7 @@ _DECRYPTED = "Capture where they are decrypted."
 # For those that may hide TLS, by reason or else by kind.
 _REMEDIES = {
     "link_type": "If a header of N bytes precedes IP, cut it off: editcap -C N -L -T rawip FILE new.pcapng",
+    "quic_version": "pqtap cannot read that version. Have the client use QUIC version 1 or 2.",
     "fragment": "Capture whole packets, and filter by host: a port filter keeps only the first fragment.",
     "encrypted": "Capture behind the access point or its controller, or decrypt 802.11 first (airdecap-ng).",
     "too_deep": "Cut off N bytes of outer headers: editcap -C N -L FILE new.pcapng",
@@ -50,12 +55,23 @@ def listed(skipped: Mapping[str, int]) -> dict[str, int]:
 
 def warnings(skipped: Mapping[str, int]) -> Iterator[str]:
     """What to do about those that may hide TLS."""
-    for reason, count in skipped.items():
-        if remedy := _REMEDIES.get(reason) or _REMEDIES.get(reason.partition(" ")[0]):
-            yield f"{count:,} {_words(reason)} were passed over, so rows may be missing. {remedy}"
+    found = (
+        f"{count:,} {_words(reason)} were passed over, so rows may be missing. {remedy}"
+        for reason, count in Counter(skipped).most_common()
+        if (remedy := _REMEDIES.get(reason) or _REMEDIES.get(reason.partition(" ")[0]))
+    )
+    return islice(found, _MOST_LISTED)
 
 
 def _words(reason: str) -> str:
     kind, _, number = reason.partition(" ")
-    name = _NAMES.get(kind, {}).get(number)
+    name = _quic_name(int(number, 16)) if kind == "quic_version" else _NAMES.get(kind, {}).get(number)
     return " ".join(filter(None, [_KINDS[kind], number, name and f"({name})"]))
+
+
+def _quic_name(version: int) -> str | None:
+    if version >> 8 == 0xFF0000:
+        return f"draft {version & 0xFF}"
+    if re.fullmatch(rb"Q0\d\d", letters := version.to_bytes(4)):
+        return f"Google's {letters.decode()}, which has no TLS"
+    return "reserved to force Version Negotiation" if version & 0x0F0F0F0F == 0x0A0A0A0A else None

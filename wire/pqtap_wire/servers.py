@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from pqtap_model.errors import UsageError
+from pqtap_wire import tunnels
 
 if TYPE_CHECKING:
     from pqtap_model.observation import Sighting
@@ -28,15 +29,21 @@ class Selection:
 
     servers: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
+    decode_as: tuple[str, ...] = ()
+    """The tunnels on other ports in which to look for them too."""
 
     @classmethod
-    def parse(cls, servers: Iterable[str], names: Iterable[str]) -> "Selection":
+    def parse(
+        cls, servers: Iterable[str], names: Iterable[str], decode_as: Iterable[str] = ()
+    ) -> "Selection":
         """Equal selections come out equal, however they are typed."""
-        return cls(tuple(sorted(set(map(_spell_server, servers)))), tuple(sorted(set(map(_name, names)))))
+        chosen = (tuple(sorted(set(map(_spell_server, servers)))), tuple(sorted(set(map(_name, names)))))
+        return cls(*chosen, tunnels.parse(decode_as))
 
     def options(self) -> list[str]:
         """As `pqtap-wire analyze` takes it."""
         options = [f"--server-name={name}" for name in self.names]
+        options += [f"--decode-as={rule}" for rule in self.decode_as]
         for network, port in map(_server, self.servers):
             addresses = f"{network[0]},{network[-1]}" if network else _EVERY_ADDRESS
             options.append(f"--server={addresses},{port or ''}")

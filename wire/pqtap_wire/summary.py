@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pqtap_wire import passed_over
+from pqtap_wire.tunnels import UdpPort
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Input:
     trailers: bool
     unstamped: int
     untimed: int
+    late_secrets: int
     senders: list[str]
     """The first 16 distinct source addresses of its segments and datagrams. Only `merge` lists them."""
 
@@ -28,6 +30,11 @@ class Input:
             yield f"{self.name}: {self.unstamped:,} frames lack MoonSniff's trailer and keep the file's time."
         if self.untimed:
             yield f"{self.name}: {self.untimed:,} packets have no time and are passed over."
+        if self.late_secrets:
+            yield (
+                f"{self.name}: {self.late_secrets:,} blocks of secrets came far into the stream, and may be "
+                "too late for their connections. Save it as a file, and name that."
+            )
 
 
 @dataclass(frozen=True)
@@ -37,8 +44,11 @@ class Summary:
     inputs: list[Input]
     handshakes: int
     skipped: dict[str, int]
+    udp_port: UdpPort | None
     copies: int
     decrypted: int
+    sealed_ech: int
+    damaged_secrets: int
     cut_packets: int
     other_connections: int
     openvpn: int
@@ -48,9 +58,13 @@ class Summary:
     out_of_order: int
     skewed: int
 
+    @property
+    def packets(self) -> int:
+        """In all captures."""
+        return sum(capture.packets for capture in self.inputs)
+
     def describe(self) -> str:
         """One line: what was read, and what was passed over."""
-        packets = sum(capture.packets for capture in self.inputs)
         clock = " Times are MoonSniff's." if any(capture.trailers for capture in self.inputs) else ""
         keys = f" Decrypted: {self.decrypted:,}." if self.decrypted else ""
         passed = passed_over.listed(self.skipped)
@@ -58,7 +72,7 @@ class Summary:
         passed["OpenVPN connections"] = self.openvpn
         passed["TLS connections that were not asked for"] = self.unselected
         listed = ", ".join(f"{label}: {count:,}" for label, count in passed.items() if count)
-        return f"Packets: {packets:,}. TLS connections: {self.handshakes:,}.{keys}{clock}" + (
+        return f"Packets: {self.packets:,}. TLS connections: {self.handshakes:,}.{keys}{clock}" + (
             f" Passed over {listed}." if listed else ""
         )
 
@@ -74,6 +88,19 @@ class Summary:
         for capture in self.inputs:
             yield from capture.warnings()
         yield from passed_over.warnings(self.skipped)
+        is_udp = 2 * self.skipped.get("protocol 17", 0) > self.packets - self.copies
+        if self.udp_port and is_udp and not (self.handshakes or self.unselected):
+            yield self.udp_port.hint()
+        if self.damaged_secrets:
+            yield (
+                f"{self.damaged_secrets:,} lines of the key log are cut or malformed, and their secrets "
+                "are not used. Copy the file again once its program has ended."
+            )
+        if self.sealed_ech:
+            yield (
+                f"{self.sealed_ech:,} connections offer ECH and were not decrypted: their secrets can only "
+                "be found by trial, and the key log has too many. Cut it down to the time of the capture."
+            )
         if self.copies:
             yield (
                 f"{self.copies:,} packets are copies of others, as a mirror port or `tcpdump -i any` makes "
@@ -101,6 +128,7 @@ class Summary:
             )
         if self.skewed:
             yield (
-                f"In {self.skewed:,} rows an answer precedes its question, so the two directions' clocks "
-                "differ and the phases are wrong. Capture both on one clock, or shift one (editcap -t)."
+                f"In {self.skewed:,} rows an answer precedes its question, so their times are wrong: the "
+                "clock stepped back, or the two directions' clocks differ. Capture both on one steady "
+                "clock, or shift one (editcap -t)."
             )

@@ -56,6 +56,7 @@ def command(
     servers: server_options.ServerOption = None,
     names: server_options.ServerNameOption = None,
     by: server_options.ByOption = None,
+    decode_as: server_options.DecodeAsOption = None,
     transport: Annotated[
         Transport | None, typer.Option("--transport", case_sensitive=False, help="Only TCP, or only QUIC.")
     ] = None,
@@ -76,8 +77,8 @@ def command(
     import pqtap_wire
     from pqtap_wire.servers import Reading
 
-    chosen, grouping = server_options.selection(servers, names), server_options.grouping(by)
-    selection = Reading(chosen.servers, chosen.names, transport, tuple(keylogs or ()))
+    chosen, grouping = server_options.selection(servers, names, decode_as), server_options.grouping(by)
+    selection = Reading(chosen.servers, chosen.names, chosen.decode_as, transport, tuple(keylogs or ()))
     summary |= bool(grouping)
     if sum((summary, ladder is not None, extended)) > 1:
         raise UsageError(

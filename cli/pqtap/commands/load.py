@@ -40,6 +40,7 @@ def command(
     servers: server_options.ServerOption = None,
     names: server_options.ServerNameOption = None,
     by: server_options.ByOption = None,
+    decode_as: server_options.DecodeAsOption = None,
     redissect: Annotated[
         bool,
         typer.Option(
@@ -57,14 +58,14 @@ def command(
     from pqtap_db import connect
     from pqtap_importing import inputs
 
-    described = label or settings or measured_on or merge or servers or names or by
+    described = label or settings or measured_on or merge or servers or names or by or decode_as
     if redissect and (paths or described):
         raise UsageError("--redissect reads again what is already loaded, and takes only --name.")
     if not (paths or redissect) and (name or described):
         raise UsageError("Name the captures that these options describe.")
     for text in filter(None, (name, label, measured_on)):
         utf8(text)
-    selection, grouping = server_options.selection(servers, names), server_options.grouping(by)
+    selection, grouping = server_options.selection(servers, names, decode_as), server_options.grouping(by)
     labels = inputs.Labels(name, measured_on, label, dict(map(_factor, settings or [])), selection, grouping)
     found = inputs.find(paths or [])
     with connect(results, dsn) as db, progress() as report:

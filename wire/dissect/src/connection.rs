@@ -2,7 +2,7 @@
 
 use crate::keys::Keyring;
 use crate::tcp::{End, Flags, Packet, Segment, Stream};
-use crate::tls::{self, CLIENT_HELLO, Opener};
+use crate::tls::{self, CLIENT_HELLO};
 
 /// A ClientHello this far from the sequence numbers in use belongs to another connection, whose SYN was missed.
 const FAR: u32 = 1 << 17;
@@ -25,7 +25,7 @@ impl Connection {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, side: bool, segment: &Segment, keyring: &Keyring) {
+    pub fn push(&mut self, side: bool, segment: &Segment, keyring: &mut Keyring) {
         let [stream, peer] =
             self.streams.get_disjoint_mut([side, !side].map(usize::from)).expect("two sides");
         // A server that lost its state answers a repeated SYN with a new number.
@@ -43,15 +43,18 @@ impl Connection {
             segment
         };
         let &Segment { time, size, ip_bytes, ack, flags, .. } = segment;
+        if !keyring.is_empty() && stream.records.is_searching() {
+            stream.records.opener.get_or_insert_default();
+        }
         // A proxy's request or answer may be missing. After a ServerHello, a gap could hide a first ClientHello.
         if peer.records.is_searching() && tls::starts_client_hello(segment.payload) {
             stream.skip_to(segment.payload_seq());
         }
         let was_searching = stream.records.is_searching();
-        if was_searching && !keyring.is_empty() {
-            stream.records.opener = opener(segment, keyring).or(stream.records.opener.take());
-        }
         let offset = stream.push(segment);
+        if stream.records.opener.is_some() {
+            stream.records.decrypt(keyring);
+        }
         if was_searching && flags.has(Flags::ACK) && has_client_hello(stream) {
             peer.skip_to(ack);
         }
@@ -120,13 +123,6 @@ impl Connection {
         let streams: usize = self.streams.iter().map(Stream::footprint).sum();
         size_of::<Self>() + streams + self.packets.capacity() * size_of::<Packet>()
     }
-}
-
-/// For a segment that begins a ClientHello whose secret is known.
-#[cold]
-fn opener(segment: &Segment, keyring: &Keyring) -> Option<Box<Opener>> {
-    let secrets = keyring.get(tls::random(segment.payload.get(tls::RECORD_HEADER..)?)?)?;
-    Some(Box::new(Opener::new(secrets.handshake[0].as_ref()?)))
 }
 
 fn has_client_hello(stream: &Stream) -> bool {

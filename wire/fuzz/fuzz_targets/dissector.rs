@@ -24,6 +24,10 @@ const LIMITS: Limits = Limits {
 fuzz_target!(|script: &[u8]| {
     let mut script = script;
     let mut dissector = Dissector::new(LIMITS, Detail::Ladder, 0);
+    // No ClientHello has this random, so one with ECH makes a search.
+    if script.len() % 2 == 1 {
+        dissector.learn(format!("CLIENT_HANDSHAKE_TRAFFIC_SECRET {0} {0}0000", "7".repeat(64)).as_bytes());
+    }
     let (mut rows, mut time, mut next) = (Vec::new(), 0, [0_u32; 16]);
     while let Some((&[sender, flags, delay, jump, ack, size, cut], rest)) = script.split_first_chunk() {
         let (payload, rest) = rest.split_at(rest.len().min(size.into()));

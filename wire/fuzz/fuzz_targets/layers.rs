@@ -10,12 +10,17 @@
 mod wrapping;
 
 use libfuzzer_sys::fuzz_target;
-use pqtap_dissect::Dissector;
 use pqtap_dissect::capture::Frame;
+use pqtap_dissect::{DecodeAs, Dissector, Tunnel};
 use wrapping::{LINKS, TUNNELS, fragments, ip};
 
 fuzz_target!(|input: &[u8]| {
     let mut dissector = Dissector::default();
+    // The content can be UDP to these ports, or to another, where the tunnel is guessed.
+    let tunnels =
+        [Tunnel::Vxlan, Tunnel::Tzsp, Tunnel::Gtp, Tunnel::Geneve, Tunnel::Gre, Tunnel::Capwap, Tunnel::Mpls];
+    let named: Vec<_> = (0..).zip(tunnels).map(|(port, tunnel)| DecodeAs { port, tunnel }).collect();
+    dissector.decode_as(&named);
     let mut rest = &input[..input.len().min(4096)];
     while let Some((&[link, tunnel, step, place, bits], content)) = rest.split_first_chunk() {
         let end = content.windows(2).position(|pair| pair == [0xfe; 2]).unwrap_or(content.len());

@@ -30,11 +30,6 @@ impl<C: Fn(usize, i64) -> i64> Merged<C> {
     /// `learn` first gets any key log that the files hold before the frame.
     #[inline(always)]
     pub fn next_with_secrets(&mut self, mut learn: impl FnMut(&[u8])) -> Option<Frame<'_>> {
-        let mut tell = |reader: &mut Reader| {
-            if !reader.secrets.is_empty() {
-                learn(&std::mem::take(&mut reader.secrets));
-            }
-        };
         if std::mem::replace(&mut self.started, true) {
             let mut head = self.heads.peek_mut()?;
             let Reverse((_, index)) = *head;
@@ -42,9 +37,9 @@ impl<C: Fn(usize, i64) -> i64> Merged<C> {
                 Some(time) => *head = Reverse(((self.clock)(index, time), index)),
                 None => drop(PeekMut::pop(head)),
             }
-            tell(&mut self.readers[index]);
+            self.readers[index].tell(&mut learn);
         } else {
-            self.readers.iter_mut().for_each(tell);
+            self.readers.iter_mut().for_each(|reader| reader.tell(&mut learn));
         }
         let &Reverse((time, index)) = self.heads.peek()?;
         Some(Frame { time, ..self.readers[index].frame() })

@@ -4,6 +4,7 @@ mod ahead;
 mod foreign;
 mod format;
 mod merged;
+mod secrets;
 mod source;
 mod trailer;
 
@@ -44,6 +45,8 @@ pub struct Report {
     pub unstamped: u64,
     /// pcapng packets without a time, which are passed over.
     pub untimed: u64,
+    /// Blocks of secrets that came after a packet, and that had not been read ahead.
+    pub late_secrets: u64,
     /// The first distinct sources of segments and datagrams. Empty unless asked for.
     pub senders: Vec<IpAddr>,
 }
@@ -57,6 +60,8 @@ pub struct Reader {
     for_merge: bool,
     /// The key log that the file has held since this was last taken.
     secrets: Vec<u8>,
+    /// So many of the next blocks of secrets have been handed over already.
+    secrets_told: u64,
 }
 
 impl Reader {
@@ -72,12 +77,13 @@ impl Reader {
         source.consume(header);
         let report =
             Report { trailers: trailer::present(format.clone(), source.bytes()), ..Report::default() };
-        Ok(Self { source, format, current: Record::default(), report, for_merge: false, secrets: Vec::new() })
+        let (current, secrets) = (Record::default(), Vec::new());
+        Ok(Self { source, format, current, report, for_merge: false, secrets, secrets_told: 0 })
     }
 
     /// Fills [`Report::senders`], which costs parsing each frame, and keeps no key log.
     pub fn for_merge(self) -> Self {
-        Self { for_merge: true, ..self }
+        Self { for_merge: true, ..self.without_secrets() }
     }
 
     /// Moves to the next frame and returns its time.
@@ -92,7 +98,10 @@ impl Reader {
                     self.source.consume(size);
                 }
                 Ok(Entry::Secrets(size, log)) => {
-                    if !self.for_merge {
+                    if self.secrets_told > 0 {
+                        self.secrets_told -= 1;
+                    } else {
+                        self.report.late_secrets += u64::from(self.report.packets > 0);
                         self.secrets.extend([&self.source.bytes()[log], b"\n"].concat());
                     }
                     self.source.consume(size);

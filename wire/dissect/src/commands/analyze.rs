@@ -10,7 +10,7 @@ use super::groups::Groups;
 use super::inputs::{BadInput, Inputs};
 use super::selection::Selection;
 use crate::capture::Merged;
-use crate::{Counts, Detail, Dissector, Handshake, Limits};
+use crate::{DecodeAs, Detail, Dissector, Handshake, Limits};
 
 /// One thread cannot follow connections faster than these measure them.
 const MOST_THREADS: usize = 3;
@@ -34,6 +34,9 @@ pub struct Analyze {
     /// Find Finished by decryption, with the secrets of this SSLKEYLOGFILE; repeatable
     #[arg(long, value_name = "FILE")]
     keylog: Vec<PathBuf>,
+    /// Read this UDP port as that tunnel; repeatable
+    #[arg(long, value_name = "PORT=TUNNEL")]
+    decode_as: Vec<DecodeAs>,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -51,7 +54,6 @@ enum Format {
 impl Analyze {
     /// This thread follows the connections, others measure them, and one more prints.
     pub fn run(self) -> anyhow::Result<()> {
-        let mut frames = Merged::new(self.inputs.open()?, |_, time| time);
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let threads = (cores - 1).min(MOST_THREADS);
         let detail = match self.ladder {
@@ -61,6 +63,10 @@ impl Analyze {
         };
         let mut dissector = Dissector::new(Limits::default(), detail, threads);
         dissector.keep_copies(self.keep_copies);
+        dissector.decode_as(&self.decode_as);
+        dissector.select(move |row| self.selection.admits(row));
+        let readers = self.inputs.open_with_secrets(|log| _ = dissector.learn(log))?;
+        let mut frames = Merged::new(readers, |_, time| time);
         self.keylog.iter().try_for_each(|path| learn(&mut dissector, path))?;
         let columns = match (self.format, self.extended) {
             (Format::Lines, _) => COLUMNS.to_vec(),
@@ -76,8 +82,7 @@ impl Analyze {
             rows: 0,
         };
         let (due, batches) = mpsc::sync_channel::<Vec<Handshake>>(2);
-        let rows = batches.into_iter().flatten().filter(move |row| self.selection.admits(row));
-        let printing = thread::Builder::new().spawn(|| printer.print(rows))?;
+        let printing = thread::Builder::new().spawn(|| printer.print(batches.into_iter().flatten()))?;
 
         while let Some(frame) = frames.next_with_secrets(|log| _ = dissector.learn(log)) {
             let rows = dissector.push(&frame);
@@ -89,8 +94,7 @@ impl Analyze {
         let (rows, counts) = dissector.finish();
         due.send(rows).ok();
         drop(due);
-        let printed = printing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        let counts = Counts { handshakes: printed, unselected: counts.handshakes - printed, ..counts };
+        printing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         self.inputs.summarize(frames.readers(), counts)
     }
 }
@@ -99,8 +103,8 @@ fn learn(dissector: &mut Dissector, path: &Path) -> Result<(), BadInput> {
     let complain = |words: String| BadInput(format!("Cannot use the key log {}: {words}.", path.display()));
     if dissector.learn(&fs::read(path).map_err(|error| complain(error.to_string()))?) == 0 {
         return Err(complain(
-            "it has no secret of TLS 1.3. Give the SSLKEYLOGFILE as the program wrote it: plain text, \
-             not UTF-16, with lines that begin CLIENT_HANDSHAKE_TRAFFIC_SECRET"
+            "it has no whole secret of TLS 1.3. Give the SSLKEYLOGFILE as the program wrote it, \
+             with lines that begin CLIENT_HANDSHAKE_TRAFFIC_SECRET"
                 .to_owned(),
         ));
     }
@@ -117,12 +121,10 @@ struct Printer {
 }
 
 impl Printer {
-    /// Returns how many rows there were.
-    fn print(mut self, mut rows: impl Iterator<Item = Handshake>) -> io::Result<u64> {
+    fn print(mut self, mut rows: impl Iterator<Item = Handshake>) -> io::Result<()> {
         self.begin()?;
         rows.try_for_each(|row| self.row(&row))?;
-        self.end()?;
-        Ok(self.rows)
+        self.end()
     }
 
     fn begin(&mut self) -> io::Result<()> {

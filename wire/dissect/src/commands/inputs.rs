@@ -60,6 +60,22 @@ impl Inputs {
         self.captures.iter().map(|path| open(path)).collect()
     }
 
+    /// Opens them, and first gives `learn` their key logs, since secrets may follow the packets that need them.
+    pub fn open_with_secrets(&self, mut learn: impl FnMut(&[u8])) -> Result<Vec<Reader>, BadInput> {
+        let prepare = |(mut reader, path): (Reader, &PathBuf)| {
+            if !reader.may_hold_secrets() {
+                return Ok(reader);
+            }
+            if path != Path::new(STANDARD_INPUT) && path.is_file() {
+                open(path)?.all_secrets(&mut learn);
+                return Ok(reader.without_secrets());
+            }
+            reader.first_secrets(&mut learn);
+            Ok(reader)
+        };
+        self.open()?.into_iter().zip(&self.captures).map(prepare).collect()
+    }
+
     pub fn summarize(&self, readers: &[Reader], counts: Counts) -> anyhow::Result<()> {
         let Some(file) = &self.summary else { return Ok(()) };
         let inputs = (self.captures.iter().zip(readers))

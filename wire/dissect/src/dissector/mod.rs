@@ -3,7 +3,9 @@
 mod crew;
 mod flow;
 mod paths;
+mod reorder;
 mod rows;
+mod strays;
 
 use foldhash::HashMap;
 
@@ -11,14 +13,16 @@ use crate::capture::Frame;
 use crate::connection::Ends;
 use crate::handshake::{Detail, Handshake};
 use crate::keys::Keyring;
-use crate::packet::{Receiver, Unpacker};
-use crate::quic::Datagram;
+use crate::packet::{DecodeAs, Receiver, Unpacker};
+use crate::quic::{Datagram, Header};
 use crate::tcp::{Flags, Segment};
 use crew::Crew;
 use flow::Flow;
 use paths::Paths;
+use reorder::Reorder;
 pub use rows::Counts;
 use rows::Rows;
+pub use strays::UdpPort;
 
 /// TCP waits two minutes at most before it repeats a segment.
 const IDLE_OPEN_NS: i64 = 300_000_000_000;
@@ -69,9 +73,21 @@ impl Dissector {
         self.unpacker.keeps_copies = keep;
     }
 
-    /// Takes a key log's text, for the connections that begin from now on. Returns how many secrets it had.
-    pub fn learn(&mut self, log: &[u8]) -> usize {
-        self.table.keyring.learn(log)
+    /// Only the rows that it `admits` are handed out and counted.
+    pub fn select(&mut self, admits: impl Fn(&Handshake) -> bool + 'static) {
+        self.table.rows.selection = Some(Box::new(admits));
+    }
+
+    /// Reads the datagrams of these ports as those tunnels.
+    pub fn decode_as(&mut self, tunnels: &[DecodeAs]) {
+        self.unpacker.tunnels = tunnels.to_vec();
+    }
+
+    /// Takes a key log's text, for the handshakes that begin from now on. Returns how many secrets it had.
+    pub fn learn(&mut self, log: &[u8]) -> u64 {
+        let learned = self.table.keyring.learn(log);
+        self.table.rows.counts.damaged_secrets += learned.damaged;
+        learned.secrets
     }
 
     /// Takes a frame, and returns the rows that are due; mostly none.
@@ -82,8 +98,9 @@ impl Dissector {
     }
 
     /// Ends the capture: the remaining rows, and the counts.
-    pub fn finish(self) -> (Vec<Handshake>, Counts) {
-        let Table { mut flows, paths, mut rows, .. } = self.table;
+    pub fn finish(mut self) -> (Vec<Handshake>, Counts) {
+        self.table.catch_up(i64::MAX);
+        let Table { mut flows, paths, mut rows, keyring, .. } = self.table;
         for (ends, flow) in &mut flows {
             rows.end(ends, flow, false);
         }
@@ -92,7 +109,9 @@ impl Dissector {
         for (skip, count) in self.unpacker.skipped {
             *rows.counts.skipped.entry(skip).or_default() += count;
         }
-        (last, Counts { copies: self.unpacker.copies, ..rows.counts })
+        // Where every secret was tried, such a connection merely has none, or its ECH is GREASE.
+        let sealed_ech = if keyring.gave_up { rows.counts.sealed_ech } else { 0 };
+        (last, Counts { copies: self.unpacker.copies, sealed_ech, ..rows.counts })
     }
 }
 
@@ -101,6 +120,7 @@ impl Dissector {
 struct Table {
     limits: Limits,
     flows: HashMap<Ends, Flow>,
+    reorder: Reorder,
     paths: Paths,
     keyring: Keyring,
     rows: Rows,
@@ -122,14 +142,23 @@ impl Table {
         if self.frames < self.limits.frames_per_sweep { Vec::new() } else { self.sweep() }
     }
 
+    /// Follows the datagrams that have waited long enough by `now`.
+    fn catch_up(&mut self, now: i64) {
+        while let Some(held) = self.reorder.pop(now) {
+            self.paths.track(&held.datagram(), false, &mut self.keyring, &self.limits, &mut self.rows);
+        }
+    }
+
     #[cold]
     fn sweep(&mut self) -> Vec<Handshake> {
         self.frames = 0;
+        self.catch_up(self.now);
         self.rows.collect(true);
         // Where too many rows wait, the connections that hold up half of them are ended.
         let crowded = self.rows.waiting_bytes > self.limits.waiting_bytes;
         let overdue = if crowded { self.rows.median_waiting() } else { i64::MIN };
-        let mut due = self.now.min(self.paths.sweep(self.now, overdue, &mut self.rows));
+        let followed = self.reorder.earliest().map_or(self.now, |earliest| earliest.min(self.now));
+        let mut due = followed.min(self.paths.sweep(followed, overdue, &mut self.rows));
         self.flows.retain(|ends, flow| {
             let patience = if flow.closed { IDLE_CLOSED_NS } else { IDLE_OPEN_NS };
             let idle = self.now.saturating_sub(flow.last_time) > patience;
@@ -193,7 +222,7 @@ impl Receiver for Table {
         flow.last_time = segment.time;
         flow.last_seq[usize::from(side)] = segment.seq;
         let Some(connection) = &mut flow.connection else { return };
-        connection.push(side, segment, &self.keyring);
+        connection.push(side, segment, &mut self.keyring);
         let after = connection.footprint();
         self.rows.open_bytes = self.rows.open_bytes + after - std::mem::replace(&mut flow.bytes, after);
         flow.closed = connection.is_closed();
@@ -207,11 +236,26 @@ impl Receiver for Table {
     }
 
     fn wants(&self, datagram: &Datagram) -> bool {
-        self.paths.wants(datagram)
+        let ends = datagram.ends();
+        self.paths.has(&ends)
+            || self.reorder.is_blocked(&ends)
+            || Header::long(datagram.payload).is_some_and(|header| header.is_plausible(datagram.size))
     }
 
-    fn datagram(&mut self, datagram: &Datagram) -> bool {
-        self.rows.counts.cut_packets += u64::from(datagram.payload.len() < datagram.size as usize);
-        self.paths.track(datagram, &self.keyring, &self.limits, &mut self.rows)
+    fn datagram(&mut self, datagram: &Datagram, is_wanted: bool) {
+        let now = datagram.time;
+        self.catch_up(if self.reorder.is_step(now) { i64::MAX } else { now });
+        if !is_wanted {
+            if !self.reorder.keeps_stray(datagram) {
+                self.paths.pass_over(datagram, &mut self.rows);
+            }
+            return;
+        }
+        self.paths.end_settled(now, &self.reorder, &mut self.rows);
+        if self.reorder.blocks(datagram) {
+            self.reorder.push(datagram, datagram.has_long_form());
+        } else if !self.paths.track(datagram, true, &mut self.keyring, &self.limits, &mut self.rows) {
+            self.reorder.push(datagram, true);
+        }
     }
 }

@@ -1,11 +1,17 @@
 //! The QUIC connections that are being followed. One pair of ends can have several, which their IDs tell apart.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use foldhash::HashMap;
 
+use super::reorder::Reorder;
 use super::rows::Rows;
+use super::strays::Strays;
 use super::{IDLE_CLOSED_NS, IDLE_OPEN_NS, Limits};
 use crate::connection::Ends;
 use crate::keys::Keyring;
+use crate::packet::Skip;
 use crate::quic::{Connection, Datagram, Header};
 
 /// Between one pair of ends. Past it, the oldest is ended.
@@ -16,6 +22,9 @@ pub struct Paths {
     /// Each path's connections, oldest first.
     flows: HashMap<Ends, Vec<Flow>>,
     pub count: usize,
+    /// When a connection on that path can have no repair any more. Ending it while it is in the cache is fastest.
+    deadlines: BinaryHeap<Reverse<(i64, Ends)>>,
+    strays: Strays,
 }
 
 struct Flow {
@@ -30,40 +39,59 @@ struct Flow {
 }
 
 impl Paths {
-    pub fn wants(&self, datagram: &Datagram) -> bool {
-        self.flows.contains_key(&ends(datagram))
-            || Header::long(datagram.payload).is_some_and(|header| header.may_open(datagram.size))
+    pub fn has(&self, ends: &Ends) -> bool {
+        self.flows.contains_key(ends)
     }
 
-    /// False unless the datagram is part of a QUIC connection.
+    /// Gives the datagram to its connection, or counts it as passed over. If it `may_wait`, and needs one that has
+    /// not come, nothing happens and the result is false.
     pub fn track(
         &mut self,
         datagram: &Datagram,
-        keyring: &Keyring,
+        may_wait: bool,
+        keyring: &mut Keyring,
         limits: &Limits,
         rows: &mut Rows,
     ) -> bool {
-        let (ends, header) = (ends(datagram), Header::long(datagram.payload));
-        let Some(flow) = self.flow_of(&ends, datagram, header.as_ref(), rows) else { return false };
-        flow.last_time = datagram.time;
-        if flow.has_ended {
+        let (ends, header) = (datagram.ends(), Header::long(datagram.payload));
+        let Some(flow) = self.flow_of(&ends, datagram, header.as_ref(), may_wait, rows) else {
+            let waits = may_wait && header.is_some();
+            if !waits {
+                self.pass_over(datagram, rows);
+            }
+            return !waits;
+        };
+        let connection = &mut flow.connection;
+        let is_needed = !flow.has_ended && (header.is_some() || connection.needs_data_at(datagram.time));
+        // Where IDs are empty, this may belong to the next connection between the same ends.
+        let is_next =
+            flow.has_ended && connection.is_quic() && header.as_ref().is_some_and(Header::is_initial);
+        if (may_wait && is_next) || (is_needed && !connection.push(datagram, may_wait, keyring)) {
+            return false;
+        }
+        flow.last_time = if may_wait { datagram.time } else { datagram.time.max(flow.last_time) };
+        rows.counts.cut_packets += u64::from(datagram.is_cut());
+        if !is_needed {
+            rows.skip(connection.skip(), (!connection.is_quic()).into());
             return true;
         }
-        let connection = &mut flow.connection;
-        connection.push(datagram, keyring);
         if header.is_some() || connection.shows_data() {
-            flow.last_news = datagram.time;
+            flow.last_news = flow.last_time;
         }
-        let (after, is_quic) = (connection.footprint(), connection.is_quic());
+        let after = connection.footprint();
         rows.open_bytes = rows.open_bytes + after - std::mem::replace(&mut flow.bytes, after);
-        if connection.is_settled() {
-            flow.end(rows, false);
-        } else if after > limits.bytes_per_connection
-            || connection.datagrams() >= limits.packets_per_connection
-        {
+        if after > limits.bytes_per_connection || connection.datagrams() >= limits.packets_per_connection {
             flow.end(rows, true);
+        } else if let Some(deadline) = connection.settles_at() {
+            self.deadlines.push(Reverse((deadline, ends)));
         }
-        is_quic
+        true
+    }
+
+    pub fn pass_over(&mut self, datagram: &Datagram, rows: &mut Rows) {
+        let skip = self.strays.add(datagram);
+        rows.counts.cut_packets += u64::from(skip == Skip::Quic && datagram.is_cut());
+        rows.skip(skip, 1);
     }
 
     /// Ends what is idle or began before `overdue`, and returns when the next row will begin at the earliest.
@@ -81,6 +109,7 @@ impl Paths {
             }
             !flow.has_ended || now.saturating_sub(flow.last_time) <= IDLE_CLOSED_NS
         });
+        self.deadlines.retain(|Reverse((_, ends))| self.flows.contains_key(ends));
         due
     }
 
@@ -101,7 +130,20 @@ impl Paths {
     }
 
     pub fn finish(self, rows: &mut Rows) {
+        rows.counts.udp_port = self.strays.busiest();
         self.flows.into_values().flatten().for_each(|mut flow| flow.end(rows, false));
+    }
+
+    pub fn end_settled(&mut self, now: i64, reorder: &Reorder, rows: &mut Rows) {
+        while let Some(&Reverse((deadline, ends))) = self.deadlines.peek()
+            && deadline < now
+        {
+            self.deadlines.pop();
+            let flows = self.flows.get_mut(&ends).filter(|_| !reorder.has(&ends)).into_iter().flatten();
+            flows
+                .filter(|flow| flow.connection.settles_at() == Some(deadline))
+                .for_each(|flow| flow.end(rows, false));
+        }
     }
 
     fn flow_of(
@@ -109,11 +151,17 @@ impl Paths {
         ends: &Ends,
         datagram: &Datagram,
         header: Option<&Header>,
+        may_wait: bool,
         rows: &mut Rows,
     ) -> Option<&mut Flow> {
         let known = self.flows.get(ends).map_or(&[][..], Vec::as_slice);
         let owner = known.iter().rposition(|flow| flow.connection.owns(datagram, header));
         let opening = header.filter(|header| owner.is_none() && header.may_open(datagram.size));
+        // It may answer a Retry or a Version Negotiation that is yet to be read.
+        let is_unanswered = |flow: &Flow| !flow.has_ended && !flow.connection.is_answered();
+        if may_wait && opening.is_some_and(|header| header.has_token() || known.iter().any(is_unanswered)) {
+            return None;
+        }
         let Some(connection) = opening.and_then(|header| Connection::open(datagram, header)) else {
             let index =
                 owner.or_else(|| known.iter().rposition(|flow| flow.connection.may_own(datagram, header)))?;
@@ -152,8 +200,4 @@ impl Flow {
             rows.end_quic(self.connection.take(), std::mem::take(&mut self.bytes), early);
         }
     }
-}
-
-fn ends(datagram: &Datagram) -> Ends {
-    (datagram.source.min(datagram.destination), datagram.source.max(datagram.destination))
 }

@@ -6,20 +6,30 @@ use serde::Serialize;
 
 use super::crew::{Crew, Ended, Followed};
 use super::flow::Flow;
+use super::strays::UdpPort;
 use crate::connection::Ends;
 use crate::handshake::{Handshake, Status};
 use crate::packet::Skip;
 use crate::quic;
 
-/// What was seen besides the rows.
+/// Past so many reasons to pass over a frame, further versions of QUIC are not told apart.
+const MOST_REASONS: usize = 1024;
+
+/// What was seen besides the rows. Counts of rows are of the selected ones.
 #[derive(Default, Serialize)]
 pub struct Counts {
     pub handshakes: u64,
     pub skipped: BTreeMap<Skip, u64>,
+    /// Of the UDP that was passed over, the port that most likely hides a tunnel.
+    pub udp_port: Option<UdpPort>,
     /// Packets that the capture has a second time, and that were left out.
     pub copies: u64,
     /// Rows whose Finished a key log served to find.
     pub decrypted: u64,
+    /// Rows with ECH whose secrets may be among those that there was no time to try.
+    pub sealed_ech: u64,
+    /// Lines of key logs that are cut or malformed.
+    pub damaged_secrets: u64,
     /// Segments and datagrams whose payload fell partly to the snap length.
     pub cut_packets: u64,
     /// TCP connections with payload but no ClientHello.
@@ -38,10 +48,13 @@ pub struct Counts {
     pub skewed: u64,
 }
 
+type Selection = Box<dyn Fn(&Handshake) -> bool>;
+
 /// Ends connections, and keeps the accounts of them and of their rows.
 #[derive(Default)]
 pub struct Rows {
     crew: Crew,
+    pub selection: Option<Selection>,
     pub open_bytes: usize,
     waiting: Vec<Handshake>,
     pub waiting_bytes: usize,
@@ -64,6 +77,14 @@ impl Rows {
         self.hand_over(Followed::Quic(Box::new(connection)), bytes, early);
     }
 
+    pub fn skip(&mut self, skip: Skip, datagrams: u64) {
+        let skipped = &mut self.counts.skipped;
+        let is_crowded = skipped.len() >= MOST_REASONS && !skipped.contains_key(&skip);
+        if datagrams > 0 {
+            *skipped.entry(if is_crowded { Skip::UDP } else { skip }).or_default() += datagrams;
+        }
+    }
+
     fn hand_over(&mut self, connection: Followed, bytes: usize, early: bool) {
         self.open_bytes -= bytes;
         if self.crew.add(Ended { connection, early, row: None }, bytes) {
@@ -79,12 +100,17 @@ impl Rows {
     }
 
     fn count(&mut self, Ended { connection, early, row }: Ended) {
+        if self.selection.as_ref().zip(row.as_ref()).is_some_and(|(admits, row)| !admits(row)) {
+            self.counts.unselected += 1;
+            return;
+        }
         self.counts.over_limit +=
             u64::from(early && row.as_ref().is_none_or(|row| row.status == Status::Truncated));
         let Some(row) = row else { return self.count_rowless(&connection) };
         self.counts.handshakes += 1;
         self.counts.interrupted += u64::from(row.interrupted);
         self.counts.decrypted += u64::from(row.decrypted);
+        self.counts.sealed_ech += u64::from(row.offers_ech && row.t_fin.is_some() && !row.decrypted);
         let times = [row.t_ch_end, row.t_sh, row.t_fin];
         self.counts.skewed += u64::from(!times.into_iter().flatten().is_sorted());
         self.waiting_bytes += row.footprint();
@@ -101,10 +127,7 @@ impl Rows {
                     self.counts.other_connections += 1;
                 }
             }
-            Followed::Quic(connection) if connection.is_quic() => {
-                *self.counts.skipped.entry(Skip::Quic).or_default() += connection.datagrams() as u64;
-            }
-            Followed::Quic(_) => {}
+            Followed::Quic(connection) => self.skip(connection.skip(), connection.datagrams() as u64),
         }
     }
 

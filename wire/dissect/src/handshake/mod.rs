@@ -88,6 +88,8 @@ pub struct Handshake {
     /// The group and size of each of its key shares.
     pub key_shares: Vec<(u16, u16)>,
     pub server_name: Option<String>,
+    /// Encrypted Client Hello, or GREASE for it.
+    pub offers_ech: bool,
     /// It is `Truncated`, and another protocol's bytes lie among the client's records.
     pub interrupted: bool,
     /// None over TCP.
@@ -169,6 +171,7 @@ impl Handshake {
             offer_is_whole: hello.is_kept(),
             key_shares: offer.shares().collect(),
             server_name: offer.server_name(),
+            offers_ech: offer.ech,
             interrupted: status == Status::Truncated && transcript.is_interrupted(),
             quic: None,
             ladder: if detail == Detail::Ladder { ladder::steps(&transcript) } else { Vec::new() },

@@ -22,6 +22,14 @@ static SUITES: [Suite; 3] = [
     },
 ];
 
+impl Suite {
+    /// The secret within `bytes`. Some tools log a whole buffer, in which zeros follow it.
+    fn secret<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        let (secret, padding) = bytes.split_at_checked(self.secret_bytes)?;
+        padding.iter().all(|byte| *byte == 0).then_some(secret)
+    }
+}
+
 /// A secret under one cipher suite. Labels come in two parts, such as `quic ` and `key`.
 #[derive(Clone)]
 pub struct Secret {
@@ -32,8 +40,13 @@ pub struct Secret {
 impl Secret {
     /// Under each suite that it can belong to. Trying them all needs no ServerHello, which may pass later.
     pub fn candidates(bytes: &[u8]) -> impl Iterator<Item = Self> {
-        let fitting = SUITES.iter().filter(|suite| suite.secret_bytes == bytes.len());
-        fitting.map(|suite| Self { prk: Prk::new_less_safe(*suite.hash, bytes), suite })
+        SUITES.iter().filter_map(|suite| {
+            Some(Self { prk: Prk::new_less_safe(*suite.hash, suite.secret(bytes)?), suite })
+        })
+    }
+
+    pub fn can_be(bytes: &[u8]) -> bool {
+        SUITES.iter().any(|suite| suite.secret(bytes).is_some())
     }
 
     /// The one from which both sides' Initial secrets are derived (RFC 9001, 5.2).
@@ -42,8 +55,8 @@ impl Secret {
         Self { prk: Salt::new(*suite.hash, salt).extract(connection_id), suite }
     }
 
-    pub fn derive(&self, prefix: &str, label: &str) -> Self {
-        Self { prk: self.expand(prefix, label, *self.suite.hash, |okm| okm.into()), suite: self.suite }
+    pub fn derive(&self, label: &str) -> Self {
+        Self { prk: self.expand("", label, *self.suite.hash, |okm| okm.into()), suite: self.suite }
     }
 
     pub fn cipher(&self, prefix: &str) -> Cipher {

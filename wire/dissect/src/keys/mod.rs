@@ -1,51 +1,100 @@
 //! The secrets of a key log (RFC 9850), and the keys that follow from them.
 
 mod cipher;
+mod log;
 
 use foldhash::HashMap;
 
 pub use cipher::{Cipher, Secret};
+pub use log::Label;
+use log::Line;
 
 /// Of a ClientHello.
 pub type Random = [u8; 32];
 
-/// One connection's secrets: the client's, and then the server's.
-#[derive(Clone, Default)]
-pub struct Secrets {
-    pub handshake: [Option<Box<[u8]>>; 2],
-    pub application: [Option<Box<[u8]>>; 2],
+/// A connection has four, and merged logs may each have their own spelling of them.
+const MOST_SECRETS: usize = 16;
+/// Each search may try so many connections' secrets, and all searches together so many more: a few seconds' work.
+const NEAR_TRIALS: usize = 64;
+const FAR_TRIALS: usize = 1 << 20;
+
+/// One connection's. A label may have several, of which only decryption tells the right one.
+#[derive(Default)]
+pub struct Secrets(Vec<(Label, Box<[u8]>)>);
+
+impl Secrets {
+    pub fn candidates(&self, label: Label) -> impl Iterator<Item = Secret> {
+        self.0.iter().filter(move |(its, _)| *its == label).flat_map(|(_, bytes)| Secret::candidates(bytes))
+    }
+}
+
+/// What the lines of a key log were.
+#[derive(Default)]
+pub struct Learned {
+    pub secrets: u64,
+    /// They have a secret's label, but are cut or malformed.
+    pub damaged: u64,
 }
 
 #[derive(Default)]
-pub struct Keyring(HashMap<Random, Secrets>);
+pub struct Keyring {
+    /// In the order of the log, which is about that of the capture.
+    connections: Vec<(Random, Secrets)>,
+    places: HashMap<Random, usize>,
+    /// The place of the connection that was last asked for.
+    latest: usize,
+    far_trials: usize,
+    /// A search has ended before it had tried every connection's secrets.
+    pub gave_up: bool,
+}
 
 impl Keyring {
-    /// Takes a key log's text, and returns how many of its lines were of use.
-    pub fn learn(&mut self, log: &[u8]) -> usize {
-        let log = String::from_utf8_lossy(log);
-        log.trim_start_matches('\u{feff}').split(['\n', '\r']).filter_map(|line| self.add(line)).count()
+    pub fn learn(&mut self, log: &[u8]) -> Learned {
+        let mut learned = Learned::default();
+        for line in log::lines(&log::text(log)) {
+            learned.secrets += u64::from(line.is_some());
+            learned.damaged += u64::from(line.is_none());
+            line.into_iter().for_each(|line| self.add(line));
+        }
+        learned
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.connections.is_empty()
     }
 
-    pub fn get(&self, random: &[u8]) -> Option<&Secrets> {
-        self.0.get(random)
+    pub fn get(&mut self, random: &[u8]) -> Option<&Secrets> {
+        self.latest = *self.places.get(random)?;
+        Some(&self.connections[self.latest].1)
     }
 
-    fn add(&mut self, line: &str) -> Option<()> {
-        let mut words = line.split_whitespace();
-        let slot: fn(&mut Secrets) -> &mut Option<Box<[u8]>> = match words.next()? {
-            "CLIENT_HANDSHAKE_TRAFFIC_SECRET" => |secrets| &mut secrets.handshake[0],
-            "SERVER_HANDSHAKE_TRAFFIC_SECRET" => |secrets| &mut secrets.handshake[1],
-            "CLIENT_TRAFFIC_SECRET_0" => |secrets| &mut secrets.application[0],
-            "SERVER_TRAFFIC_SECRET_0" => |secrets| &mut secrets.application[1],
-            _ => return None,
-        };
-        let random = Random::try_from(hex::decode(words.next()?).ok()?).ok()?;
-        let secret = hex::decode(words.next()?).ok().filter(|secret| matches!(secret.len(), 32 | 48))?;
-        *slot(self.0.entry(random).or_default()) = Some(secret.into());
-        Some(())
+    /// The random under which a secret that `opens` is logged. An accepted ECH logs the inner one, which is encrypted.
+    pub fn search(&mut self, label: Label, mut opens: impl FnMut(Secret) -> bool) -> Option<Random> {
+        let count = self.connections.len();
+        for trial in 0..count {
+            if trial >= NEAR_TRIALS && self.far_trials == FAR_TRIALS {
+                self.gave_up = true;
+                break;
+            }
+            self.far_trials += usize::from(trial >= NEAR_TRIALS);
+            // To either side of the latest in turn.
+            let step = if trial % 2 == 1 { trial.div_ceil(2) } else { count - trial / 2 };
+            let (random, secrets) = &self.connections[(self.latest + step) % count];
+            if secrets.candidates(label).any(&mut opens) {
+                return Some(*random);
+            }
+        }
+        None
+    }
+
+    fn add(&mut self, Line { label, random, secret }: Line) {
+        let place = *self.places.entry(random).or_insert_with(|| {
+            self.connections.push((random, Secrets::default()));
+            self.connections.len() - 1
+        });
+        let (Secrets(secrets), new) = (&mut self.connections[place].1, (label, secret));
+        if secrets.len() < MOST_SECRETS && !secrets.contains(&new) {
+            secrets.push(new);
+        }
     }
 }

@@ -1,9 +1,6 @@
 //! The table of layers: the numbers that announce each, and what its header is followed by.
 
 use super::{Skip, wireless};
-use crate::quic;
-
-pub const UDP: u8 = 17;
 
 /// A layer, and the bytes that begin with its header.
 pub type Inner<'a> = (Layer, &'a [u8]);
@@ -91,7 +88,7 @@ impl Layer {
         Ok(match protocol {
             6 => Self::Tcp,
             4 | 41 => Self::Ip,
-            UDP => Self::Udp,
+            17 => Self::Udp,
             47 => Self::Gre,
             97 => Self::Bridge(2), // EtherIP
             137 => Self::Mpls,
@@ -116,14 +113,13 @@ impl Layer {
             Self::Mpls => mpls(bytes),
             Self::Gre => gre(bytes),
             Self::Erspan3 => erspan3(bytes),
-            Self::Udp => udp(bytes),
             Self::Gtp => gtp(bytes),
             Self::Capwap => wireless::capwap(bytes),
             Self::Radiotap => wireless::radiotap(bytes),
             Self::Prism => wireless::prism(bytes),
             Self::Ppi => wireless::ppi(bytes),
             Self::Wifi => wireless::wifi(bytes),
-            Self::CapwapFragment | Self::Subframes | Self::Ip | Self::Tcp | Self::Datagram => {
+            Self::CapwapFragment | Self::Subframes | Self::Ip | Self::Udp | Self::Tcp | Self::Datagram => {
                 Ok((self, bytes))
             }
         }
@@ -142,7 +138,7 @@ pub fn field<const N: usize>(bytes: &[u8], at: usize) -> Result<[u8; N], Skip> {
 
 /// What follows a header of `size` bytes that has an EtherType at `type_at`.
 #[inline(always)]
-fn typed(bytes: &[u8], type_at: usize, size: usize) -> Result<Inner<'_>, Skip> {
+pub fn typed(bytes: &[u8], type_at: usize, size: usize) -> Result<Inner<'_>, Skip> {
     Ok((Layer::of_ethertype(u16::from_be_bytes(field(bytes, type_at)?))?, after(bytes, size)?))
 }
 
@@ -252,21 +248,6 @@ fn erspan3(bytes: &[u8]) -> Result<Inner<'_>, Skip> {
         0 => Ok((Layer::Ethernet, rest)),
         2 => Ok((Layer::Ip, rest)),
         _ => Err(Skip::EtherType(0x22eb)),
-    }
-}
-
-fn udp(datagram: &[u8]) -> Result<Inner<'_>, Skip> {
-    let payload = after(datagram, 8)?;
-    let [from, to] = [0, 2].map(|at| u16::from_be_bytes([datagram[at], datagram[at + 1]]));
-    match (from, to, payload) {
-        _ if quic::is_long_header(payload) => Ok((Layer::Datagram, datagram)),
-        (_, 4789 | 8472, [flags, ..]) if flags & 0x08 != 0 => Ok((Layer::Bridge(8), payload)), // VXLAN
-        (_, 6081, &[options @ 0..0x40, ..]) => typed(payload, 2, 8 + 4 * usize::from(options)), // Geneve
-        (2152, _, [0x30..0x40, ..]) | (_, 2152, [0x30..0x40, ..]) => Ok((Layer::Gtp, payload)),
-        (5247, _, [0 | 1, ..]) | (_, 5247, [0 | 1, ..]) => Ok((Layer::Capwap, payload)),
-        (_, 4754, _) => Ok((Layer::Gre, payload)),
-        (_, 6635, _) => Ok((Layer::Mpls, payload)),
-        _ => Ok((Layer::Datagram, datagram)),
     }
 }
 

@@ -5,19 +5,23 @@ mod fragments;
 mod ip;
 mod layers;
 mod skip;
+mod tunnels;
 mod wireless;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
+use clap::ValueEnum;
+
 use crate::capture::Frame;
-use crate::quic::{self, Datagram};
+use crate::quic::Datagram;
 use crate::tcp::{End, Flags, Segment};
 use copies::Copies;
 use fragments::{Fragment, Fragments, Joined};
 use ip::{Envelope, Ip};
 use layers::{Inner, Layer};
 pub use skip::Skip;
+pub use tunnels::{DecodeAs, Tunnel};
 
 /// The most headers that a frame may have, TCP's included.
 pub const DEEPEST: usize = 32;
@@ -25,10 +29,9 @@ pub const DEEPEST: usize = 32;
 /// Where the unpacked packets go.
 pub trait Receiver {
     fn segment(&mut self, segment: &Segment);
-    /// Whether it belongs to a QUIC connection, or may begin one.
+    /// Whether it may belong to a QUIC connection.
     fn wants(&self, datagram: &Datagram) -> bool;
-    /// False if it was of no use after all.
-    fn datagram(&mut self, datagram: &Datagram) -> bool;
+    fn datagram(&mut self, datagram: &Datagram, is_wanted: bool);
 }
 
 /// Remembers as much of earlier frames as it takes to join fragments and to know copies.
@@ -39,6 +42,7 @@ pub struct Unpacker {
     pub skipped: BTreeMap<Skip, u64>,
     pub copies: u64,
     pub keeps_copies: bool,
+    pub tunnels: Vec<DecodeAs>,
 }
 
 impl Unpacker {
@@ -56,7 +60,7 @@ impl Unpacker {
         };
         let content = first.and_then(
             #[inline(always)]
-            |first| walk.through(first),
+            |first| walk.through(first, &self.tunnels),
         );
         self.accept(&walk, content, take);
     }
@@ -80,18 +84,14 @@ impl Unpacker {
 
     #[inline(never)]
     fn accept_datagram(&mut self, walk: Walk, bytes: &[u8], take: &mut impl Receiver) {
-        const HTTPS: u16 = 443;
         let Some(datagram) = walk.envelope.datagram(walk.time, bytes) else {
             return self.skip(Skip::BadHeaders);
         };
         let is_wanted = take.wants(&datagram);
         if is_wanted && !self.keeps_copies && self.recent.is_copied(&datagram) {
             self.copies += 1;
-        } else if !(is_wanted && take.datagram(&datagram)) {
-            // A short header can be told only by its port.
-            let ports = [datagram.source, datagram.destination].map(|end| SocketAddr::from(end).port());
-            let is_quic = quic::is_long_header(datagram.payload) || ports.contains(&HTTPS);
-            self.skip(if is_quic { Skip::Quic } else { Skip::Protocol(layers::UDP) });
+        } else {
+            take.datagram(&datagram, is_wanted);
         }
     }
 
@@ -99,7 +99,7 @@ impl Unpacker {
     #[cold]
     fn regroup(&mut self, walk: Walk, (layer, bytes): Inner, take: &mut impl Receiver) {
         let mut resume = |this: &mut Self, mut walk: Walk, inner: Inner| {
-            let content = walk.through(inner);
+            let content = walk.through(inner, &this.tunnels);
             this.accept(&walk, content, take);
         };
         let fragment = match layer {
@@ -133,12 +133,24 @@ impl Unpacker {
 /// The source and the destination of the innermost segment or datagram, in a frame that holds one whole.
 pub fn ends(frame: &Frame) -> Option<[SocketAddr; 2]> {
     let mut walk = Walk::of(frame);
-    let ends = match walk.through((Layer::of_link(frame.link).ok()?, frame.data)).ok()? {
+    let ends = match walk.through((Layer::of_link(frame.link).ok()?, frame.data), &[]).ok()? {
         (Layer::Tcp, bytes) => walk.envelope.segment(0, bytes).map(|one| [one.source, one.destination]),
         (Layer::Datagram, bytes) => walk.envelope.datagram(0, bytes).map(|one| [one.source, one.destination]),
         _ => None,
     };
     ends.map(|ends| ends.map(End::into))
+}
+
+/// The tunnel as which `datagram` holds a segment or another datagram.
+pub fn tunnel_of(datagram: &Datagram) -> Option<Tunnel> {
+    let missing = (datagram.size as usize).saturating_sub(datagram.payload.len());
+    Tunnel::value_variants().iter().copied().find(|tunnel| {
+        let mut walk = Walk { time: 0, missing, depth: 0, envelope: Envelope::default() };
+        let inner = tunnel.open(datagram.payload).map(|inner| walk.through(inner?, &[]));
+        // Random bytes pass for an IP header now and then, but hardly with the right length.
+        let spare = (datagram.size as usize).checked_sub(walk.envelope.size());
+        matches!((inner, spare), (Some(Ok((Layer::Tcp | Layer::Datagram, _))), Some(..=256)))
+    })
 }
 
 /// How many bytes of a frame follow its outermost IP packet; None if it has none.
@@ -167,7 +179,7 @@ impl Walk {
 
     /// Opens layers until it meets TCP, a datagram, a fragment or a bundle.
     #[inline(always)]
-    fn through<'a>(&mut self, mut inner: Inner<'a>) -> Result<Inner<'a>, Skip> {
+    fn through<'a>(&mut self, mut inner: Inner<'a>, tunnels: &[DecodeAs]) -> Result<Inner<'a>, Skip> {
         while self.depth < DEEPEST {
             self.depth += 1;
             inner = match inner {
@@ -182,6 +194,7 @@ impl Walk {
                     }
                     (Layer::of_protocol(ip.protocol)?, ip.payload)
                 }
+                (Layer::Udp, bytes) => tunnels::udp(bytes, tunnels)?,
                 (layer, bytes) => layer.open(bytes)?,
             };
         }

@@ -9,10 +9,14 @@ pub enum Skip {
     /// IP's number for it.
     Protocol(u8),
     PppProtocol(u16),
+    /// TZSP's number for a link type.
+    Tzsp(u8),
     /// IEEE 802.2 without an EtherType.
     Llc,
     /// Of a connection whose ClientHello the capture lacks.
     Quic,
+    /// Of a connection in a version that cannot be read.
+    QuicVersion(u32),
     /// Its packet's other fragments are missing, or it cannot be joined with them.
     Fragment,
     /// 802.11 with a key, or CAPWAP under DTLS.
@@ -24,6 +28,10 @@ pub enum Skip {
     TooDeep,
 }
 
+impl Skip {
+    pub const UDP: Self = Self::Protocol(17);
+}
+
 impl Serialize for Skip {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self {
@@ -31,6 +39,8 @@ impl Serialize for Skip {
             Self::EtherType(number) => out.collect_str(&format_args!("ethertype {number:#06x}")),
             Self::Protocol(number) => out.collect_str(&format_args!("protocol {number}")),
             Self::PppProtocol(number) => out.collect_str(&format_args!("ppp_protocol {number:#06x}")),
+            Self::Tzsp(number) => out.collect_str(&format_args!("tzsp {number}")),
+            Self::QuicVersion(number) => out.collect_str(&format_args!("quic_version {number:#010x}")),
             Self::Llc => out.serialize_str("llc"),
             Self::Quic => out.serialize_str("quic"),
             Self::Fragment => out.serialize_str("fragment"),

@@ -1,32 +1,27 @@
 //! What is kept of a QUIC connection while its datagrams pass.
 
+use super::attempt::Attempt;
 use super::finished::{SMALLEST, Shape};
 use super::frames::Content;
-use super::header::{Header, Kind, Version};
+use super::header::{Header, Kind};
 use super::protection::{Keys, Opened};
 use super::stream::Stream;
+use super::versions::Version;
 use super::{CLIENT, Datagram, Packet, SERVER, Sent, USUAL_DATAGRAM};
-use crate::keys::{Keyring, Secret};
+use crate::keys::{Keyring, Label, Random};
+use crate::packet::Skip;
 use crate::tcp::End;
-use crate::tls;
+use crate::tls::{self, ClientHello, Hello};
 
 /// A real connection has a first attempt, one after Version Negotiation, and one after Retry.
 const MOST_ATTEMPTS: usize = 4;
 /// Each of a long ClientHello's datagrams draws a Retry with an ID of its own.
 const MOST_IDS: usize = 64;
 
-type Id = Box<[u8]>;
+/// A repair may take so many times as long as the handshake before it: three timeouts, each twice the last.
+const PATIENCE: i64 = 32;
 
-/// The Initial packets under one pair of keys.
-pub(super) struct Attempt {
-    id: Id,
-    /// Of the latest packet's version, which the server may change (RFC 9368).
-    keys: Option<Box<[Keys; 2]>>,
-    pub streams: [Stream; 2],
-    /// Retry or Version Negotiation, if one of them caused it.
-    pub answers: Option<Kind>,
-    pub has_token: bool,
-}
+type Id = Box<[u8]>;
 
 pub struct Connection {
     pub(super) client: End,
@@ -41,17 +36,26 @@ pub struct Connection {
     ids: [Vec<Id>; 2],
     retry_ids: Vec<Id>,
     was_refused: bool,
+    /// The number of a version that cannot be read, until the client turns to one that can.
+    foreign: Option<u32>,
+    /// Random bytes can look like one packet of an unknown version, but not like two with the same IDs.
+    is_confirmed: bool,
     /// Of the Handshake packets.
     version: Option<&'static Version>,
     /// For Handshake and 1-RTT packets, by side: the keys of each possible suite, until one has fitted.
     keys: [[Vec<Keys>; 2]; 2],
+    /// That of an accepted ECH, and whether each side's packets have served to search for it.
+    inner_random: Option<Random>,
+    has_searched: [bool; 2],
     /// By level and side.
     expected: [[i64; 2]; 3],
     has_client_data: bool,
     is_closed: bool,
     /// How the client's last flight began, if it has.
     last_flight_is: Option<Shape>,
-    is_settled: bool,
+    settles_at: Option<i64>,
+    /// Of its datagrams' times.
+    latest: i64,
     packet_bytes: usize,
 }
 
@@ -72,13 +76,18 @@ impl Connection {
             ids: [vec![header.destination.into()], vec![header.source.into()]],
             retry_ids: Vec::new(),
             was_refused: false,
+            foreign: header.version.is_none().then_some(header.number),
+            is_confirmed: datagram.is_https() || header.is_early(),
             version: None,
             keys: Default::default(),
+            inner_random: None,
+            has_searched: [false; 2],
             expected: [[0; 2]; 3],
             has_client_data: false,
             is_closed: false,
             last_flight_is: None,
-            is_settled: false,
+            settles_at: None,
+            latest: i64::MIN,
             packet_bytes: 0,
         })
     }
@@ -102,12 +111,21 @@ impl Connection {
         })
     }
 
-    pub fn push(&mut self, datagram: &Datagram, keyring: &Keyring) {
+    /// If it `may_wait`, and cannot be read before another datagram, nothing happens and the result is false.
+    pub fn push(&mut self, datagram: &Datagram, may_wait: bool, keyring: &mut Keyring) -> bool {
         let &Datagram { time, ip_bytes, size, payload, .. } = datagram;
         let (side, mut rest, mut packets) = (self.side_of(datagram), payload, Vec::with_capacity(1));
         while let Some(header) = Header::take(&mut rest, self.latest_id(side), size > USUAL_DATAGRAM) {
-            self.is_cut |= header.kind != Kind::OneRtt && payload.len() < size as usize;
+            let may_wait = may_wait && packets.is_empty();
+            if may_wait && !self.is_ready_for(side, &header) {
+                return false;
+            }
             let (attempt, content) = self.read(side, &header, keyring).unzip();
+            if may_wait && header.kind == Kind::Initial && content.is_none() {
+                return false;
+            }
+            self.is_cut |= header.kind != Kind::OneRtt && datagram.is_cut();
+            self.is_confirmed |= header.kind != Kind::OneRtt && !self.sent.is_empty();
             self.packet_bytes += content.as_ref().map_or(0, Content::footprint);
             self.has_client_data |= side == CLIENT && header.kind == Kind::OneRtt;
             // Only the client's close shows that it has sent all of its last flight.
@@ -127,16 +145,39 @@ impl Connection {
             self.last_flight_is = Shape::of(&sent, SMALLEST, USUAL_DATAGRAM).or(self.last_flight_is);
         }
         let goes_on =
-            side == SERVER && self.has_client_data && payload.first().is_some_and(|first| *first < 0x80);
-        self.is_settled = goes_on
+            side == SERVER && time >= self.latest && self.has_client_data && !datagram.has_long_form();
+        let is_over = goes_on
             && self.last_flight_is == Some(Shape::Last)
             && self.keys.iter().flatten().all(Vec::is_empty);
         self.sent.push(sent);
+        self.latest = self.latest.max(time);
+        let wait = self.latest.saturating_sub(self.sent[0].time).saturating_mul(PATIENCE);
+        self.settles_at = is_over.then_some(self.latest.saturating_add(wait));
+        true
+    }
+
+    /// Whether a datagram with a short header can still change its row.
+    pub fn needs_data_at(&self, time: i64) -> bool {
+        self.settles_at.is_none() || time < self.latest
+    }
+
+    /// Whether the server has sent an Initial packet.
+    pub fn is_answered(&self) -> bool {
+        self.expected[0][SERVER] > 0
     }
 
     /// Whether any of it could be decrypted, so that it is QUIC for certain.
     pub fn is_quic(&self) -> bool {
-        !self.attempts.is_empty()
+        self.foreign.is_none()
+    }
+
+    /// Why its datagrams are passed over, if it has no row.
+    pub fn skip(&self) -> Skip {
+        match self.foreign {
+            Some(number) if self.is_confirmed => Skip::QuicVersion(number),
+            Some(_) => Skip::UDP,
+            None => Skip::Quic,
+        }
     }
 
     /// Whether the client has the keys that follow the handshake.
@@ -144,9 +185,10 @@ impl Connection {
         self.has_client_data
     }
 
-    /// Whether no later datagram can change its row: there are no keys, and the server has gone on after Finished.
-    pub fn is_settled(&self) -> bool {
-        self.is_settled
+    /// Some if there are no keys, and the server has gone on after Finished. It may do so while it waits for a repair,
+    /// so a long header can change the row until that time.
+    pub fn settles_at(&self) -> Option<i64> {
+        self.settles_at
     }
 
     /// Without keys, a close cannot be seen.
@@ -207,8 +249,23 @@ impl Connection {
         self.ids[side].last().map_or(&[], |id| id)
     }
 
+    /// Whether the packets have come that must precede this one.
+    fn is_ready_for(&self, side: usize, header: &Header) -> bool {
+        let Some(attempt) = self.attempts.last() else {
+            return header.kind != Kind::Initial || self.was_refused;
+        };
+        match header.kind {
+            Kind::Initial if side == CLIENT => {
+                attempt.number == header.number || self.was_refused || self.is_answered()
+            }
+            Kind::Handshake => self.is_answered() && tls::is_whole_message(attempt.streams[CLIENT].ordered()),
+            Kind::OneRtt => self.version.is_some(),
+            _ => true,
+        }
+    }
+
     /// Its attempt and its content, if it can be decrypted.
-    fn read(&mut self, side: usize, header: &Header, keyring: &Keyring) -> Option<(usize, Content)> {
+    fn read(&mut self, side: usize, header: &Header, keyring: &mut Keyring) -> Option<(usize, Content)> {
         match header.kind {
             Kind::Initial => return self.read_initial(side, header),
             Kind::Handshake | Kind::OneRtt => return Some((0, self.read_secret(side, header, keyring)?)),
@@ -225,10 +282,8 @@ impl Connection {
     fn read_initial(&mut self, side: usize, header: &Header) -> Option<(usize, Content)> {
         let expected = self.expected[0][side];
         let mut attempts = self.attempts.iter_mut().enumerate().rev();
-        let is_refused = |attempt: &Attempt| {
-            let version = attempt.keys.as_ref().map(|keys| keys[CLIENT].version.number);
-            self.was_refused && side == CLIENT && version != header.version.map(|version| version.number)
-        };
+        let is_refused =
+            |attempt: &Attempt| self.was_refused && side == CLIENT && attempt.number != header.number;
         let opened = attempts.find_map(|(index, attempt)| {
             Some((index, (!is_refused(attempt)).then(|| attempt.open(side, header, expected))??))
         });
@@ -250,25 +305,22 @@ impl Connection {
         let mut attempt = Attempt::opened_by(header, answers)?;
         let opened = attempt.open(side, header, 0)?;
         remember(&mut self.ids[CLIENT], header.destination);
-        self.was_refused = false;
+        (self.was_refused, self.foreign) = (false, None);
         self.attempts.push(attempt);
         Some((self.attempts.len() - 1, opened))
     }
 
-    fn read_secret(&mut self, side: usize, header: &Header, keyring: &Keyring) -> Option<Content> {
+    fn read_secret(&mut self, side: usize, header: &Header, keyring: &mut Keyring) -> Option<Content> {
         self.version = header.version.or(self.version);
         if header.kind == Kind::Handshake {
             remember(&mut self.ids[1 - side], header.source);
             remember(&mut self.ids[side], header.destination);
         }
         let level = usize::from(header.kind == Kind::OneRtt);
-        let candidates = &mut self.keys[level][side];
-        if candidates.is_empty() && !keyring.is_empty() {
-            let secrets = keyring.get(tls::random(self.attempts.last()?.streams[CLIENT].ordered())?)?;
-            let (secret, version) =
-                ([&secrets.handshake, &secrets.application][level][side].as_ref()?, self.version?);
-            *candidates = Secret::candidates(secret).map(|secret| Keys::new(secret, version)).collect();
+        if self.keys[level][side].is_empty() && !keyring.is_empty() {
+            self.keys[level][side] = self.find_keys(side, header, keyring)?;
         }
+        let candidates = &mut self.keys[level][side];
         let expected = &mut self.expected[1 + level][side];
         let (index, opened) = (candidates.iter_mut().enumerate())
             .find_map(|(index, keys)| Some((index, keys.open(header, *expected)?)))?;
@@ -281,30 +333,24 @@ impl Connection {
             }
         }))
     }
-}
 
-impl Attempt {
-    /// None unless the client's packet opens with the keys of its own destination.
-    fn opened_by(header: &Header, answers: Option<Kind>) -> Option<Self> {
-        let mut attempt = Self {
-            id: header.destination.into(),
-            keys: None,
-            streams: Default::default(),
-            answers,
-            has_token: header.has_token,
-        };
-        attempt.open(CLIENT, header, 0).map(|_| attempt)
-    }
-
-    fn open(&mut self, side: usize, header: &Header, expected: i64) -> Option<Opened> {
-        let version = header.version?;
-        if let Some(keys) = self.keys.as_mut().filter(|keys| keys[side].version.number == version.number) {
-            return keys[side].open(header, expected);
+    /// Those that `header`'s packet can be under.
+    fn find_keys(&mut self, side: usize, header: &Header, keyring: &mut Keyring) -> Option<Vec<Keys>> {
+        let (hello, version) = (self.attempts.last()?.streams[CLIENT].ordered(), self.version?);
+        let outer = tls::random(hello)?;
+        let label =
+            if header.kind == Kind::OneRtt { Label::Application(side) } else { Label::Handshake(side) };
+        if header.kind == Kind::Handshake
+            && self.inner_random.is_none()
+            && keyring.get(outer).is_none()
+            && !std::mem::replace(&mut self.has_searched[side], true)
+            && ClientHello::parse(&Hello::within(hello, 0)?).ech
+        {
+            self.inner_random =
+                keyring.search(label, |secret| Keys::new(secret, version).open(header, 0).is_some());
         }
-        let mut keys = Box::new(Keys::initial(&self.id, version));
-        let opened = keys[side].open(header, expected)?;
-        self.keys = Some(keys);
-        Some(opened)
+        let secrets = keyring.get(self.inner_random.as_ref().map_or(outer, |inner| inner))?;
+        Some(secrets.candidates(label).map(|secret| Keys::new(secret, version)).collect())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Finds the client's last flight and its Finished: by decryption, or else by the sizes of Handshake packets.
 
+use super::doubt::Evidence;
 use super::header::Kind;
 use super::transcript::Transcript;
 use super::{CLIENT, SERVER, Sent, USUAL_DATAGRAM};
@@ -10,7 +11,7 @@ const OVERHEAD: i64 = 1 + 3 + 16;
 /// With the shortest Finished.
 pub const SMALLEST: i64 = OVERHEAD + 36;
 /// Finished with acknowledgements stays below this, and a certificate or padding does not.
-const SMALL: u32 = 200;
+pub const SMALL: u32 = 200;
 /// A packet with a part of a long message may leave this much of its datagram unused.
 const SLACK: u32 = 16;
 
@@ -63,32 +64,21 @@ fn by_rule(transcript: &Transcript) -> Option<LastFlight> {
     let is_large = |(_, shape): &&(usize, Shape)| matches!(shape, Shape::Full | Shape::Tail);
     let certificate = shapes[..=at].iter().find(is_large);
     let mut end = shapes[at].0;
-    let mut replies = transcript.sent_by(SERVER).filter(move |(moment, _)| *moment > end);
-    let is_sure = match (ending, certificate) {
-        (Some(_), None) => !shapes[at..].iter().any(|later| is_large(&later)),
+    let is_sure =
+        goes_on && !transcript.connection.is_cut && Evidence { transcript, smallest }.is_sure(&shapes, at);
+    if ending.is_some() && certificate.is_some() {
         // Later packets repair a loss. The server has all of them when it sends no more Handshake packets.
-        (Some(_), Some(_)) => {
-            let has_all = replies
-                .filter(|(_, sent)| sent.has(Kind::Handshake))
-                .last()
-                .map_or(end, |(moment, _)| moment);
-            let confirms = transcript.sent_by(SERVER).find(|(moment, _)| *moment > has_all);
-            let repairs = shapes[at..].iter().map(|(moment, _)| *moment);
-            end = repairs
-                .take_while(|moment| confirms.is_none_or(|(at, _)| *moment < at))
-                .last()
-                .unwrap_or(end);
-            at + 1 == shapes.len()
-        }
-        // If the server's flight went on, this was an acknowledgement.
-        (None, _) => shapes.len() == 1 && replies.all(|(_, sent)| Shape::of(sent, smallest, 0).is_none()),
-    };
+        let asks = transcript.packets(SERVER, Kind::Handshake).map(|(moment, _)| moment);
+        let has_all = asks.last().unwrap_or(end).max(end);
+        let confirms = transcript.sent_by(SERVER).find(|(moment, _)| *moment > has_all);
+        let repairs = shapes[at..].iter().map(|(moment, _)| *moment);
+        end = repairs.take_while(|moment| confirms.is_none_or(|(at, _)| *moment < at)).last().unwrap_or(end);
+    }
     let mut initials = transcript.packets(CLIENT, Kind::Initial).take_while(|(moment, _)| *moment <= end);
     if !goes_on && initials.any(|(_, packet)| packet.closes()) {
         return None;
     }
-    let inferred = !is_sure || !goes_on || transcript.connection.is_cut;
-    Some(LastFlight { begin: certificate.map_or(end, |(moment, _)| *moment), end, inferred })
+    Some(LastFlight { begin: certificate.map_or(end, |(moment, _)| *moment), end, inferred: !is_sure })
 }
 
 impl Shape {

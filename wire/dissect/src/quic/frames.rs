@@ -2,6 +2,7 @@
 
 use super::header::varint;
 use super::protection::Opened;
+use super::versions::Frames;
 use crate::tcp::Span;
 
 /// The stream of a client's first request, and of its response.
@@ -30,7 +31,7 @@ impl Content {
         let mut content =
             Self { number: opened.number, number_bytes: opened.number_bytes, ..Self::default() };
         let mut frames = &opened.frames[..];
-        while content.read_frame(&mut frames, &mut crypto).is_some() {}
+        while content.read_frame(&mut frames, opened.layout, &mut crypto).is_some() {}
         content
     }
 
@@ -40,20 +41,24 @@ impl Content {
             * size_of::<Span>()
     }
 
-    fn read_frame(&mut self, frames: &mut &[u8], crypto: &mut impl FnMut(i64, &[u8])) -> Option<()> {
+    fn read_frame(
+        &mut self,
+        frames: &mut &[u8],
+        layout: Frames,
+        crypto: &mut impl FnMut(i64, &[u8]),
+    ) -> Option<()> {
         let whole = 16 * frames.as_chunks::<16>().0.iter().take_while(|chunk| **chunk == [0; 16]).count();
         let padding = whole + frames[whole..].iter().take_while(|byte| **byte == 0).count();
         self.padding += frames.split_off(..padding)?.len() as u32;
+        if layout == Frames::Google {
+            return self.read_google_frame(frames, crypto);
+        }
         match varint(frames)? {
             kind @ (0x02 | 0x03) => {
                 self.read_ack(frames)?;
                 skip(frames, if kind == 0x03 { 3 } else { 0 })?;
             }
-            0x06 => {
-                let (offset, bytes) = (bounded(frames)?, counted(frames)?);
-                crypto(offset, bytes);
-                self.crypto.extend((!bytes.is_empty()).then_some(offset..offset + bytes.len() as i64));
-            }
+            0x06 => self.read_crypto(frames, crypto)?,
             kind @ 0x08..=0x0f => {
                 let stream = varint(frames)?;
                 let offset = if kind & 4 == 0 { 0 } else { bounded(frames)? };
@@ -70,6 +75,11 @@ impl Content {
             0x01 | 0x1e | 0x1f => {}
             // Limits, and RETIRE_CONNECTION_ID
             0x10 | 0x12..=0x14 | 0x16 | 0x17 | 0x19 => skip(frames, 1)?,
+            kind @ (0x04 | 0x05) if layout == Frames::Draft17 => {
+                skip(frames, 1)?;
+                frames.split_off(..2)?;
+                skip(frames, usize::from(kind == 0x04))?;
+            }
             // STOP_SENDING, and a stream's limits
             0x05 | 0x11 | 0x15 => skip(frames, 2)?,
             // RESET_STREAM
@@ -80,7 +90,7 @@ impl Content {
             0x07 | 0x31 => drop(counted(frames)?),
             // NEW_CONNECTION_ID
             0x18 => {
-                skip(frames, 2)?;
+                skip(frames, if layout == Frames::Draft17 { 1 } else { 2 })?;
                 counted(frames)?;
                 frames.split_off(..16)?;
             }
@@ -88,6 +98,17 @@ impl Content {
             0x1a | 0x1b => drop(frames.split_off(..8)?),
             _ => return None,
         }
+        Some(())
+    }
+
+    pub(super) fn read_crypto(
+        &mut self,
+        frames: &mut &[u8],
+        crypto: &mut impl FnMut(i64, &[u8]),
+    ) -> Option<()> {
+        let (offset, bytes) = (bounded(frames)?, counted(frames)?);
+        crypto(offset, bytes);
+        self.crypto.extend((!bytes.is_empty()).then_some(offset..offset + bytes.len() as i64));
         Some(())
     }
 

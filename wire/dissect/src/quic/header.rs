@@ -1,9 +1,9 @@
 //! What is not encrypted: the packets of a datagram, with their versions and connection IDs (RFC 9000, 17).
 
 use super::USUAL_DATAGRAM;
+use super::versions::{self, Version};
 
 const LONGEST_ID: usize = 20;
-const RETRY_TAG: usize = 16;
 /// A packet number and the sample that protects it.
 const SHORTEST_BODY: usize = 20;
 
@@ -32,47 +32,16 @@ impl Kind {
     }
 }
 
-pub struct Version {
-    pub number: u32,
-    pub salt: [u8; 20],
-    /// What the labels of its keys begin with.
-    pub prefix: &'static str,
-    /// By the two type bits.
-    kinds: [Kind; 4],
-}
-
-pub static VERSIONS: [Version; 3] = [
-    // RFC 9001, 5.2
-    Version {
-        number: 1,
-        salt: *b"\x38\x76\x2c\xf7\xf5\x59\x34\xb3\x4d\x17\x9a\xe6\xa4\xc8\x0c\xad\xcc\xbb\x7f\x0a",
-        prefix: "quic ",
-        kinds: [Kind::Initial, Kind::ZeroRtt, Kind::Handshake, Kind::Retry],
-    },
-    // RFC 9369, 3
-    Version {
-        number: 0x6b33_43cf,
-        salt: *b"\x0d\xed\xe3\xde\xf7\x00\xa6\xdb\x81\x93\x81\xbe\x6e\x26\x9d\xcb\xf9\xbd\x2e\xd9",
-        prefix: "quicv2 ",
-        kinds: [Kind::Retry, Kind::Initial, Kind::ZeroRtt, Kind::Handshake],
-    },
-    // Draft 29
-    Version {
-        number: 0xff00_001d,
-        salt: *b"\xaf\xbf\xec\x28\x99\x93\xd2\x4c\x9e\x97\x86\xf1\x9c\x61\x11\xe0\x43\x90\xa8\x99",
-        prefix: "quic ",
-        kinds: [Kind::Initial, Kind::ZeroRtt, Kind::Handshake, Kind::Retry],
-    },
-];
-
 /// Whether `payload` begins with a packet of a known version.
 pub fn is_long_header(payload: &[u8]) -> bool {
-    matches!(payload, [0x80..=0xff, rest @ ..] if VERSIONS.iter().any(|known| rest.starts_with(&known.number.to_be_bytes())))
+    matches!(*payload, [0x80..=0xff, a, b, c, d, ..] if Version::of(u32::from_be_bytes([a, b, c, d])).is_some())
 }
 
 /// A packet, as far as it can be read without keys.
 pub struct Header<'a> {
     pub(super) kind: Kind,
+    /// Of its version; 0 in a short header.
+    pub(super) number: u32,
     /// None in a short header too.
     pub(super) version: Option<&'static Version>,
     pub(super) destination: &'a [u8],
@@ -87,11 +56,23 @@ pub struct Header<'a> {
 
 impl<'a> Header<'a> {
     /// The first packet of `bytes`, if it has a long header.
+    #[inline(always)]
     pub fn long(bytes: &'a [u8]) -> Option<Self> {
-        let (&[first @ 0x80..=0xff, a, b, c, d], mut rest) = bytes.split_first_chunk()? else { return None };
+        let (&[first, a, b, c, d], mut rest) = bytes.split_first_chunk()?;
         let number = u32::from_be_bytes([a, b, c, d]);
-        let version = VERSIONS.iter().find(|version| version.number == number);
-        let (destination, source) = (connection_id(&mut rest)?, connection_id(&mut rest)?);
+        let version = Version::of(number).filter(|_| first >= 0x80);
+        let [destination, source] = match version {
+            Some(version) => connection_ids(&mut rest, version.packs_ids)?,
+            None if versions::early(bytes).is_some() => {
+                return Some(Self {
+                    number: versions::early(bytes)?,
+                    ..Self::bare(Kind::UnknownVersion, bytes)
+                });
+            }
+            None if first < 0x80 => return None,
+            // Version Negotiation does not say which drafts' form it has.
+            None => connection_ids(&mut rest, false).or_else(|| connection_ids(&mut rest, number == 0))?,
+        };
         let kind = match version {
             Some(version) => version.kinds[usize::from(first >> 4 & 3)],
             None if number == 0 => Kind::VersionNegotiation,
@@ -101,19 +82,63 @@ impl<'a> Header<'a> {
         rest.split_off(..usize::try_from(token).ok()?)?;
         let length = match kind {
             Kind::Initial | Kind::ZeroRtt | Kind::Handshake => u16::try_from(varint(&mut rest)?).ok()?.into(),
-            Kind::Retry if rest.len() <= RETRY_TAG => return None,
+            Kind::Retry if rest.is_empty() => return None,
             _ => rest.len(),
         };
         let number_at = bytes.len() - rest.len();
         let bytes = &bytes[..bytes.len().min(number_at + length)];
-        Some(Self { kind, version, destination, source, has_token: token > 0, bytes, number_at, length })
+        Some(Self {
+            kind,
+            number,
+            version,
+            destination,
+            source,
+            has_token: token > 0,
+            bytes,
+            number_at,
+            length,
+        })
     }
 
     /// Whether a client can begin a connection with it, in a datagram of `size` bytes.
     pub fn may_open(&self, size: u32) -> bool {
         // Random bytes pass for an unknown version, so it must keep to all that the known ones demand.
-        let is_orderly = size >= USUAL_DATAGRAM && self.bytes[0] >= 0xc0 && self.destination.len() >= 8;
-        self.kind == Kind::Initial || (self.kind == Kind::UnknownVersion && is_orderly)
+        let is_orderly = self.is_early() || (self.bytes[0] >= 0xc0 && self.destination.len() >= 8);
+        self.kind == Kind::Initial
+            || (self.kind == Kind::UnknownVersion && is_orderly && size >= USUAL_DATAGRAM)
+    }
+
+    /// Whether it is worth waiting for the connection that it belongs to.
+    pub fn is_plausible(&self, size: u32) -> bool {
+        self.kind != Kind::UnknownVersion || self.may_open(size)
+    }
+
+    pub fn is_initial(&self) -> bool {
+        self.kind == Kind::Initial
+    }
+
+    pub fn has_token(&self) -> bool {
+        self.has_token
+    }
+
+    pub(super) fn is_early(&self) -> bool {
+        versions::early(self.bytes).is_some()
+    }
+
+    /// With none of the fields that a packet may lack.
+    fn bare(kind: Kind, bytes: &'a [u8]) -> Self {
+        let (destination, source, length) = (&[][..], &[][..], bytes.len());
+        Self {
+            kind,
+            number: 0,
+            version: None,
+            destination,
+            source,
+            has_token: false,
+            bytes,
+            number_at: 0,
+            length,
+        }
     }
 
     /// Takes the next packet off the `rest` of a datagram. A short header does not tell its connection ID's
@@ -132,17 +157,7 @@ impl<'a> Header<'a> {
             if bytes.get(number_at..number_at + SHORTEST_BODY).is_some_and(|body| body != [0; SHORTEST_BODY])
             {
                 let (destination, length) = (&bytes[1..number_at], bytes.len() - number_at);
-                let (kind, version, source) = (Kind::OneRtt, None, &[][..]);
-                return Some(Self {
-                    kind,
-                    version,
-                    destination,
-                    source,
-                    has_token: false,
-                    bytes,
-                    number_at,
-                    length,
-                });
+                return Some(Self { destination, number_at, length, ..Self::bare(Kind::OneRtt, bytes) });
             }
         }
     }
@@ -161,9 +176,22 @@ fn next_datagram(bytes: &[u8], id_size: usize) -> Option<usize> {
     })
 }
 
-fn connection_id<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let size = usize::from(*bytes.split_off_first()?);
-    bytes.split_off(..size).filter(|_| size <= LONGEST_ID)
+/// The destination's and the source's. Unless there are both, `bytes` stay as they are.
+#[inline(always)]
+fn connection_ids<'a>(bytes: &mut &'a [u8], packed: bool) -> Option<[&'a [u8]; 2]> {
+    let mut rest = *bytes;
+    let sizes = if packed { Some(*rest.split_off_first()?) } else { None };
+    let mut id = |shift: u8| {
+        let size = match sizes.map(|sizes| sizes >> shift & 0x0f) {
+            Some(0) => 0,
+            Some(half) => half + 3,
+            None => *rest.split_off_first()?,
+        };
+        rest.split_off(..usize::from(size)).filter(|id| id.len() <= LONGEST_ID)
+    };
+    let ids = [id(4)?, id(0)?];
+    *bytes = rest;
+    Some(ids)
 }
 
 /// RFC 9000, 16. It has 62 bits.

@@ -1,19 +1,26 @@
 //! QUIC as a passive observer sees it: Initial packets always, the others' sizes, and their content with a key log.
 
 mod allowance;
+mod attempt;
 mod connection;
+mod doubt;
 mod finished;
 mod frames;
+mod google;
 mod header;
 mod protection;
 mod row;
 mod stream;
 mod transcript;
+mod versions;
 mod waits;
 
 pub use connection::Connection;
 pub use header::{Header, is_long_header};
 
+use std::net::SocketAddr;
+
+use crate::connection::Ends;
 use crate::tcp::{End, Span};
 use frames::Content;
 use header::Kind;
@@ -34,6 +41,26 @@ pub struct Datagram<'a> {
     pub size: u32,
     /// As much of the payload as was captured.
     pub payload: &'a [u8],
+}
+
+impl Datagram<'_> {
+    pub fn ends(&self) -> Ends {
+        (self.source.min(self.destination), self.source.max(self.destination))
+    }
+
+    pub fn is_https(&self) -> bool {
+        [self.source, self.destination].into_iter().any(|end| SocketAddr::from(end).port() == 443)
+    }
+
+    /// Whether its first bit is that of a long header.
+    pub fn has_long_form(&self) -> bool {
+        self.payload.first().is_some_and(|first| *first >= 0x80)
+    }
+
+    /// Whether the snap length took a part of it.
+    pub fn is_cut(&self) -> bool {
+        self.payload.len() < self.size as usize
+    }
 }
 
 /// What is kept of a datagram.

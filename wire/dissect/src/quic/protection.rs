@@ -2,7 +2,8 @@
 
 use ring::aead::quic::HeaderProtectionKey;
 
-use super::header::{Header, Kind, Version};
+use super::header::{Header, Kind};
+use super::versions::{Frames, Version};
 use crate::keys::{Cipher, Secret};
 
 const KEY_PHASE: u8 = 0x04;
@@ -12,11 +13,12 @@ pub struct Opened {
     /// How many of them the packet has.
     pub number_bytes: u32,
     pub frames: Vec<u8>,
+    pub layout: Frames,
 }
 
 /// One side's keys at one level of encryption.
 pub struct Keys {
-    pub version: &'static Version,
+    version: &'static Version,
     header: HeaderProtectionKey,
     cipher: Cipher,
     /// Of `cipher`, which a key update replaces.
@@ -35,7 +37,7 @@ impl Keys {
     /// The client's and the server's, from the ID to which the client first sent.
     pub fn initial(connection_id: &[u8], version: &'static Version) -> [Self; 2] {
         let secret = Secret::initial(&version.salt, connection_id);
-        ["client in", "server in"].map(|label| Self::new(secret.derive("", label), version))
+        ["client in", "server in"].map(|label| Self::new(secret.derive(label), version))
     }
 
     /// `expected` is the number after the highest so far.
@@ -49,17 +51,18 @@ impl Keys {
         header[0] = first;
         header[at..].iter_mut().zip(&mask[1..]).for_each(|(byte, mask)| *byte ^= mask);
         let number = whole_number(&header[at..], expected);
+        let layout = self.version.frames;
         let open = |cipher: &Cipher| {
             let mut frames = body.to_vec();
             let size = cipher.open(number as u64, &header, &mut frames)?;
             frames.truncate(size);
-            Some(Opened { number, number_bytes: 1 + u32::from(first & 3), frames })
+            Some(Opened { number, number_bytes: 1 + u32::from(first & 3), frames, layout })
         };
         if !is_short || first & KEY_PHASE == self.phase {
             return open(&self.cipher);
         }
         self.earlier.as_deref().and_then(open).or_else(|| {
-            let secret = self.secret.derive(self.version.prefix, "ku");
+            let secret = self.secret.derive(self.version.update);
             let cipher = secret.cipher(self.version.prefix);
             let opened = open(&cipher)?;
             self.earlier = Some(Box::new(std::mem::replace(&mut self.cipher, cipher)));

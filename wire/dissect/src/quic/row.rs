@@ -61,6 +61,7 @@ impl Connection {
             offer_is_whole: first_hello.is_kept(),
             key_shares: offer.shares().collect(),
             server_name: offer.server_name(),
+            offers_ech: offer.ech,
             interrupted: false,
             quic: Some(Quic {
                 retry: transcript.follows_retry(),

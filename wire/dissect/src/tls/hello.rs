@@ -10,6 +10,7 @@ const PRE_SHARED_KEY: u16 = 41;
 const EARLY_DATA: u16 = 42;
 const SUPPORTED_VERSIONS: u16 = 43;
 const KEY_SHARE: u16 = 51;
+const ENCRYPTED_CLIENT_HELLO: u16 = 0xfe0d;
 /// The number of `key_share` until draft 22.
 const DRAFT_KEY_SHARE: u16 = 40;
 
@@ -45,6 +46,8 @@ pub struct ClientHello<'a> {
     /// The first 8 bytes.
     pub random: Option<u64>,
     pub early_data: bool,
+    /// It has Encrypted Client Hello's extension, which may be GREASE.
+    pub ech: bool,
     server_names: Fields<'a>,
     supported_groups: Fields<'a>,
     key_shares: Fields<'a>,
@@ -115,6 +118,7 @@ impl<'a> ClientHello<'a> {
                 (SUPPORTED_GROUPS, mut body) => self.supported_groups = body.vector16().unwrap_or_default(),
                 (SERVER_NAME, mut body) => self.server_names = body.vector16().unwrap_or_default(),
                 (EARLY_DATA, _) => self.early_data = true,
+                (ENCRYPTED_CLIENT_HELLO, _) => self.ech = true,
                 _ => {}
             }
         }

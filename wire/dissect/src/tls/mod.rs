@@ -30,6 +30,11 @@ const DRAFT_RETRY: u8 = 6;
 pub const RECORD_HEADER: usize = 5;
 const MESSAGE_HEADER: usize = 4;
 
+/// Whether `bytes` hold all of the message that they begin with.
+pub fn is_whole_message(bytes: &[u8]) -> bool {
+    matches!(*bytes, [_, high, middle, low, ref body @ ..] if body.len() >= u32::from_be_bytes([0, high, middle, low]) as usize)
+}
+
 /// The random of a hello that begins with `message`.
 pub fn random(message: &[u8]) -> Option<&[u8]> {
     message.get(MESSAGE_HEADER + 2..)?.get(..32)

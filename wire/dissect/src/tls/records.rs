@@ -1,7 +1,8 @@
 //! Finds where TLS begins in a stream, and follows its records from there.
 
 use super::beginning::{self, SIGNATURE_BYTES, parse_header};
-use super::{ENCRYPTED, HANDSHAKE, MESSAGE_HEADER, Opener, RECORD_HEADER};
+use super::{CLIENT_HELLO, ENCRYPTED, HANDSHAKE, MESSAGE_HEADER, Opener, RECORD_HEADER};
+use crate::keys::Keyring;
 use crate::tcp::Span;
 
 /// How far into a stream TLS may begin, after STARTTLS, a proxy's greeting or the like.
@@ -102,7 +103,7 @@ pub struct Records {
     pub list: Vec<Record>,
     /// The first two at most: there is a second only after a HelloRetryRequest.
     pub hellos: Vec<Hello>,
-    /// For a client whose secret is known.
+    /// With a key log, until the stream shows that it is no client's whose secret is there.
     pub opener: Option<Box<Opener>>,
 }
 
@@ -114,6 +115,17 @@ impl Records {
         } else {
             self.follow(captured, missing);
         }
+    }
+
+    /// Decrypts what was fed since the last call.
+    #[cold]
+    pub fn decrypt(&mut self, keyring: &mut Keyring) {
+        self.opener.take_if(|opener| match self.hellos.first() {
+            Some(hello) => {
+                hello.kind().is_some_and(|kind| kind != CLIENT_HELLO) || !opener.open(hello, keyring)
+            }
+            None => self.list.iter().any(|record| record.kind == ENCRYPTED),
+        });
     }
 
     /// Searches anew from an earlier offset, and hands back what was searched so far.
@@ -255,7 +267,7 @@ impl Records {
         {
             opener.extend(&captured[..size.min(captured.len())]);
             if self.state == State::Header {
-                opener.open(record, &self.header);
+                opener.close(record, self.header);
             }
         }
         size

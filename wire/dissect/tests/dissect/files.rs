@@ -181,3 +181,23 @@ fn a_file_for_each_direction_merges_into_one_on_a_common_clock() {
     let frames = std::iter::from_fn(|| merged.next_frame().map(|frame| (frame.time, frame.data.to_vec())));
     assert_eq!(frames.collect::<Vec<_>>(), packets());
 }
+
+#[test]
+fn secrets_are_found_wherever_they_stand() {
+    let secrets =
+        |log: &[u8]| LITTLE.block(10, [&LITTLE.words(&[0x544c_534b, log.len() as u64]), log].concat());
+    let filler = LITTLE.block(0xbad, vec![0; 12 << 20]);
+    let start = [LITTLE.section(), LITTLE.interface(1, 9, 0), LITTLE.packet(0, 1), secrets(b"near")];
+    let file = [start.concat(), filler.repeat(3), secrets(b"far"), LITTLE.packet(0, 2)].concat();
+    let mut found = Vec::new();
+    reader(&file).all_secrets(|log| found.extend_from_slice(log));
+    assert_eq!(found, b"near\nfar\n");
+
+    let (mut stream, mut found) = (reader(&file), Vec::new());
+    stream.first_secrets(|log| found.extend_from_slice(log));
+    assert_eq!(found, b"near");
+    let mut frames = Merged::new(vec![stream], |_, time| time);
+    while frames.next_with_secrets(|log| found.extend_from_slice(log)).is_some() {}
+    let report = frames.readers()[0].report();
+    assert_eq!((&found[..], report.packets, report.late_secrets), (&b"nearfar\n"[..], 2, 1));
+}

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use fastrand::Rng;
-use pqtap_dissect::{Counts, DEEPEST, Handshake, Limits, Skip};
+use pqtap_dissect::capture::Frame;
+use pqtap_dissect::{Counts, DEEPEST, DecodeAs, Dissector, Handshake, Limits, Skip};
 
 use crate::files::LITTLE;
 use crate::messages::client_hello;
@@ -77,6 +78,25 @@ fn tshark_too_finds_the_client_hello_under_each_of_these_headers() {
     let found: Vec<_> =
         names.iter().zip(types.lines()).filter(|(_, kind)| *kind == "1").map(|(name, _)| *name).collect();
     assert_eq!(found, names);
+}
+
+#[test]
+fn a_tunnel_on_another_port_is_recognised_and_read_once_it_is_named() {
+    let in_udp = TUNNELS.iter().filter(|(_, wrap)| wrap(&[0; 20])[9] == 17);
+    // The last is another tunnel's own.
+    for ((name, wrap), port) in in_udp.flat_map(|tunnel| [14_789_u16, 443, 8472].map(|port| (tunnel, port))) {
+        let moved = |packet: &[u8], port| udp(port, &wrap(packet)[28..]);
+        let unnamed = if port == 8472 { 9 } else { port };
+        let (rows, counts) = wrapped(RAW_IP, |packet| moved(packet, unnamed));
+        let seen = counts.udp_port.unwrap();
+        assert_eq!((rows.len(), seen.port, counts.skipped), (0, unnamed, [(Skip::UDP, seen.packets)].into()));
+        let mut dissector = Dissector::default();
+        dissector.decode_as(&[DecodeAs { port, tunnel: seen.tunnel.expect(name) }]);
+        for (time, packet) in plain_packets() {
+            dissector.push(&Frame { time, link: RAW_IP, data: &moved(&packet, port), missing: 0 });
+        }
+        assert_eq!(dissector.finish().0, [bare()], "{name}");
+    }
 }
 
 #[test]
@@ -168,6 +188,8 @@ fn each_frame_that_is_passed_over_is_counted_with_its_reason() {
         (RAW_IP, udp(5247, &[1, 0, 0, 0, 23]), Skip::Encrypted),
         (105, vec![0x80; 40], Skip::Signalling),
         (RAW_IP, udp(2152, &[0x32, 1, 0, 4, 0, 0, 0, 0]), Skip::Signalling),
+        (RAW_IP, udp(37008, &[1, 4, 0, 0]), Skip::Signalling),
+        (RAW_IP, udp(37008, &[1, 0, 0, 2, 1]), Skip::Tzsp(2)),
         (RAW_IP, ip(6, &[0; 10]), Skip::BadHeaders),
     ];
     for (link, frame, reason) in frames {

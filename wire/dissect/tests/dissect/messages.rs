@@ -15,6 +15,7 @@ pub const FULL_RECORD: usize = 1 << 14;
 
 pub const TLS13: &[u8] = &[0, 43, 0, 2, 3, 4];
 pub const PRE_SHARED_KEY: &[u8] = &[0, 41, 0, 2, 0, 0];
+pub const ECH: &[u8] = &[0xfe, 0x0d, 0, 1, 0];
 pub const EARLY_DATA: &[u8] = &[0, 42, 0, 0];
 
 pub fn client_hello(share: usize) -> Vec<u8> {

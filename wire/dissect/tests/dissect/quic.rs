@@ -8,35 +8,35 @@ use crate::quic_script::Level::{Handshake as Secret, Initial, OneRtt};
 use crate::quic_script::*;
 use crate::script::only;
 
-const MS: i64 = 1_000_000;
+pub const MS: i64 = 1_000_000;
 
-fn hello() -> Vec<u8> {
+pub fn hello() -> Vec<u8> {
     client_hello_message(1216, &[])
 }
 
-fn reply() -> Vec<u8> {
+pub fn reply() -> Vec<u8> {
     server_hello(1120)[5..].to_vec()
 }
 
-fn finished() -> Vec<u8> {
+pub fn finished() -> Vec<u8> {
     message(20, &[1; 32])
 }
 
 /// Frames in a datagram of 1,200 bytes.
-fn say_full(quic: &mut Quic, time: i64, side: usize, level: Level, frames: &[u8]) {
+pub fn say_full(quic: &mut Quic, time: i64, side: usize, level: Level, frames: &[u8]) {
     let header = 7 + quic.ids[0].len().max(5) + 4 + usize::from(level == Initial) * (1 + quic.token.len());
     let mut frames = frames.to_vec();
     frames.resize((1200 - header - 20).max(frames.len()), 0);
     quic.say(time, side, level, &frames);
 }
 
-fn greet(quic: &mut Quic, time: i64) {
+pub fn greet(quic: &mut Quic, time: i64) {
     say_full(quic, time, CLIENT, Initial, &crypto(0, &hello()[..1000]));
     say_full(quic, time + 1, CLIENT, Initial, &crypto(1000, &hello()[1000..]));
 }
 
 /// The server's hello and a short flight at `time`, and Finished with a request 10 ms later.
-fn conclude(quic: &mut Quic, time: i64, acknowledged: u8, offset: usize) {
+pub fn conclude(quic: &mut Quic, time: i64, acknowledged: u8, offset: usize) {
     quic.say(time, SERVER, Initial, &[ack(acknowledged), crypto(offset, &reply())].concat());
     quic.say(time + 1, SERVER, Secret, &crypto(0, &[0; 900]));
     let last = quic.packet(CLIENT, Secret, &[ack(0), crypto(0, &finished())].concat());
@@ -44,7 +44,7 @@ fn conclude(quic: &mut Quic, time: i64, acknowledged: u8, offset: usize) {
     quic.send(time + 10 * MS, CLIENT, &[last, request].concat());
 }
 
-fn plain(name: u8, time: i64) -> Quic {
+pub fn plain(name: u8, time: i64) -> Quic {
     let mut quic = Quic::new(name);
     greet(&mut quic, time);
     conclude(&mut quic, time + 10 * MS, 1, 0);
@@ -52,11 +52,11 @@ fn plain(name: u8, time: i64) -> Quic {
 }
 
 /// Without keys, and with them.
-fn both(quic: &Quic) -> [Handshake; 2] {
+pub fn both(quic: &Quic) -> [Handshake; 2] {
     [Vec::new(), key_log()].map(|log| only(dissect(&quic.datagrams, &log, Limits::default()).0))
 }
 
-fn times(row: &Handshake) -> (i64, Option<i64>, Option<i64>) {
+pub fn times(row: &Handshake) -> (i64, Option<i64>, Option<i64>) {
     (row.t_ch, row.t_sh, row.t_fin)
 }
 

@@ -9,6 +9,7 @@ pub const CLIENT: usize = 0;
 pub const SERVER: usize = 1;
 pub const V1: u32 = 1;
 pub const V2: u32 = 0x6b33_43cf;
+pub const T051: u32 = 0x5430_3531;
 pub const PING: &[u8] = &[1];
 pub const CLOSE: &[u8] = &[0x1c, 0x41, 0x28, 0, 0];
 
@@ -19,6 +20,22 @@ pub enum Level {
     OneRtt,
 }
 
+/// Each salt, with the numbers of its versions.
+pub const SALTS: [(&str, &[u32]); 11] = [
+    ("38762cf7f55934b34d179ae6a4c80cadccbb7f0a", &[V1, 0xff00_0021, 0xff00_0022, 0xface_b003, 0xface_feed]),
+    ("0dede3def700a6db819381be6e269dcbf9bd2ed9", &[V2]),
+    ("a707c203a59b47184a1d62ca570406ea7ae3e5d3", &[V2_DRAFT]),
+    ("afbfec289993d24c9e9786f19c6111e04390a899", &[0xff00_001d, 0xff00_0020, 0xabcd_0000]),
+    ("c3eef712c72ebb5a11a7d2432bb46365bef9f502", &[0xff00_0017, 0xff00_001c, 0xface_b002, 0xface_b00e]),
+    ("7fbcdb0e7c66bbe9193a96cd21519ebd7a02644a", &[0xff00_0015, 0xff00_0016, 0xface_b001]),
+    ("ef4fb0abb47470c41befcf8031334fae485e09a0", &[0xff00_0011, 0xff00_0014, 0xface_b000]),
+    ("ca6b74a5ce82fc04436bf2ea75e78c56c8c08d24", &[0xface_b014]),
+    ("306716d76375d5554b2f605eef78d8333dc1ca36", &[0x5043_5130]),
+    ("7ff579e5acd072915580304c43a2367c60488310", &[T051 - 1]),
+    ("7a4edef4e7ccee5fa4506c19124fc8ccda6e033d", &[T051]),
+];
+const V2_DRAFT: u32 = 0x709a_50c4;
+
 pub struct Quic {
     pub version: u32,
     /// The ID that the Initial keys come from, and those to which each side sends.
@@ -28,6 +45,7 @@ pub struct Quic {
     /// How often the 1-RTT keys have been updated.
     pub updates: usize,
     pub datagrams: Vec<(i64, Vec<u8>)>,
+    name: u8,
     numbers: [[u16; 2]; 3],
 }
 
@@ -36,13 +54,13 @@ impl Quic {
     pub fn new(name: u8) -> Self {
         let (first_id, token, datagrams) = (vec![name; 8], Vec::new(), Vec::new());
         let ids = [first_id.clone(), vec![name, 0xcc, 0xcc, 0xcc]];
-        Self { version: V1, first_id, ids, token, updates: 0, datagrams, numbers: [[0; 2]; 3] }
+        Self { version: V1, first_id, ids, token, updates: 0, datagrams, name, numbers: [[0; 2]; 3] }
     }
 
     /// The next packet of `side`. Once the server has spoken, the client sends to its ID.
     pub fn packet(&mut self, side: usize, level: Level, frames: &[u8]) -> Vec<u8> {
         if side == SERVER {
-            self.ids[CLIENT] = vec![self.ids[SERVER][0], 0x55, 0x55, 0x55, 0x55];
+            self.ids[CLIENT] = vec![self.name, 0x55, 0x55, 0x55, 0x55];
         }
         let counter = &mut self.numbers[level as usize][side];
         let number = std::mem::replace(counter, counter.wrapping_add(1));
@@ -57,11 +75,12 @@ impl Quic {
         };
         let at = header.len();
         header.extend(number.to_be_bytes());
-        let prefix = if self.version == V2 { "quicv2" } else { "quic" };
+        let prefix = if self.is_v2() { "quicv2" } else { "quic" };
         let first = self.secret(side, level);
         let updates = if level == Level::OneRtt { self.updates } else { 0 };
-        let secret =
-            (0..updates).fold(first.clone(), |secret, _| expand(&secret, &format!("{prefix} ku"), 32));
+        let is_old = matches!(self.version, 0xff00_0011..=0xff00_0017 | 0xface_b000 | 0xface_b001);
+        let update = if is_old { "traffic upd".to_owned() } else { format!("{prefix} ku") };
+        let secret = (0..updates).fold(first.clone(), |secret, _| expand(&secret, &update, 32));
         seal(&secret, &format!("{prefix} "), number.into(), &header, &mut body);
         let key =
             quic::HeaderProtectionKey::new(&quic::AES_128, &expand(&first, &format!("{prefix} hp"), 16));
@@ -93,21 +112,28 @@ impl Quic {
         self.datagrams.push((time, [&ip.concat(), udp.as_flattened(), payload].concat()));
     }
 
+    fn is_v2(&self) -> bool {
+        matches!(self.version, V2 | V2_DRAFT)
+    }
+
     fn long(&self, side: usize, kind: u8) -> Vec<u8> {
-        let kind = (kind + u8::from(self.version == V2)) % 4;
-        let id = |id: &[u8]| [&[id.len() as u8], id].concat();
-        [&[0xc1 | kind << 4][..], &self.version.to_be_bytes(), &id(&self.ids[side]), &id(&self.ids[1 - side])]
-            .concat()
+        let kind = (kind + u8::from(self.is_v2())) % 4;
+        let (to, from) = (&self.ids[side][..], &self.ids[1 - side][..]);
+        let ids = match (self.version, to.len() as u8, from.len() as u8) {
+            (0xff00_0011..=0xff00_0015 | 0xface_b000, one, other) => {
+                [&[(one - 3) << 4 | (other - 3)], to, from].concat()
+            }
+            (_, one, other) => [&[one], to, &[other], from].concat(),
+        };
+        [&[0xc1 | kind << 4][..], &self.version.to_be_bytes(), &ids].concat()
     }
 
     fn secret(&self, side: usize, level: Level) -> Vec<u8> {
         if level != Level::Initial {
             return vec![2 * level as u8 + side as u8; 32];
         }
-        let salt = match self.version {
-            V2 => "0dede3def700a6db819381be6e269dcbf9bd2ed9",
-            _ => "38762cf7f55934b34d179ae6a4c80cadccbb7f0a",
-        };
+        let (salt, _) =
+            SALTS.iter().find(|(_, numbers)| numbers.contains(&self.version)).unwrap_or(&SALTS[0]);
         let common =
             hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &hex::decode(salt).unwrap()), &self.first_id);
         expand(common.as_ref(), ["client in", "server in"][side], 32)

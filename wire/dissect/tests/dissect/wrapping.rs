@@ -94,6 +94,10 @@ pub const TUNNELS: &[(&str, Wrap)] = &[
                 .concat(),
         )
     }),
+    ("TZSP", |packet| udp(37008, &[&[1, 0, 0, 1, 1][..], &ethernet(packet)].concat())),
+    ("802.11 in TZSP with tags", |packet| {
+        udp(37008, &[&[1, 0, 0, 18, 0, 10, 1, 1, 41, 2, 1, 1, 1][..], &wifi(packet)].concat())
+    }),
     ("CAPWAP", |packet| udp(5247, &[&[0, 0x10, 0x42, 0, 0, 0, 0, 0][..], &ethernet(packet)].concat())),
     ("802.11 in CAPWAP", |packet| udp(5247, &[&[0, 0x10, 0x43, 0, 0, 0, 0, 0][..], &wifi(packet)].concat())),
     ("802.11 in Cisco's CAPWAP", |packet| {
