@@ -26,7 +26,14 @@ def _packet(from_client, port, host, seq, ack, payload):
 
 
 def handshake(
-    port=50000, group=0x11EC, shares=(1216, 1120), start_ns=START_NS, supported=(), host=2, name=b""
+    port=50000,
+    group=0x11EC,
+    shares=(1216, 1120),
+    start_ns=START_NS,
+    supported=(),
+    host=2,
+    name=b"",
+    ech=False,
 ):
     """Timed IP packets: the ClientHello, the ServerHello 1,000,001 ns later, and Finished after 3 ms."""
     offer, answer = (struct.pack("!H", group) + _vector(bytes(size)) for size in shares)
@@ -35,6 +42,7 @@ def handshake(
         extensions += b"\0\x0a" + _vector(_vector(struct.pack(f"!{len(supported)}H", *supported)))
     if name:
         extensions += b"\0\0" + _vector(_vector(b"\0" + _vector(name)))
+    extensions += b"\xfe\x0d\0\0" * ech
     hello = _hello(1, b"\0\0\x02\x13\x01\x01\0" + _vector(extensions))
     reply = _hello(2, b"\0\x13\x01\0" + _vector(b"\0\x2b\0\x02\x03\x04\0\x33" + _vector(answer)))
     finished = b"\x17\x03\x03" + _vector(bytes(53))

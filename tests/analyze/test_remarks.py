@@ -110,3 +110,14 @@ def test_the_remarks_count_only_the_selected_rows(pqtap, tmp_path):
     assert "In 2 rows an answer precedes" in pqtap("analyze", capture).stderr
     assert "In 1 rows an answer precedes" in pqtap("analyze", capture, "--server", "10.0.0.3").stderr
     assert "warning" not in pqtap("analyze", capture, "--server", "10.0.0.4").stderr
+
+
+@pytest.mark.parametrize(("connections", "gives_up"), [(2, False), (230, True)])
+def test_ech_is_named_where_there_are_too_many_secrets_to_try(pqtap, tmp_path, connections, gives_up):
+    lines = (f"CLIENT_HANDSHAKE_TRAFFIC_SECRET {number:064x} {number:096x}\n" for number in range(1, 5000))
+    (log := tmp_path / "keys.log").write_text("".join(lines))
+    packets = [
+        one for port in range(connections) for one in handshake(port, start_ns=port * SECOND, ech=True)
+    ]
+    said = pqtap("analyze", handmade.write(tmp_path / "ech.pcap", packets), "--keylog", log).stderr
+    assert (f"{connections} connections offer ECH and were not decrypted" in said) == gives_up
