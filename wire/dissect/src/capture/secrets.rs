@@ -22,7 +22,7 @@ impl Reader {
         }
     }
 
-    /// The key logs in the beginning of a stream, of which nothing is used up. Later ones are counted in the report.
+    /// The key logs in the beginning of a stream, of which nothing is used up. The report counts later ones.
     pub fn first_secrets(&mut self, mut learn: impl FnMut(&[u8])) {
         self.source.fill(AHEAD_BYTES);
         let (mut format, mut bytes, mut blocks) = (self.format.clone(), self.source.bytes(), 0);

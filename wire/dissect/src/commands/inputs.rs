@@ -60,7 +60,7 @@ impl Inputs {
         self.captures.iter().map(|path| open(path)).collect()
     }
 
-    /// Opens them, and first gives `learn` their key logs, since secrets may follow the packets that need them.
+    /// First gives `learn` their key logs, since secrets may follow the packets that need them.
     pub fn open_with_secrets(&self, mut learn: impl FnMut(&[u8])) -> Result<Vec<Reader>, BadInput> {
         let prepare = |(mut reader, path): (Reader, &PathBuf)| {
             if !reader.may_hold_secrets() {

@@ -22,7 +22,7 @@ pub struct Paths {
     /// Each path's connections, oldest first.
     flows: HashMap<Ends, Vec<Flow>>,
     pub count: usize,
-    /// When a connection on that path can have no repair any more. Ending it while it is in the cache is fastest.
+    /// When a connection on that path settles. Ending it then, while it is in the cache, is fastest.
     deadlines: BinaryHeap<Reverse<(i64, Ends)>>,
     strays: Strays,
 }
@@ -43,8 +43,8 @@ impl Paths {
         self.flows.contains_key(ends)
     }
 
-    /// Gives the datagram to its connection, or counts it as passed over. If it `may_wait`, and needs one that has
-    /// not come, nothing happens and the result is false.
+    /// Gives the datagram to its connection, or counts it as passed over. If it `may_wait`, and needs one
+    /// that has not come, nothing happens and the result is false.
     pub fn track(
         &mut self,
         datagram: &Datagram,

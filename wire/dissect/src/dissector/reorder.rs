@@ -54,7 +54,7 @@ impl Reorder {
         !self.held.is_empty() && self.paths.get(ends).is_some_and(|count| count.blocking > 0)
     }
 
-    /// Takes a datagram of no known connection, if it may be a server's first data, written before its handshake.
+    /// Takes a datagram of no known connection, if it may be data that was written before its handshake.
     pub fn keeps_stray(&mut self, datagram: &Datagram) -> bool {
         let keeps = matches!(datagram.payload, [0x40..0x80, ..])
             && self.paths.get(&datagram.ends()).is_none_or(|count| count.all < MOST_STRAYS);
@@ -64,7 +64,8 @@ impl Reorder {
         keeps
     }
 
-    /// Whether it has to wait behind others of its path. Short headers alone hold up no more, or a download would wait for ever.
+    /// Whether it has to wait behind others of its path. A short header that merely queues holds up no other,
+    /// or a download would wait for ever.
     pub fn blocks(&self, datagram: &Datagram) -> bool {
         if datagram.has_long_form() { self.has(&datagram.ends()) } else { self.is_blocked(&datagram.ends()) }
     }

@@ -34,7 +34,7 @@ pub fn text(log: &[u8]) -> String {
 pub fn lines(text: &str) -> impl Iterator<Item = Option<Line>> {
     text.split(['\n', '\r']).filter(|line| !line.trim_start().starts_with('#')).filter_map(|line| {
         let mut words = line.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-        // Where a program went on writing after a cut line, the last label is the one that is followed by its values.
+        // Where a program went on writing after a cut line, the last label is the one with its values.
         let label = |word: &str| LABELS.iter().find(|(name, _)| word.ends_with(name));
         let (at, &(_, label)) =
             words.clone().enumerate().filter_map(|(at, word)| Some((at, label(word)?))).last()?;

@@ -14,7 +14,7 @@ pub type Random = [u8; 32];
 
 /// A connection has four, and merged logs may each have their own spelling of them.
 const MOST_SECRETS: usize = 16;
-/// Each search may try so many connections' secrets, and all searches together so many more: a few seconds' work.
+/// Each search may try so many connections' secrets, and all together so many more: a few seconds' work.
 const NEAR_TRIALS: usize = 64;
 const FAR_TRIALS: usize = 1 << 20;
 
@@ -68,7 +68,7 @@ impl Keyring {
         Some(&self.connections[self.latest].1)
     }
 
-    /// The random under which a secret that `opens` is logged. An accepted ECH logs the inner one, which is encrypted.
+    /// The random under which a secret that `opens` is logged. An accepted ECH has a hidden one.
     pub fn search(&mut self, label: Label, mut opens: impl FnMut(Secret) -> bool) -> Option<Random> {
         let count = self.connections.len();
         for trial in 0..count {

@@ -185,8 +185,8 @@ impl Connection {
         self.has_client_data
     }
 
-    /// Some if there are no keys, and the server has gone on after Finished. It may do so while it waits for a repair,
-    /// so a long header can change the row until that time.
+    /// Some if there are no keys, and the server has gone on after Finished. It may do so while it waits for
+    /// a repair, so a long header can change the row until that time.
     pub fn settles_at(&self) -> Option<i64> {
         self.settles_at
     }

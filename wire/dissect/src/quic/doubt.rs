@@ -1,6 +1,6 @@
 //! Whether the sizes of Handshake packets leave room for another Finished than the one that the rule took.
 //!
-//! A packet can be lost before the tap, and then its repeat counts, or behind it, and then the repeat does not.
+//! A packet can be lost before the tap, so that its repeat counts, or behind it, so that the repeat does not.
 
 use super::finished::{SMALL, Shape};
 use super::header::Kind;
@@ -67,7 +67,7 @@ impl Evidence<'_> {
         has_paused && !(shape == Shape::Padded && self.is_answered(earlier, next))
     }
 
-    /// Whether the datagram at `from` arrived and brought more of the server's flight, as an acknowledgement does.
+    /// Whether the datagram at `from` brought more of the server's flight, as an acknowledgement does.
     fn is_answered(&self, from: usize, to: usize) -> bool {
         let replies = || self.between(SERVER, from, to);
         replies().any(|sent| self.has_data(sent)) && !replies().any(|sent| sent.has(Kind::Initial))

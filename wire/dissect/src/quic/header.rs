@@ -34,7 +34,8 @@ impl Kind {
 
 /// Whether `payload` begins with a packet of a known version.
 pub fn is_long_header(payload: &[u8]) -> bool {
-    matches!(*payload, [0x80..=0xff, a, b, c, d, ..] if Version::of(u32::from_be_bytes([a, b, c, d])).is_some())
+    let &[0x80..=0xff, a, b, c, d, ..] = payload else { return false };
+    Version::of(u32::from_be_bytes([a, b, c, d])).is_some()
 }
 
 /// A packet, as far as it can be read without keys.

@@ -32,7 +32,8 @@ const MESSAGE_HEADER: usize = 4;
 
 /// Whether `bytes` hold all of the message that they begin with.
 pub fn is_whole_message(bytes: &[u8]) -> bool {
-    matches!(*bytes, [_, high, middle, low, ref body @ ..] if body.len() >= u32::from_be_bytes([0, high, middle, low]) as usize)
+    let &[_, high, middle, low, ref body @ ..] = bytes else { return false };
+    body.len() >= u32::from_be_bytes([0, high, middle, low]) as usize
 }
 
 /// The random of a hello that begins with `message`.

@@ -48,7 +48,7 @@ impl Opener {
         self.sealed.push(Sealed { span: record.span.clone(), header, body: std::mem::take(&mut self.body) });
     }
 
-    /// Decrypts the records that have passed since the last call. False if there is no secret for any to come.
+    /// Decrypts the records that have passed since the last call. False if there is no secret for them.
     pub fn open(&mut self, hello: &Hello, keyring: &mut Keyring) -> bool {
         for record in std::mem::take(&mut self.sealed) {
             if self.ciphers.is_empty() && !self.find_ciphers(&record, hello, keyring) {

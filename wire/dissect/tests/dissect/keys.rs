@@ -84,7 +84,7 @@ fn a_key_log_is_read_however_it_was_saved() {
 fn a_line_that_is_cut_or_commented_out_is_not_used() {
     let first = text().lines().next().unwrap().to_owned();
     for end in "CLIENT_HANDSHAKE_TRAFFIC_SECRET".len()..first.len() {
-        assert_eq!(found_with(first[..end].as_bytes()), (Some(30), 1));
+        assert_eq!(found_with(&first.as_bytes()[..end]), (Some(30), 1));
         assert_eq!(found_with(format!("{first}\n{}", &first[..end]).as_bytes()), (Some(50), 1));
     }
     assert_eq!(found_with(format!("# {first}").as_bytes()), (Some(30), 0));
