@@ -39,7 +39,7 @@ comment on function spell_sig is 'A signature algorithm or its code point, as si
 create or replace function store.amount(quantity text, word text) returns numeric
 language plpgsql immutable parallel safe as $$
 declare
-    parts text[] := regexp_match(word, '^(\d+\.?\d*|\.\d+)(.*)$');
+    parts text[] := regexp_match(word, '^((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d\d?)?)(.*)$');
     amount numeric := parts[1]::numeric * (select size from store.spellings where (kind, typed) = (quantity, parts[2]));
 begin
     if amount is null and (parts[2] = '' and parts[1]::numeric = 0) is not true then
@@ -72,13 +72,13 @@ begin
             earlier := earlier || jsonb_build_object('loss', 'gemodel ' || array_to_string(shares, '% ') || '%');
         elsif w[1] not in ('delay', 'jitter', 'loss', 'rate', 'limit')
             or array_to_string(w[case w[1] when 'delay' then 4 else 3 end:], '') !~ '^[0.%]*$'
-            or (w[1] = 'limit' and clause !~ '^limit [1-9]\d*$')
+            or (w[1] = 'limit' and clause !~ '^limit [1-9]\d*(e\d)?$')
         then
             raise 'A link cannot have %', quote_literal(clause)
             using hint = 'It is a name, or words such as "delay 50ms loss 1% rate 1mbit".';
         else
             earlier := earlier || jsonb_build_object(w[1], case w[1]
-                when 'limit' then w[2]
+                when 'limit' then w[2]::numeric::text
                 when 'loss' then nullif(store.amount('percentage', w[2]), 0) || '%'
                 when 'rate' then (
                     select div(bps, size) || spelled
@@ -105,15 +105,18 @@ return concat_ws(
 create or replace function spell_link(link text) returns text
 language plpgsql immutable strict parallel safe as $$
 declare
-    words text := regexp_replace(
-        lower(btrim(link)), '^.*\mnetem\s+(\w+:( dev \S+)? (root|parent \S+)( refcnt \d+)?\s+)?(?=\S)', ''
-    );
+    words text := lower(btrim(link));
     sides jsonb := '{"up": {}, "down": {}}';
     side text;
     part text;
     up text;
     down text;
 begin
+    -- What surrounds a link in a command of tc, or in its output.
+    words := regexp_replace(
+        words, '^.*\mnetem\s+(\w+:( dev \S+)? (root|parent \S+)( refcnt \d+)?( offloaded)?\s+)?(?=\S)', ''
+    );
+    words := regexp_replace(words, '^ ?(qdisc|sent|backlog|delayed) .*| seed \d+\s*$| (p|r|1-h|1-k)(?= )', '', 'gn');
     if exists (select from store.spellings where (kind, spelled) = ('link', words)) then
         return words;
     end if;

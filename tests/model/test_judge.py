@@ -243,6 +243,12 @@ def test_failures_that_leave_a_run_valid_are_named(warning):
     assert (verdict.invalid_reason, verdict.warnings) == (None, [warning])
 
 
+def test_a_finished_that_never_reached_the_server_leaves_a_mutual_run_valid():
+    both = replace(VERIFIED, peer_compression=1)
+    run = ours(Observation(WHOLE, both, both), Observation(WHOLE, both), mutual=True, compression="zlib")
+    assert {judge(*run).checks[name].result for name in ("signature", "compression")} == {"pass"}
+
+
 def test_no_check_passes_on_no_evidence():
     assert "pass" not in {check.result for check in judge(*imported()).checks.values()}
 

@@ -201,10 +201,9 @@ def resumption(evidence: Evidence) -> Findings:
 def signature(evidence: Evidence) -> Findings:
     """The ends verified the planned scheme. The wire cannot show it, as TLS 1.3 encrypts it."""
     expected = evidence.expected
-    signed = [one for one in evidence.tally if one.status == "complete" and not one.resumed]
-    verified = {"client": {one.client_verified for one in signed}}
+    verified = {"client": {one.client_verified for one in _signed(evidence) if one.client_outcome}}
     if expected.mutual:
-        verified["server"] = {one.server_verified for one in signed}
+        verified["server"] = {one.server_verified for one in _signed(evidence) if one.server_outcome}
     for side, schemes in verified.items():
         if expected.signature_id is None or schemes <= {None}:
             yield Finding("unverified", f"the {side} gave no account of the signature that it verified")
@@ -218,15 +217,19 @@ def signature(evidence: Evidence) -> Findings:
 def compression(evidence: Evidence) -> Findings:
     """The certificates came compressed as planned, which the wire cannot show either."""
     planned = evidence.expected.compression or ""
-    signed = [one for one in evidence.tally if one.status == "complete" and not one.resumed]
-    received = {"client": {one.client_decompressed for one in signed}}
+    received = {"client": {one.client_decompressed for one in _signed(evidence) if one.client_outcome}}
     if evidence.expected.mutual:
-        received["server"] = {one.server_decompressed for one in signed}
+        received["server"] = {one.server_decompressed for one in _signed(evidence) if one.server_outcome}
     for side, algorithms in received.items():
         if algorithms <= {None}:
             yield Finding("unverified", f"the {side} gave no account of how certificates were compressed")
         elif algorithms != {COMPRESSION[planned]}:
             yield Finding("fail", f"the {side} received certificates that were not compressed with {planned}")
+
+
+def _signed(evidence: Evidence) -> list[Traits]:
+    """A Finished that is lost behind the tap can leave a QUIC server without a record of one."""
+    return [one for one in evidence.tally if one.status == "complete" and not one.resumed]
 
 
 def quic(evidence: Evidence) -> Findings:
