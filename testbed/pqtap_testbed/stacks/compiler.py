@@ -8,7 +8,8 @@ from pathlib import Path
 
 from pqtap_builds.cache import run_step
 
-FLAGS = ("-O2", "-g", "-Wall", "-Wextra", "-Werror", "-pthread")
+# One source serves OpenSSL from 1.1.1 on, and the newest deprecates what the oldest has no other way to do.
+FLAGS = ("-O2", "-g", "-Wall", "-Wextra", "-Werror", "-Wno-deprecated-declarations", "-pthread")
 # "." and oqs/lib are where a source tree of OQS-OpenSSL 1.1.1 has its libraries.
 _LIBRARY_FOLDERS = (
     "lib64",
