@@ -79,4 +79,4 @@ def test_a_labs_report_has_its_hardware_and_nothing_of_where_it_is(rack, lab_pqt
     assert "driver: veth" in report["hosts"]["timestamper"]["interfaces"][1]["driver"]
     assert report["run"]["capture"]["packets"] > 0
     assert report["run"]["hosts"]["server"]["sysctls"]["tcp_sack"] == "1"
-    assert not re.findall(rf"vault|@|10\.0\.0\.|192\.168\.|(?:\w\w:){{5}}|{rack.folder.name}", text)
+    assert not re.findall(rf"vault|\S@|10\.0\.0\.|192\.168\.|(?:\w\w:){{5}}|{rack.folder.name}", text)

@@ -172,7 +172,7 @@ def test_the_timestamper_may_be_one_of_the_other_hosts(rack):
     server = rack.hosts["server"]
     server.sh("ip link add tap0 type veth peer name tap1")
     before = rack.settings()
-    with open_testbed(rack.file(timestamper={"ssh": "root@server"}), "test") as lab:
+    with open_testbed(rack.file(timestamper={"ssh": "root@server", "cpu": CPUS[0]}), "test") as lab:
         lab.check([Configuration()])
         assert lab.facts()["timestamper"]["hostname"] == "server"
         assert lab.facts()["server"]["shares_core_with"] == ([] if len(CPUS) > 1 else ["capture"])
