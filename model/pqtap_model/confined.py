@@ -47,3 +47,16 @@ def read_regular(path: Path) -> bytes:
     """All of such a file."""
     with open_regular(path) as file:
         return file.read()
+
+
+def read_at_most(path: Path, most_bytes: int) -> bytes:
+    """A file that a user has named, which may be a pipe."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(most_bytes + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > most_bytes:
+        limit = f"{most_bytes // 10**6} MB"
+        raise UsageError(f"{path} is larger than the limit of {limit}.", "Is it the right file?")
+    return content

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from pqtap_model.confined import read_at_most
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import key_name
 
@@ -21,15 +22,7 @@ def read_toml(path: Path) -> Table:
     """The file's tables, with keys in lower case and `_` for `-`."""
     from bs4.dammit import UnicodeDammit  # slow to import, and many commands read no file
 
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(raw) > MOST_BYTES:
-        raise UsageError(
-            f"{path} is larger than the limit of {MOST_BYTES // 10**6} MB.", "Is it the right file?"
-        )
+    raw = read_at_most(path, MOST_BYTES)
     text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
     try:

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from pqtap_model.confined import read_at_most
 from pqtap_model.errors import UsageError
 
 CERTIFICATE = "CERTIFICATE"
@@ -41,7 +42,7 @@ class Block(NamedTuple):
 
 def read(file: Path) -> list[Block]:
     """All of its blocks."""
-    content = _content(file)
+    content = read_at_most(file, _LARGEST_BYTES)
     if _DER_CERTIFICATE.search(content):
         raise UsageError(f"{file} holds DER, not PEM.", "Convert it with `openssl x509 -inform DER`.")
     # PEM is ASCII. This leaves just that of UTF-8 and UTF-16, even where files of both were joined.
@@ -72,16 +73,5 @@ def read(file: Path) -> list[Block]:
 
 def is_strict(file: Path) -> bool:
     """Whether every library finds all of its blocks. Remarks on lines of their own and CRLF hinder none."""
-    content = b"\n" + _content(file).replace(b"\r\n", b"\n") + b"\n"
+    content = b"\n" + read_at_most(file, _LARGEST_BYTES).replace(b"\r\n", b"\n") + b"\n"
     return all(b"\n" + block.pem in content for block in read(file))
-
-
-def _content(file: Path) -> bytes:
-    try:
-        with file.open("rb") as opened:
-            content = opened.read(_LARGEST_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
-    if len(content) > _LARGEST_BYTES:
-        raise UsageError(f"{file} has more than {_LARGEST_BYTES // 10**6} MB, which no PEM file needs.")
-    return content
