@@ -17,6 +17,7 @@ class Cost:
     """What one process took."""
 
     seconds: float
+    cpu_seconds: float
     megabytes: float
 
 
@@ -24,12 +25,13 @@ def measure(command: list[str | Path], out: Path = Path(os.devnull)) -> Cost:
     """Run `command` into `out`. GNU time reports the memory: a child of ours would inherit our own peak."""
     with out.open("wb") as file, tempfile.NamedTemporaryFile("r") as peak:
         start = time.perf_counter()
-        timed = ["time", "--format=%M", f"--output={peak.name}", *command]
+        timed = ["time", "--format=%U %S %M", f"--output={peak.name}", *command]
         result = subprocess.run(timed, stdout=file, stderr=subprocess.PIPE, text=True, check=False)
         seconds = time.perf_counter() - start
         if result.returncode:
             sys.exit(f"{command[0]} failed:\n{result.stderr}")
-        return Cost(seconds, int(peak.read()) * 1024 / 1e6)
+        user, system, kibibytes = map(float, peak.read().split())
+        return Cost(seconds, user + system, kibibytes * 1024 / 1e6)
 
 
 def pqtap(*arguments: str | Path) -> str:

@@ -1,8 +1,10 @@
 import pytest
 
 import pqtap_db
+from pqtap_eval.report.build import write_report
+from pqtap_eval.report.settings import Settings
 from tests.db.folders import complete, write_run
-from tests.eval.campaigns import TWO, author, everything
+from tests.eval.campaigns import HOSTILE, TWO, author, everything
 
 
 @pytest.fixture(scope="package")
@@ -12,6 +14,14 @@ def stocked(tmp_path_factory):
     everything(results, TWO, ["X25519", "kyber512", "sikep434"], ["rsa:2048", "dilithium2"], rounds=1)
     with pqtap_db.connect_current(results) as db:
         yield db
+
+
+@pytest.fixture(scope="package")
+def report(stocked, tmp_path_factory):
+    """The folder of that database's report."""
+    out = tmp_path_factory.mktemp("report")
+    write_report(stocked, [], out, Settings(title=HOSTILE))
+    return out
 
 
 @pytest.fixture(scope="package")

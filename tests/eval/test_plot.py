@@ -10,7 +10,7 @@ from pqtap_eval.report.settings import Settings
 from pqtap_model.errors import UsageError
 from tests.db.folders import complete, failed, write_run
 from tests.eval.campaigns import CHAINS, LINKS, SIGS, authors_ms
-from tests.eval.looking import bars, lines, panels, whiskers
+from tests.eval.looking import bars, bounds, lines, panels, whiskers
 from tests.eval.reading import entries, parse_csv, svg_texts
 
 
@@ -210,3 +210,15 @@ def test_what_cannot_be_drawn_is_refused(authored, show, message):
 def test_a_mistake_in_a_request_names_the_remedy(show, message):
     with pytest.raises(UsageError, match=rf"^r\.toml: .*{message}"):
         Settings.parse({"show": {"name": "plot", **show}}, "r.toml")
+
+
+def test_a_line_shows_the_interval_of_a_point_whose_neighbours_have_none(scratch):
+    for mtu, rounds in ((1000, 1), (1200, 6), (1400, 1)):
+        for index in range(1, rounds + 1):
+            write_run(scratch.results, [index], campaign="lone", factors={"mtu": mtu}, round=index)
+    (figure,) = entries(scratch, "plot", "lone", x="mtu", marks="lines")
+    (panel,) = panels(figure)
+    ((_, corners),) = panel.shapes(lambda pen: pen.opacity < 1)
+    band = bounds(corners)
+    assert (panel.y(band.bottom), panel.y(band.top)) == pytest.approx((1, 6))
+    assert panel.x(band.left) < 1200 < panel.x(band.right)

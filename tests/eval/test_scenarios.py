@@ -76,9 +76,9 @@ def test_a_scenario_has_one_colour_and_one_marker_throughout(migration):
 def test_the_first_scenario_is_the_baseline_in_the_time_to_the_last_byte(migration):
     (table,) = entries(migration, "costs", "migration")
     assert [(line["Configuration"], line["%"]) for line in lines_of(table.grid)][:3] == [
-        ("hybrid, 20 ms RTT", "2.00"),
-        ("ML-DSA, 20 ms RTT", "4.00"),
-        ("Kestrel (ours), 20 ms RTT", "6.00"),
+        ("hybrid, 20 ms RTT", "2.0"),
+        ("ML-DSA, 20 ms RTT", "4.0"),
+        ("Kestrel (ours), 20 ms RTT", "6.0"),
     ]
     stored = dict(map(dict.values, migration.query("select pool::text, percent from cost")))
     assert all(row["percent"] == pytest.approx(stored[row["pool"]]) for row in table.item.records)
@@ -86,6 +86,16 @@ def test_the_first_scenario_is_the_baseline_in_the_time_to_the_last_byte(migrati
         f"Time to last byte is {percent}.0 % ({percent}.0 to {percent}.0) higher with “{label}”"
         for label, percent in (("Kestrel (ours)", 6), ("ML-DSA", 4), ("hybrid", 2))
     ]
+
+
+def test_two_scenarios_head_the_columns_of_their_costs_and_are_in_no_row(migration):
+    (table,) = entries(migration, "costs", "migration", where={"label": ["today", "ML-DSA"]})
+    assert [(line["Configuration"], line["today"], line["ML-DSA"]) for line in lines_of(table.grid)] == [
+        ("20 ms RTT", "100", "104"),
+        ("20 ms RTT, 1% loss", "150", "154"),
+    ]
+    assert table.caption.startswith("What ML-DSA costs over today.")
+    assert "“today” has X25519 + ECDSA P-256" in table.caption
 
 
 def test_a_scenario_can_be_the_baseline_of_a_figure(migration):

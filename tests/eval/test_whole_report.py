@@ -1,10 +1,9 @@
-"""A report with every exhibit, in a browser and in LaTeX."""
+"""A report with every exhibit, against the views and in LaTeX."""
 
 import csv
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 import pqtap_db
 from pqtap_eval.report.build import plan, write_report
@@ -20,15 +19,6 @@ from tests.eval.reading import entries, parse_csv, pdflatex, source, tree, types
 
 pytestmark = pytest.mark.heavy
 
-OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-@pytest.fixture(scope="module")
-def report(stocked, tmp_path_factory):
-    out = tmp_path_factory.mktemp("report")
-    write_report(stocked, [], out, Settings(title=HOSTILE))
-    return out
-
 
 def test_loading_the_runs_in_another_order_changes_no_byte(stocked, report, pqtap, tmp_path):
     with pqtap_db.connect(pqtap.results) as db:
@@ -42,9 +32,11 @@ def test_loading_the_runs_in_another_order_changes_no_byte(stocked, report, pqta
 def test_each_figures_csv_equals_the_views(stocked, report):
     views = {"control": "run_latency", "asymmetry": "asymmetry", "operations": "operation_share"}
     views |= {"capacity": "capacity", "load": "load", "primitive-rates": "speed"}
+    subjects = {"loads": "load", "searches": "capacity"}
     checked = set()
     for figure in report.rglob("*.pdf"):
         name = max((name for name in presets() if figure.stem.startswith(name)), key=len)
+        name = subjects.get(figure.parent.name, name) if name == "plot" else name
         view = "capacity_steps" if figure.stem == "load-steps" else views.get(name, "latency")
         for row in parse_csv(figure.with_suffix(".csv").read_bytes()):
             key = "run" if "run" in row else "pool"
@@ -53,7 +45,7 @@ def test_each_figures_csv_equals_the_views(stocked, report):
                 stored = [each for each in stored if each["algorithm"] == row[figure.stem[-3:]]]
             if view == "capacity_steps":
                 stored = [each for each in stored if each["offered_per_s"] == float(row["offered_per_s"])]
-            values = derived(stocked, stored, row.get("measure", "total")) | stored[0]
+            values = derived(stocked, stored, row) | stored[0]
             for column in row.keys() & values.keys():
                 if type(values[column]) in (int, float):
                     assert float(row[column]) == pytest.approx(values[column], rel=1e-12), (figure, column)
@@ -63,9 +55,14 @@ def test_each_figures_csv_equals_the_views(stocked, report):
     assert checked >= {name for name in presets() if entries(stocked, name)[0].kind == "plot"}
 
 
-def derived(db, stored, measure):
+def derived(db, stored, drawn):
     """The columns that figures compute, by SQL instead."""
-    first = stored[0]
+    first, measure = stored[0], drawn.get("measure", "total")
+    if "share" in drawn:
+        sql = f"""
+            select avg(({measure}_ns <= round(%s * 1e6))::int)::float8 as share from handshakes
+            where configuration = %s and valid and not profiled"""
+        return db.query(sql, [float(drawn["ms"]), first["configuration"]])[0]
     if "operations_per_s" in first:
         return {f"{row['operation']}_per_s": row["operations_per_s"] for row in stored}
     if "capacity_per_core" in first:
@@ -83,44 +80,6 @@ def derived(db, stored, measure):
                 having count(*) >= 11) as p75_ms,
             %(client_bytes)s::bigint + %(server_bytes)s::bigint as total_bytes"""
     return db.query(sql, first)[0] | {"b_ms": first.get(f"{measure}_ms")}
-
-
-@pytest.mark.sample
-def test_the_page_works_offline_in_chromium(report, tmp_path):
-    alone = shutil.copy(report / "index.html", tmp_path)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium") or "chromium", args=OFFLINE
-        )
-        page = browser.new_page(offline=True)
-        page.set_default_timeout(120_000)
-        errors, requests = [], []
-        page.on("console", lambda message: errors.append(message.text))
-        page.on("pageerror", lambda error: errors.append(error.message))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(f"file://{alone}")
-        assert page.locator("h1").inner_text() == page.title() == HOSTILE
-        page.evaluate("Promise.all([...document.images].map(i => (i.loading = 'eager', i.decode())))")
-
-        table = page.locator("[id='campaigns/matrix/configurations']")
-        sizes = table.locator("tbody tr:visible td:last-child")
-        for descending in (False, True):
-            table.get_by_role("button", name="Server").click()
-            shown = [int(text.replace(",", "")) for text in sizes.all_inner_texts()]
-            assert shown == sorted(shown, reverse=descending)
-        table.get_by_label("Filter rows").fill("KYBER dilithium")
-        assert (len(shown), sizes.count()) == (6, 1)
-
-        page.select_option("#campaign", HOSTILE)
-        assert not table.is_visible()
-        page.locator("#flames summary").first.click()
-        flame = page.frame_locator("#flames iframe")
-        flame.locator("#frames text", has_text="SSL_accept").click()
-        assert flame.locator("body > svg").bounding_box()["width"] > 800
-        expect(flame.locator("#unzoom")).to_be_visible(timeout=120_000)
-        browser.close()
-    assert errors == []
-    assert [url for url in requests if not url.startswith("data:")] == [f"file://{alone}"]
 
 
 @pytest.mark.sample

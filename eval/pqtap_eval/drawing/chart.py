@@ -154,14 +154,17 @@ class Chart:
         spans += [self.place_span(*cell) for cell in cells if self.is_numeric]
         is_shared = all(map(self.shares_scale, range(len(self.facets))))
         is_shared &= not self.marks.are_cumulative or len(self.cells) == 1
-        is_endless = any(math.inf in (*point.value, *point.parts) for point in self.points)
+        endless = {
+            each.value.value == math.inf for each in self.points if math.inf in (*each.value, *each.parts)
+        }
         is_lacking = not self.marks.lie and any(each.value is None for each in values)
         intervals = "Bands" if self.marks is Marks.LINES else "Whiskers"
         said = {
             f"{intervals} are 95 % intervals.": any(each.limits and each.low != each.high for each in values),
             "Each panel has a scale of its own.": not is_shared,
             "Note the logarithmic scale.": any(each.is_log for each in spans),
-            "An arrowhead at the edge is a timeout; a hollow one, an interval without end.": is_endless,
+            "A full arrowhead at the edge is a timeout.": True in endless,
+            "A hollow arrowhead at the edge is an interval without end.": False in endless,
             "A cross at the edge marks a configuration without a value.": is_lacking,
         }
         yield from (text for text, holds in said.items() if holds and self.marks is not Marks.HEAT)

@@ -122,7 +122,9 @@ class Panel:
         """`turn` moves its markers along a long line, so that they do not hide those of others."""
         style, is_echo = self.style(line[0][1]), line[0][1].is_echo
         for run in _runs(line, 1, 2):
-            lows, highs = ([self.at(place, each.value[end] or 0) for place, each in run] for end in (1, 2))
+            # A band through one point would have no width.
+            wide = run if run[1:] else [(run[0][0] + side, run[0][1]) for side in (-2, 2)]
+            lows, highs = ([self.at(place, each.value[end] or 0) for place, each in wide] for end in (1, 2))
             self._draw(Pen(None, style.colour, opacity=0.18), *lows, *reversed(highs))
         for run in _runs(line, 0):
             points = [self.at(place, point.value.value or 0) for place, point in run]

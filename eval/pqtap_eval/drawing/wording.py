@@ -1,7 +1,7 @@
 """Numbers as people read them. CSV keeps the full values."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from pqtap_eval.results.measures import CAPACITY, Measure
 from pqtap_eval.results.result import Result
@@ -24,9 +24,14 @@ def number(value: float | None) -> str:
     return f"{round(value, decimals) or 0:,.{decimals}f}".replace("-", MINUS)
 
 
-def interval(estimate: Estimate) -> str:
+def numbers(estimate: Estimate) -> list[str]:
+    """A value and its limits."""
+    return [number(each) for each in estimate]
+
+
+def interval(estimate: Estimate, shown: Callable[[Estimate], list[str]] = numbers) -> str:
     """The limits of an estimate."""
-    return MISSING if estimate.low is None else f"[{number(estimate.low)}, {number(estimate.high)}]"
+    return MISSING if estimate.low is None else f"[{', '.join(shown(estimate)[1:])}]"
 
 
 def rounded(estimate: Estimate) -> list[str]:

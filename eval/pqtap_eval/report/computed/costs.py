@@ -1,6 +1,6 @@
 """What each configuration costs over its baseline, and how any comparison is printed."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from pqtap_eval.compare import PERCENT_COLUMNS, Line
 from pqtap_eval.drawing.grid import Column, Record, under
@@ -8,7 +8,7 @@ from pqtap_eval.drawing.item import Item
 from pqtap_eval.drawing.layout import levels
 from pqtap_eval.drawing.quantities import methods_of
 from pqtap_eval.drawing.slices import Slice
-from pqtap_eval.drawing.wording import MISSING, interval, more_or_less, number, rounded
+from pqtap_eval.drawing.wording import MISSING, interval, more_or_less, number, numbers, rounded
 from pqtap_eval.report.computed import Given
 from pqtap_eval.report.computed.capacity import classical_baselines
 from pqtap_eval.report.selection import Source
@@ -28,20 +28,21 @@ def table(whole: Slice[Measured], given: Given) -> Iterator[Item]:
     context = tuple(name for name in whole.differing if name in CIRCUMSTANCES)
     rows = [row for same in levels(list(found), context) for row in same]
     lines = {row: Line(given.data, found[row], apart(found[row].a, row), Margin()) for row in rows}
-    over = {row: whole.label(each.a, changed(whole, each)) for row, each in found.items()}
-    first, *others = dict.fromkeys(over.values())
+    own, both = whole.keeping(rows), whole.keeping([*rows, *(each.a for each in found.values())])
+    changes = {row: changed(whole, each) for row, each in found.items()}
+    over = {row: whole.label(each.a, changes[row]) for row, each in found.items()}
+    base, subject = _shared(over.values()), _shared(whole.label(row, changes[row]) for row in rows)
+    named = own if subject and own.differing else whole
     columns = [
-        Column[Line]("Configuration", lambda line: whole.label(line.comparison.b), numeric=False),
-        Column[Line]("Baseline", lambda line: over[line.comparison.b] if others else MISSING, numeric=False),
-        *columns_of(lines.values(), "Baseline's", "Own"),
+        Column[Line]("Configuration", lambda line: named.label(line.comparison.b), numeric=False),
+        Column[Line]("Baseline", lambda line: MISSING if base else over[line.comparison.b], numeric=False),
+        *columns_of(lines.values(), base or "Baseline's", subject or "Own"),
         *estimate_columns("Cost", "%", lambda found: found.percent),
         Column[Line]("Verdict", lambda line: line.verdict, record_of, numeric=False),
     ]
-    summary = (
-        f"What each configuration costs over {'its baseline' if others else first}, with all else equal."
-    )
+    summary = f"What {subject or 'each configuration'} costs over {base or 'its baseline'}."
     summary = " ".join([summary, *methods_of(list(found.values()))])
-    yield Item.table(whole.keeping(rows), summary, list(lines.items()), columns)
+    yield Item.table(both, summary, list(lines.items()), columns)
 
 
 def cost_lines(data: Source, whole: Slice[Measured]) -> dict[Measured, Comparison]:
@@ -80,10 +81,11 @@ def columns_of(lines: Collection[Line], a: str, b: str) -> list[Column[Line]]:
 
 
 def estimate_columns(title: str, unit: str, of: Callable[[Contrast], Estimate]) -> list[Column[Line]]:
-    """A value and its interval."""
+    """A value and its interval. A percentage is rounded as its macro is."""
+    shown = rounded if unit == "%" else numbers
     return [
-        Column(unit, lambda line: number(of(line.comparison.contrast).value), group=title),
-        Column("95 % interval", lambda line: interval(of(line.comparison.contrast)), group=title),
+        Column(unit, lambda line: shown(of(line.comparison.contrast))[0], group=title),
+        Column("95 % interval", lambda line: interval(of(line.comparison.contrast), shown), group=title),
     ]
 
 
@@ -101,3 +103,8 @@ def record_of(line: Line) -> Record:
         "pool_a": found.a.pool,
         "measure": found.measure.name,
     }
+
+
+def _shared(names: Iterable[str]) -> str | None:
+    first, *others = set(names)
+    return None if others else first
