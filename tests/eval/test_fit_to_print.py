@@ -126,6 +126,14 @@ def test_an_axis_shows_a_small_difference_as_small(scratch):
         assert (panel.x(panel.box.left) if "marks" in show else panel.y(panel.box.bottom)) < most + 1e-6
 
 
+def test_a_figure_that_a_column_would_make_taller_than_a_page_is_as_wide_as_the_text(scratch):
+    for number in range(45):
+        label = f"a scenario whose name takes two lines, {number}"
+        write_run(scratch.results, [1], campaign="tall", label=label, factors={"extra_bytes": 1000 + number})
+    (figure,) = entries(scratch, "phases", "tall")
+    assert (figure.sheet.width, figure.sheet.height < 8.5 * 72) == (7 * 72, True)
+
+
 def test_a_table_that_cannot_fit_says_by_how_much(authored):
     (table,) = entries(authored, "costs", "author", width="1.5in", font_size=14)
     assert re.fullmatch(r"it is \d+ pt too wide", *table.faults)

@@ -59,7 +59,7 @@ def test_no_default_item_splits_the_scenarios_or_spells_them_out(migration):
         assert shown == {frozenset(SCENARIOS)}, name
     for entry in (each for each in made if each.kind in ("plot", "table")):
         printed = str(entry.grid.lines) if entry.grid else " ".join(svg_texts(entry.files["svg"]))
-        assert not re.search(r"extra|no label|site|012345", printed), entry.key
+        assert not re.search(r"extra|no label|unknown|site|012345", printed), entry.key
         assert not re.search(r"['{}]\w*' against|Bands", entry.caption), entry.key
         assert entry.faults == []
 

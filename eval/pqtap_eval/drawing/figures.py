@@ -143,12 +143,13 @@ class _Figure:
         series = [part.label(row, self.layout.series or ()), "" if is_alone or is_line else heading]
         if self._marks is Marks.HEAT and is_numeric(part, self.layout.series):
             series = [f"{row.key(self.layout.series or ())[0]:.10g}"]
+        panels = [name for name in self.layout.panels or () if name in row.dimensions]
         note = number(row[notes].value) * (not index) if notes else number(shown.of(row).value) * is_alone
         return Point(
             shown.of(row),
             label if place is None else place,
             ", ".join(filter(None, series)),
-            part.label(row, self.layout.panels or ()) or (shown.label * (self._marks is Marks.HEAT)),
+            part.label(row, panels) or (shown.label * (self._marks is Marks.HEAT)),
             facet,
             name=label * (self._marks is Marks.POINTS or any(name in SUBJECTS for name in self._x)),
             note=note * bool(notes or self._marks is not Marks.HEAT),

@@ -8,6 +8,9 @@ from pqtap_eval.drawing.legend import draw_legend
 from pqtap_eval.drawing.sheet import Sheet
 from pqtap_eval.drawing.styles import Styles
 
+_PAGE_HEIGHT = 8.5
+"""In inches, with room for a caption."""
+
 
 @dataclass(frozen=True)
 class Size:
@@ -34,6 +37,8 @@ def draw(chart: Chart, size: Size, styles: Styles) -> Sheet:
     sheet.zoom = size.points / font.POINTS
     top = draw_legend(sheet, chart, styles)
     side.lay_out(sheet, chart, styles, top, size.height and 72 * size.height / sheet.zoom)
+    if sheet.height * sheet.zoom > 72 * _PAGE_HEIGHT and not (size.width or size.height):
+        return draw(chart, replace(size, width=size.text), styles)  # Its labels then need fewer lines.
     if upright.UNNAMED not in sheet.faults or chart.numbers:
         return sheet
     names = dict.fromkeys(point.name for point in chart.points if point.name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from pqtap_eval.drawing.slices import Slice, is_unusual, key_words
 from pqtap_eval.results.result import PAIR, R, Result, group, varies
@@ -46,14 +47,15 @@ def _named(whole: Slice[R], factors: list[str]) -> Iterator[R]:
         said = [name for name in factors if name not in varied and rows[0].text(name) != NATIVE]
         said = [name for name in said if name in PAIR or is_unusual(rows[0], name)]
         meaning = f"“{title}” has {whole.label(rows[0], said)}" if title and said else None
-        first = min((row.position for row in rows if row.position is not None), default=len(whole.rows))
+        alike = group(rows, partial(Result.key, dimensions=varied))
         for row in rows:
+            positions = (each.position for each in alike[row.key(varied)] if each.position is not None)
             rest = own.label(row, varied) if varied or title else whole.label(row, said or factors)
             named[row] = row.having(
                 scenario="/".join(filter(None, [scenario, *key_words(row, varied)]))
                 or "/".join(key_words(row, factors)),
                 scenario_name=", ".join(filter(None, [title, rest])),
                 scenario_meaning=meaning,
-                scenario_place=first,
+                scenario_place=min(positions, default=len(whole.rows)),
             )
     return (named[row] for row in whole.rows)
