@@ -110,6 +110,39 @@ def test_a_long_title_breaks_after_a_comma():
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ("X25519MLKEM768 + ECDSA P-256", ["X25519MLKEM768 +", "ECDSA P-256"]),
+        ("X25519 + P-256/SPHINCS+-Haraka-128f-simple", ["X25519 +", "P-256/SPHINCS+-Haraka-128f-simple"]),
+    ],
+)
+def test_a_pair_breaks_after_its_plus(text, lines):
+    assert wrap(text, 100).splitlines() == lines
+
+
+def test_an_experiment_is_named_only_where_two_measured_the_same(scratch):
+    for label, kem, sig in (
+        *(("all-kem", kem, "rsa:2048") for kem in ("X25519", "MLKEM768")),
+        *(("all-sig", "X25519", sig) for sig in ("rsa:2048", "mldsa44")),
+    ):
+        write_run(
+            scratch.results,
+            [1],
+            campaign="two",
+            label=label,
+            experiment=label,
+            factors={"kem": kem, "sig": sig},
+        )
+    (figure,) = entries(scratch, "phases", "two")
+    assert {point.place for point in figure.item.body.points} == {
+        "X25519 + RSA-2048, all-kem",
+        "X25519 + RSA-2048, all-sig",
+        "ML-KEM-768 + RSA-2048",
+        "X25519 + ML-DSA-44",
+    }
+
+
 def test_a_character_that_the_font_lacks_is_a_fault_and_no_warning(authored, recwarn):
     (figure,) = entries(authored, "plot", "author", where=DIRECT, names={"mldsa44": "测"})
     assert all(figure.files.values())
@@ -132,6 +165,22 @@ def test_a_figure_that_a_column_would_make_taller_than_a_page_is_as_wide_as_the_
         write_run(scratch.results, [1], campaign="tall", label=label, factors={"extra_bytes": 1000 + number})
     (figure,) = entries(scratch, "phases", "tall")
     assert (figure.sheet.width, figure.sheet.height < 8.5 * 72) == (7 * 72, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "campaign", "column"),
+    [
+        ("pareto", "matrix", "total_bytes"),
+        ("size", "sizes", "server_tls_bytes"),
+        ("pages", "pages", "page_bytes"),
+        ("volume", "matrix", "total_tls_bytes"),
+    ],
+)
+def test_the_limits_of_an_axis_of_bytes_are_kilobytes(stocked, name, campaign, column):
+    most = max(row[column] for row in rows(stocked, name, campaign)) / 1000
+    for limit, faults in ((1.01 * most, []), (0.99 * most, ["the limits of x cut off marks"])):
+        (figure,) = entries(stocked, name, campaign, xlim=[0.5, limit] if name == "pages" else [0, limit])
+        assert [each for each in dict.fromkeys(figure.faults) if "limits" in each] == faults
 
 
 def test_a_table_that_cannot_fit_says_by_how_much(authored):

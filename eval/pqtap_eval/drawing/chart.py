@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from pqtap_eval.drawing.scales import Axis, Span
 from pqtap_eval.drawing.styles import MOST_SERIES
+from pqtap_eval.drawing.wording import number
 from pqtap_eval.results.result import group
 from pqtap_model.errors import UsageError
 from pqtap_model.intervals import Estimate
 
-_ALIKE = 3
+_ALIKE = 8
 """Panels share a scale unless their largest values differ by more than this factor."""
 
 
@@ -145,6 +146,25 @@ class Chart:
             return replace(own, title=asked.title or own.title, log=log, limits=asked.limits, key=asked.key)
 
         return replace(self, facets=[Facet(merged(a, values), merged(b, places)) for a, b in self.facets])
+
+    def in_kilobytes(self, title: str) -> "Chart":
+        """Its stacked bars, or else its places."""
+
+        def scaled(point: Point) -> Point:
+            if self.marks is not Marks.STACKED:
+                return point._replace(
+                    place=float(point.place) / 1000, guide=point.guide and point.guide / 1000
+                )
+            value = point.value.times(0.001)
+            return point._replace(
+                value=value, parts=[x / 1000 for x in point.parts], note=number(value.value)
+            )
+
+        key = "values" if self.marks is Marks.STACKED else "places"
+        facets = [
+            e._replace(**{key: replace(getattr(e, key), title=title, whole=False)}) for e in self.facets
+        ]
+        return replace(self, points=[*map(scaled, self.points)], facets=facets)
 
     def remarks(self) -> Iterator[str]:
         """What its caption must say of how it is drawn."""

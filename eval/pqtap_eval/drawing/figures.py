@@ -97,6 +97,7 @@ class _Figure:
         points = [point for _, point, _ in marked]
         notes, facets = self._measure(self.spec.notes), [*map(self._facet, self.shown)]
         chart = Chart(self._marks, points, facets, self._part_names(points), notes.title if notes else "")
+        chart = chart.in_kilobytes(self.spec.kilobytes) if self.spec.kilobytes else chart
         return Item(self.part, self._summary(points), records(lines.values()), chart)
 
     @cached_property
@@ -220,11 +221,11 @@ class _Figure:
         return Facet(values, Axis(self.part.names.axis(name), x, includes=(), whole=is_whole))
 
     def _around(self, origin: float | None) -> tuple[float, ...]:
-        """A difference of times is shown beside what counts as none."""
+        """A difference of times is shown beside what counts as none, and a ratio beside a factor of two."""
         if origin is None:
             return ()
-        margin = Margin().amount / 100 * (origin or min(row[TOTAL].finite or 0 for row in self.part.rows))
-        return origin, origin - margin, origin + margin
+        margin = Margin().amount / 100 * min(row[TOTAL].finite or 0 for row in self.part.rows)
+        return (origin, origin / 2, origin * 2) if origin else (0, -margin, margin)
 
     def _summary(self, points: Sequence[Point]) -> str:
         varied = [noun(name) for name in self.layout.placed if name in self.part.differing]

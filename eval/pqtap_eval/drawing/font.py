@@ -12,6 +12,7 @@ from fontTools import subset, ttLib
 POINTS = 7
 LINE = 8.8
 SANS, LATEX = "DejaVuSans", "cmr10"
+_GLUE = "\N{NO-BREAK SPACE}"
 _USUAL = "".join(map(chr, range(32, 127))) + "\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}†∞→µ"
 
 
@@ -32,13 +33,15 @@ def height(text: str) -> float:
 
 
 def wrap(text: str, room: float, font: str = SANS) -> str:
-    """In as few lines as fit, broken after a comma if that is as good. A word stays whole."""
+    """In as few lines as fit, broken after a comma, plus or arrow if that is as good. Words stay whole."""
     wrapped, characters = text, len(text)
     while (needed := width(wrapped, font)) > room and characters > 1:
         characters = max(min(characters - 1, round(characters * room / needed) + 2), 1)
-        wrapped = textwrap.fill(text, characters, break_on_hyphens=False, break_long_words=False)
+        glued = re.sub(" (?=[+→] )", _GLUE, text)
+        wrapped = textwrap.fill(glued, characters, break_on_hyphens=False, break_long_words=False)
+        wrapped = wrapped.replace(_GLUE, " ")
     if wrapped != text and wrapped.count("\n") == 1:
-        halves = (f"{text[: comma.start()]},\n{text[comma.end() :]}" for comma in re.finditer(", ", text))
+        halves = (f"{text[: gap.start()]}\n{text[gap.end() :]}" for gap in re.finditer("(?<=[,+→]) ", text))
         return next((each for each in halves if width(each, font) <= room), wrapped)
     return wrapped
 

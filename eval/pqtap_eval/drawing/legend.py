@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import product
+from itertools import pairwise, product
 
 from pqtap_eval.drawing import font
 from pqtap_eval.drawing.chart import Chart, Marks
@@ -41,13 +41,16 @@ def draw_legend(sheet: Sheet, chart: Chart, styles: Styles) -> float:
     return bottom + 3
 
 
-def name_points(sheet: Sheet, box: Box, spots: Sequence[tuple[XY, str]], numbers: Mapping[str, str]) -> bool:
+def name_points(
+    sheet: Sheet, box: Box, spots: Sequence[tuple[XY, str]], numbers: Mapping[str, str], stairs: Sequence[XY]
+) -> bool:
     """Each name once, in the nearest free place, with a line to its point if that is far.
 
     False if one finds no place.
     """
     spots = [(at, numbers.get(name, name)) for at, name in spots if box.holds(Box(*at, *at))]
     taken = [Box(*at, *at).padded(2.2) for at, _ in spots]
+    taken += [Box(*map(min, *ends), *map(max, *ends)) for ends in pairwise(stairs)]
     for name, (((x, y), _), *_) in group(spots, lambda spot: spot[1]).items():
         for reach, hour in product(_REACHES if numbers else _REACHES[:3], _HOURS):
             across, down = math.cos(hour * math.tau / 12), math.sin(hour * math.tau / 12)

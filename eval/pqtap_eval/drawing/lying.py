@@ -131,6 +131,6 @@ def _room(chart: Chart) -> float:
 
 
 def _notes(chart: Chart) -> list[float]:
-    """The margin after each facet."""
+    """The margin after each facet. The ticks of two facets reach into it."""
     notes = ([e.note for e in chart.points if e.facet == facet] for facet in range(len(chart.facets)))
-    return [font.widest(own) + 2 * _PAD for own in notes]
+    return [max(font.widest(own), _TICKS * (len(chart.facets) > 1)) + 2 * _PAD for own in notes]

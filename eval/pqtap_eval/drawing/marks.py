@@ -93,10 +93,14 @@ class Panel:
             for index, line in enumerate(lines):
                 self._line(sorted(line, key=lambda each: each[0]), index / len(lines))
             return
-        if steps := sorted(self.at(place, each.value.value or 0) for place, each in placed if each.is_joined):
-            self._draw(Pen(GREY, width=0.7), *_stairs(steps))
+        if front := self.front(placed):
+            self._draw(Pen(GREY, width=0.7), *front)
         for place, point in placed:
             self._mark(place, point, girth, origin or 0)
+
+    def front(self, placed: Placed) -> list[XY]:
+        """The stairs through the points that are joined."""
+        return _stairs(sorted(self.at(x, each.value.value or 0) for x, each in placed if each.is_joined))
 
     def _mark(self, place: float, point: Point, girth: float, origin: float) -> None:
         marks, style, (value, low, high) = self.chart.marks, self.style(point), point.value
@@ -168,7 +172,7 @@ def _runs(line: Placed, *ends: int) -> Iterator[Placed]:
 
 
 def _stairs(points: Sequence[XY]) -> list[XY]:
-    return [*(each for one, two in pairwise(points) for each in (one, (two[0], one[1]))), points[-1]]
+    return [*(each for one, two in pairwise(points) for each in (one, (two[0], one[1]))), *points[-1:]]
 
 
 def _evenly(points: Sequence[XY], turn: float) -> list[XY]:

@@ -206,6 +206,8 @@ def _labels(names: Names, rows: Sequence[Result], dimensions: Sequence[str]) -> 
         is_set_against = len(dimensions) == len(subjects) + 1 and variants[row.key(subjects)] > 1
         said = [name for name in dimensions if is_unusual(row, name) and row.text(name) != NATIVE]
         said = [name for name in dimensions if name in said or (name in FACTORS and is_set_against)]
+        if row.label == row.text("experiment") and subjects:
+            said = [name for name in said if name != "label"]
         if "certificates" in said and (host := str(row.text("certificates")).rpartition("@")[0]):
             said = said if len(hosts) > 1 else [name for name in said if name != "certificates"]
             row = row.having(certificates_name=host)

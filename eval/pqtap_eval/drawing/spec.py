@@ -69,6 +69,8 @@ class Spec(BaseModel):
     """A dimension that is true for the points of a line of steps."""
     log: tuple[Literal["x", "y"], ...] = ()
     """The axes that are logarithmic if their values range widely."""
+    kilobytes: str = ""
+    """The title of its axis of bytes, which then counts thousands: `x`, or that of stacked bars."""
     origin: float | None = None
     """The value that means no difference."""
     stub: str | None = None

@@ -114,9 +114,11 @@ def _figures(
             line, found = lines[row], lines[row].comparison
             label = labels[row].replace(part.label(row), part.label(row, others), 1)
             note = line.verdict if found.contrast.percent.value is None else bracketed(found.contrast.percent)
-            note += f", {found.measure.name}" * (titled(every) != found.measure.title)
-            panel = part.label(row, panels)
-            points.append(Point(found.contrast.percent, label, panel=panel, name=label, note=note))
+            series, panel = (
+                found.measure.title * (titled(every) != found.measure.title),
+                part.label(row, panels),
+            )
+            points.append(Point(found.contrast.percent, label, series, panel, name=label, note=note))
             values = {name: number(x) for name, x in line.numbers().items() if x is not None}
             against = [f"against-{found.a.pool}"] * (meetings[row.pool] > 1)
             for names in (factors, part.differing):  # By its factors, and by its scenario.
