@@ -49,9 +49,10 @@ def test_the_first_screen_has_the_main_figure_and_the_costs(visit, report):
         page.select_option("#campaign", campaign)
         figure, costs = (
             page.locator(f"[id='campaigns/{campaign}/{name}'] {part}").bounding_box()
-            for name, part in (("plot", "svg"), ("costs", "tbody tr:first-child"))
+            for name, part in (("plot", "svg"), ("costs", "tbody tr:first-child td:nth-child(3)"))
         )
         assert max(box["y"] + box["height"] for box in (figure, costs)) < LAPTOP["height"], campaign
+        assert figure["x"] + figure["width"] < costs["x"] < LAPTOP["width"] - costs["width"], campaign
 
 
 def test_no_campaign_is_wider_than_a_phone(visit, report):

@@ -121,6 +121,15 @@ def test_a_distribution_has_the_share_of_handshakes_at_each_time(migration, mark
     assert ("logarithmic" in figure.caption) == (marks == "ccdf")
 
 
+def test_tails_leave_out_no_configuration_for_having_fewer_handshakes_than_another(scratch):
+    for kem, count in (("X25519", 300), (HYBRID, 50)):
+        handshakes = [complete(ms, client_ns=ms * MS) for ms in range(1, count + 1)]
+        write_run(scratch.results, handshakes, campaign="uneven", factors={"kem": kem, "link": "loss 1%"})
+    (figure,) = entries(scratch, "tails", "uneven")
+    assert list(legend(figure).values()) == ["X25519", HYBRID]
+    assert entries(scratch, "tails", "uneven", where={"kem": HYBRID}) == []
+
+
 def test_campaigns_stand_along_an_axis_by_date(scratch):
     for campaign, ms in (("zeta night", 1), ("alpha night", 2)):
         write_run(scratch.results, [ms], campaign=campaign, started_at=f"2025-01-0{ms}T00:00:00Z")

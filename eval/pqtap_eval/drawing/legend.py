@@ -56,7 +56,7 @@ def name_points(
             across, down = math.cos(hour * math.tau / 12), math.sin(hour * math.tau / 12)
             text = Text(x + reach * across, y + (reach + 3) * down, name, max(0, min(1, 0.5 - 1.5 * across)))
             if not name or (
-                box.padded(1).holds(text.box) and not any(map(text.box.padded(0.6).meets, taken))
+                box.padded(1).holds(text.box) and not any(map(text.box.padded(1.2).meets, taken))
             ):
                 break
         else:

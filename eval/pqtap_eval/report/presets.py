@@ -22,6 +22,8 @@ class Recipe(Spec):
     having: Names = ()
     """The measures that a row must have, and the dimensions that must be neither zero nor empty."""
     lacking: Names = ()
+    anywhere: Names = ()
+    """Those that one row of a figure must have."""
     compares: Names | None = None
     """The dimensions that may differ within a figure; by default, every factor."""
     scenarios: bool = True

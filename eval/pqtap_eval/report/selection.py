@@ -99,6 +99,7 @@ def _enough(part: Slice[R], recipe: Recipe) -> Slice[R]:
     count = part.count([recipe.varies]) if recipe.varies else 2
     others = [name for name in part.varying if recipe.marks == "lines" and name not in (recipe.x or ())]
     lines, is_swept = group(part.rows, lambda row: row.key(others)), 2 <= count <= (recipe.most or count)
+    is_swept &= all(any(_has(row, name) for row in part.rows) for name in recipe.anywhere)
     return part.where(lambda row: is_swept and len(lines[row.key(others)]) >= recipe.least)
 
 

@@ -35,9 +35,9 @@ def table(whole: Slice[Measured], given: Given) -> Iterator[Item]:
     named = own if subject and own.differing else whole
     columns = [
         Column[Line]("Configuration", lambda line: named.label(line.comparison.b), numeric=False),
+        *estimate_columns("Cost", "%", lambda found: found.percent),
         Column[Line]("Baseline", lambda line: MISSING if base else over[line.comparison.b], numeric=False),
         *columns_of(lines.values(), base or "Baseline's", subject or "Own"),
-        *estimate_columns("Cost", "%", lambda found: found.percent),
         Column[Line]("Verdict", lambda line: line.verdict, record_of, numeric=False),
     ]
     summary = f"What {subject or 'each configuration'} costs over {base or 'its baseline'}."
