@@ -63,7 +63,8 @@ def test_survivors_are_no_effect(scratch):
     for kem, handshakes in {"X25519": [10], "MLKEM512": [11], "MLKEM768": [1, failed("alert")]}.items():
         for index in range(1, 7):
             write_run(scratch.results, handshakes, campaign="lucky", round=index, factors={"kem": kem})
-    (effect,) = said(scratch, "lucky")
+    failure, effect = said(scratch, "lucky")
+    assert failure.endswith("to give a cost for: ML-KEM-768.")
     assert "10.0 % (10.0 to 10.0) higher with “ML-KEM-512”" in effect
 
 

@@ -95,7 +95,7 @@ def test_the_volume_is_of_tls_bytes(scratch):
     for kem, size in {"X25519": 930, "MLKEM512": 1440}.items():
         connect(scratch, "volume", 1, size, kem=kem)
     (figure,) = entries(scratch, "volume", "volume")
-    assert {"1,230", "1,740"} <= set(svg_texts(figure.files["svg"]))
+    assert {"1.23", "1.74"} <= set(svg_texts(figure.files["svg"]))
 
 
 def test_a_levels_cost_is_that_of_its_best_pairs(scratch):

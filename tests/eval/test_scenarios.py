@@ -103,6 +103,45 @@ def test_a_scenario_can_be_the_baseline_of_a_figure(migration):
     assert sorted({row["ttlb_ms_difference"] for row in found}) == [-2, 2, 4]
 
 
+@pytest.mark.parametrize(
+    ("name", "show"), [("plot", {"baseline": {"label": "today"}}), ("compare", {"a": "label=today"})]
+)
+def test_a_caption_tells_what_the_baseline_has_from_what_all_have(migration, name, show):
+    caption = entries(migration, name, "migration", **show)[0].caption
+    assert f"The baseline has X25519 + ECDSA P-256. All others have {HYBRID}." in caption
+    assert HYBRID not in re.search(r"Campaign .*?\. ", caption)[0]
+
+
+def test_a_figure_by_one_factor_of_the_scenarios_names_the_others_that_change_with_it(migration):
+    where = {"label": ["today", "ML-DSA"]}
+    (figure,) = entries(migration, "plot", "migration", x="sig", series="link", where=where)
+    assert {name for _, name, _ in bars(figure)} == {"X25519 + ECDSA P-256", f"{HYBRID} + ML-DSA-44"}
+    (figure,) = entries(migration, "plot", "migration", x="sig", series="kem")
+    assert len(bars(figure)) == len(SCENARIOS) * len(LINKS)
+
+
+def write_scenarios(db, campaign, milliseconds):
+    for position, (label, ms) in enumerate(milliseconds.items()):
+        experiment, _, scenario = label.rpartition("/")
+        stated = {"label": label, "experiment": experiment, "position": position}
+        factors = SCENARIOS.get(scenario, SCENARIOS["today"])
+        for index in range(1, 7):
+            write_run(db.results, [ms], campaign=campaign, factors=factors, round=index, **stated)
+
+
+def test_scenarios_beside_a_control_keep_their_files_names(scratch):
+    write_scenarios(scratch, "controlled", {"today": 10, "ML-DSA": 11, "control-a": 10, "control-b": 10})
+    made = [e.key for section in plan(source(scratch, "controlled"), Settings()) for e in section.entries]
+    assert {"controlled/configurations", "controlled/configurations-label-control"} <= set(made)
+
+
+def test_of_two_experiments_each_is_named_and_has_its_own_baseline(scratch):
+    write_scenarios(scratch, "both", {"a/today": 10, "a/ML-DSA": 12, "b/today": 20, "b/ML-DSA": 28})
+    assert said(scratch, "both")[0].endswith("than with “today” (b): 28.0 against 20.0 ms.")
+    found = rows(scratch, "plot", "both", baseline={"label": "today"})
+    assert {row["label"]: round(row["total_ms_percent"]) for row in found} == {"a/ML-DSA": 20, "b/ML-DSA": 40}
+
+
 def test_macros_have_percentiles_under_keys_without_a_hash(migration):
     found = named(migration, "costs", "migration")["migration/Kestrel-ours/link-delay-10ms-loss-1"]
     assert (found["ttlb_ms"], found["ttlb_p95_ms"], found["ttlb_p99_ms"]) == ("156", "183", "186")

@@ -20,7 +20,7 @@ def test_the_step_is_where_the_headroom_ends(scratch):
     (figure,) = entries(scratch, "size", "sized")
     assert [row["step_bytes"] for row in figure.item.records] == [13_000, 13_000, None]
     (panel,) = panels(figure)
-    assert {round(panel.x(x)) for _, ((x, _), _) in panel.shapes(lambda pen: pen.dotted)} == {13_000}
+    assert {round(1000 * panel.x(x)) for _, ((x, _), _) in panel.shapes(lambda pen: pen.dotted)} == {13_000}
     assert "a model of size, not of computing" in figure.caption
     assert figure.files["pdf"]
     assert not figure.faults

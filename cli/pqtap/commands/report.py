@@ -49,7 +49,8 @@ def command(
     if settings.show and missing:
         for section in missing:
             preset = section.preset
-            log.error("Cannot draw %s, which needs %s. Try: %s", section.name, preset.needs, preset.supply)
+            remedy = preset.supply and f" Try: {preset.supply}"
+            log.error("Cannot draw %s, which needs %s.%s", section.name, preset.needs, remedy)
         raise typer.Exit(1)
     if missing:
         log.info(

@@ -118,28 +118,32 @@ class Chart:
     def shares_scale(self, facet: int) -> bool:
         """Whether the panels' values are near enough for one scale."""
         panels = (own[facet] for own in self.cells.values() if facet in own)
-        tops = [max(map(abs, self._extent(points)), default=0) for points in panels]
+        tops = [top for points in panels if (top := max(map(abs, self._extent(points)), default=0))] or [0]
         return bool(self.facets[facet].values.limits) or max(tops) <= _ALIKE * min(tops)
 
     def value_span(self, facet: int, panel: str) -> Span:
         """What a panel's axis of values shows."""
         panels = self.cells.values() if self.shares_scale(facet) else [self.cells[panel]]
         points = [point for own in panels for point in own.get(facet, [])]
-        return self.facets[facet].values.spanning(self._extent(points))
+        return self.facets[facet].values.spanning(
+            [*self._extent(points), *(x for each in points for x in each.value)]
+        )
 
     def place_span(self, facet: int, panel: str) -> Span:
         """The same for places that are numbers. Only a distribution's differ between panels."""
         own = (each for each in self.points if each.facet == facet)
         own = (each for each in own if each.panel == panel or not self.marks.are_cumulative)
-        return self.facets[facet].places.spanning(x for each in own for x in (float(each.place), each.guide))
+        return self.facets[facet].places.spanning(
+            [x for each in own for x in (float(each.place), each.guide)]
+        )
 
     def amended(self, places: Axis, values: Axis) -> "Chart":
         """With what a report file asks of its axes. Their defaults ask for nothing."""
-        if not self.is_numeric and (places.limits or places.log):
-            raise UsageError(
-                f"Its {places.key} axis has names, not numbers.",
-                f"Remove {places.key}lim and {places.key}log.",
-            )
+        for axis, is_named in ((places, not self.is_numeric), (values, self.marks is Marks.HEAT)):
+            if is_named and (axis.limits or axis.log):
+                raise UsageError(
+                    f"Its {axis.key} axis has names, not numbers.", f"Remove {axis.key}lim and {axis.key}log."
+                )
 
         def merged(own: Axis, asked: Axis) -> Axis:
             log = own.log if asked.log is None else asked.log
@@ -183,8 +187,8 @@ class Chart:
             f"{intervals} are 95 % intervals.": any(each.limits and each.low != each.high for each in values),
             "Each panel has a scale of its own.": not is_shared,
             "Note the logarithmic scale.": any(each.is_log for each in spans),
-            "A full arrowhead at the edge is a timeout.": True in endless,
-            "A hollow arrowhead at the edge is an interval without end.": False in endless,
+            "A full arrow at the edge is a timeout.": True in endless,
+            "A hollow arrow at the edge is an interval without end.": False in endless,
             "A cross at the edge marks a configuration without a value.": is_lacking,
         }
         yield from (text for text, holds in said.items() if holds and self.marks is not Marks.HEAT)

@@ -22,7 +22,7 @@ from pqtap_eval.drawing.layout import (
     pages,
 )
 from pqtap_eval.drawing.names import noun
-from pqtap_eval.drawing.quantities import Quantity, facts, quantity, resolve
+from pqtap_eval.drawing.quantities import Quantity, facts, placed, quantity, resolve
 from pqtap_eval.drawing.scales import Axis
 from pqtap_eval.drawing.slices import Slice
 from pqtap_eval.drawing.spec import Group, Spec
@@ -50,10 +50,10 @@ def figures(data: Dataset, whole: Slice[Result], spec: Spec) -> Iterator[Item]:
     known = ({text: each for text, each in own.items() if not each.is_empty} for own in every)
     if not (shown := [(y, own) for y, own in zip(spec.y, known, strict=True) if own]):
         return
-    notes = dict.fromkeys(note for own in every for each in own.values() for note in each.notes)
-    present = {row for _, own in shown for each in own.values() for row in each.cells}
-    placed = whole.where(present.__contains__).noting(*notes)
+    present = placed(whole, [each for own in every for each in own.values()])
     wanted = spec.layout
+    if wanted.marks is Marks.HEAT and len(shown) > 1:
+        raise UsageError("A heat map has one y.", "Give each a [[show]] of its own.")
     if wanted.marks and wanted.marks.are_cumulative:
         wanted = replace(wanted, x=(), series=wanted.x + (wanted.series or ()) if wanted.x else wanted.series)
 
@@ -62,10 +62,10 @@ def figures(data: Dataset, whole: Slice[Result], spec: Spec) -> Iterator[Item]:
             for page in pages(part, roles, max(len(own) for _, own in shown), len(shown)):
                 yield _Figure(data, page, roles, shown, spec).item()
 
-    found = list(drawn(placed, wanted))
+    found = list(drawn(present, wanted))
     if wanted == Layout(marks=wanted.marks):
         found = found if len(found) <= _MOST_FIGURES else []
-        for part, factor in one_at_a_time(placed, {name for item in found for name in item.part.differing}):
+        for part, factor in one_at_a_time(present, {name for item in found for name in item.part.differing}):
             found += drawn(part, replace(wanted, x=(factor,)))
     yield from found
 
@@ -150,7 +150,7 @@ class _Figure:
             shown.of(row),
             label if place is None else place,
             ", ".join(filter(None, series)),
-            part.label(row, panels) or (shown.label * (self._marks is Marks.HEAT)),
+            ": ".join(filter(None, [part.label(row, panels), shown.label * (self._marks is Marks.HEAT)])),
             facet,
             name=label * (self._marks is Marks.POINTS or any(name in SUBJECTS for name in self._x)),
             note=note * bool(notes or self._marks is not Marks.HEAT),
@@ -192,6 +192,10 @@ class _Figure:
     def _part_names(self, points: Sequence[Point]) -> list[str]:
         if self._marks is not Marks.BOXES:
             return list(self.spec.parts.values())
+        if len({len(point.parts) for point in points}) > 1:
+            raise UsageError(
+                "Boxes of times show handshakes, and others runs.", "Give each a [[show]] of its own."
+            )
         if len(points[0].parts) < 2 * len(_RANGES):
             return ["The runs' range", "Their quartiles"]
         known = _known_ranges(points, any)
@@ -207,8 +211,10 @@ class _Figure:
                 return Facet(Axis("Handshakes done (%)", includes=(0, 100)), time)
             return Facet(Axis("Handshakes that take longer (%)", log=True), time)
         if self._marks is Marks.HEAT:
-            across = self.layout.placed[-1]
-            return Facet(Axis(self.part.names.axis(across) * is_numeric(self.part, (across,))))
+            across = self.layout.series
+            return Facet(
+                Axis(self.part.names.axis(across[0]) if across and is_numeric(self.part, across) else "")
+            )
         around = first.around or self._around(spec.origin)
         values = Axis(title, y, includes=around or (0,), origin=next(iter(around), None))
         if against := self._measure(spec.against):

@@ -93,7 +93,6 @@ def arranged(whole: Slice[R], wanted: Layout) -> Iterator[tuple[Slice[R], Layout
     )
     # A label on every row only groups them. One on a few says what is special about those.
     unsaid = ["label"] if all(row.label for row in whole.rows) else []
-    unsaid += ["scenario"] * (leaders.get("scenario") in PAIR)  # The caption says what each stands for.
 
     def role(names: Dimensions | None) -> Dimensions:
         led = (name for name, leader in leaders.items() if leader in (names or ()) and name not in unsaid)
@@ -181,7 +180,8 @@ def _completed(whole: Slice[Result], wanted: Layout, free: list[str]) -> Layout:
             name for name in left if name in ("link", "besides", "label") and counts[name] <= _MOST_PANELS
         ]
         alone = x and series is None and len(left) == 1
-        panels = take([] if alone else apart[: len(left) - (x is None)]) or None
+        apart = list(left) if apart and x and series else apart[: len(left) - (x is None)]
+        panels = take([] if alone else apart) or None
     if x is None:
         if series is None:
             few = (name for name in left if counts[name] <= _FEW and name != "scenario")

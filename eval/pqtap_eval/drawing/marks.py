@@ -9,7 +9,7 @@ from pqtap_eval.drawing import font
 from pqtap_eval.drawing.chart import Chart, Marks, Point
 from pqtap_eval.drawing.scales import Span
 from pqtap_eval.drawing.sheet import FAINT, GREY, INK, PAPER, XY, Box, Pen, Sheet
-from pqtap_eval.drawing.styles import MARKERS, NEUTRAL, PARTS, RIGHT, Style, Styles
+from pqtap_eval.drawing.styles import ARROW, MARKERS, NEUTRAL, PARTS, Style, Styles
 from pqtap_eval.results.result import group
 
 RANGES = (0.6, 2.4, 5)
@@ -120,7 +120,7 @@ class Panel:
         if value is not None and math.isfinite(value) and (point.series or not is_bar):
             pen = Pen(INK, PAPER) if colour == INK else Pen(None, colour)
             self._stamp(pen, self.at(place, value), MARKERS[style.marker])
-        self._beyond(place, point, 0)
+        self._beyond(place, point)
 
     def _line(self, line: Placed, turn: float) -> None:
         """`turn` moves its markers along a long line, so that they do not hide those of others."""
@@ -137,17 +137,19 @@ class Panel:
             for at in _evenly(points, turn) if len(points) > _MOST_MARKERS else points:
                 self._stamp(Pen(style.colour, PAPER if is_echo else style.colour), at, MARKERS[style.marker])
         for place, each in line:
-            self._beyond(place, each, 12 * turn)
+            self._beyond(
+                place - 8 * turn if place > self.box.left + self.box.width / 2 else place + 8 * turn, each
+            )
 
-    def _beyond(self, place: float, point: Point, inset: float) -> None:
-        """At the edge: an arrowhead for a timeout, hollow if only in the interval; a cross for no value."""
+    def _beyond(self, place: float, point: Point) -> None:
+        """At the edge: an arrow for a timeout, hollow if only in the interval; a cross for no value."""
         colour, lies, (x, y) = self.style(point).colour, self.chart.marks.lie, self.at(place, math.inf)
         if math.inf in (*point.value, *point.parts):
             pen = Pen(colour, colour if point.value.value == math.inf else PAPER)
-            self._stamp(pen, (x, y + inset), RIGHT if lies else MARKERS["up"])
+            self._stamp(pen, (x, y), [(-along, across) for across, along in ARROW] if lies else ARROW)
         elif point.value.value is None and not (lies or point.is_echo):
             for side in (-1.6, 1.6):
-                self._draw(Pen(colour, width=0.7), (x - 1.6, y + inset - side), (x + 1.6, y + inset + side))
+                self._draw(Pen(colour, width=0.7), (x - 1.6, y - side), (x + 1.6, y + side))
 
     def _bar(self, place: float, girth: float, start: float, end: float, colour: str) -> None:
         sides = (place - girth / 2, place + girth / 2)

@@ -37,8 +37,9 @@ def draw(chart: Chart, size: Size, styles: Styles) -> Sheet:
     sheet.zoom = size.points / font.POINTS
     top = draw_legend(sheet, chart, styles)
     side.lay_out(sheet, chart, styles, top, size.height and 72 * size.height / sheet.zoom)
-    if sheet.height * sheet.zoom > 72 * _PAGE_HEIGHT and not (size.width or size.height):
-        return draw(chart, replace(size, width=size.text), styles)  # Its labels then need fewer lines.
+    is_cramped = sheet.height * sheet.zoom > 72 * _PAGE_HEIGHT or any(sheet.overprinted())
+    if is_cramped and not (size.width or size.height):
+        return draw(chart, replace(size, width=size.text), styles)
     if upright.UNNAMED not in sheet.faults or chart.numbers:
         return sheet
     names = dict.fromkeys(point.name for point in chart.points if point.name)

@@ -1,6 +1,6 @@
 """What a figure or a table shows of each row: a measure as it is, or against a baseline."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pqtap_eval.drawing.grid import Record, estimates, under
@@ -40,6 +40,8 @@ class Quantity:
     """Unless it is relative."""
     around: tuple[float, ...] = ()
     """The baseline's own value, and the ends of what counts as no difference from it."""
+    baselines: Sequence[Result] = ()
+    """Where those are a scenario."""
 
     def of(self, row: Result) -> Estimate:
         """Unknown for a row without a place."""
@@ -78,7 +80,7 @@ def quantity(data: Dataset, whole: Slice[Result], name: str, spec: Spec) -> Quan
     if not (measure := resolve(name, whole.rows)):
         return Quantity("", {})
     if spec.baseline:
-        found = _relative(data, whole, None if name == TIME else measure, spec)
+        found = _relative(data, whole, measure, spec)
     else:
         cells = {row: (row[measure], estimates(row, measure)) for row in whole.rows}
         found = Quantity(measure.label, cells, measure=measure)
@@ -110,17 +112,22 @@ def methods_of(found: Sequence[Comparison]) -> list[str]:
     return several + [text for way, text in _METHODS.items() if way in ways]
 
 
-def _relative(data: Dataset, whole: Slice[Result], measure: Measure | None, spec: Spec) -> Quantity:
+def _relative(data: Dataset, whole: Slice[Result], measure: Measure, spec: Spec) -> Quantity:
     baseline, relative = spec.baseline or {}, spec.relative
+    if (label := f"{whole.rows[0].text('experiment')}/{baseline.get('label')}") in (
+        row.label for row in whole.rows
+    ):
+        baseline = {**baseline, "label": label}
     leaders = followers(replace(whole, varying=ANY_FACTOR), baseline)
     loose = [name for name, leader in leaders.items() if leader in baseline]
     loose += own_factors(whole.rows) if "label" in baseline else []
     pairs = list(with_baselines([row for row in whole.rows if isinstance(row, Measured)], baseline, loose))
     if not (found := [compare(data, base, row, measure) for base, row in pairs if row is not base]):
         return Quantity("", {})
-    names = ["label"] if "label" in baseline else [*baseline, *(name for name in loose if name in FACTORS)]
+    factors = [*baseline, *(name for name in loose if name in FACTORS)]
+    name = whole.names.words(found[0].a, ["label"] if "label" in baseline else factors)
     notes = [
-        f"The baseline is {whole.names.words(found[0].a, names)}, with all else equal.",
+        f"The baseline is {name}{', with all else equal' * ('label' not in baseline)}.",
         *methods_of(found),
     ]
     sound = [each.contrast for each in found if not (each.contrast.a.fails or each.contrast.b.fails)]
@@ -130,11 +137,19 @@ def _relative(data: Dataset, whole: Slice[Result], measure: Measure | None, spec
     unit, origin, percent = {
         "percent": ("% over", 0, 1),
         "ratio": ("times", 1, 0.01),
-        "difference": (f"{found[0].measure.unit} over", 0, least / 100),
+        "difference": (f"{measure.unit} over", 0, least / 100),
     }[relative]
     cells: dict[Result, tuple[Estimate, Record]] = {}
     for each in found:
         estimate = getattr(each.contrast, relative)
-        cells[each.b] = estimate, under(limit_columns(f"{each.measure.column}_{relative}"), estimate)
+        cells[each.b] = estimate, under(limit_columns(f"{measure.column}_{relative}"), estimate)
     around = origin, origin - Margin().amount * percent, origin + Margin().amount * percent
-    return Quantity(f"{titled(found)} ({unit} baseline)", cells, notes, around=around)
+    baselines = [each.a for each in found if "label" in baseline]
+    return Quantity(f"{measure.title} ({unit} baseline)", cells, notes, None, around, baselines)
+
+
+def placed(whole: Slice[Result], shown: Collection[Quantity]) -> Slice[Result]:
+    """The rows that have a place in some of these, with what the caption must say of them."""
+    part = whole.where(lambda row: any(row in each.cells for each in shown))
+    part = replace(part, baselines=[row for each in shown for row in each.baselines])
+    return part.noting(*dict.fromkeys(note for each in shown for note in each.notes))

@@ -1,7 +1,7 @@
 """Axes of numbers: what they span, and where their ticks lie."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -32,8 +32,9 @@ class Axis:
     key: str = ""
     """`x` or `y`, as a report file calls it."""
 
-    def spanning(self, given: Iterable[float | None]) -> "Span":
-        """For these values."""
+    def spanning(self, given: Collection[float | None]) -> "Span":
+        """For these values. An infinite one gets room above all others."""
+        above = 4 if math.inf in given else 1
         values = [each for each in given if each is not None and math.isfinite(each)]
         low, high = min(values, default=1), max(values, default=1)
         if self.log and low <= 0:
@@ -52,10 +53,10 @@ class Axis:
         if is_log:
             low, high = (min(low, self.origin), max(high, self.origin)) if self.origin else (low, high)
             margin = max((high / low) ** 0.05, math.sqrt(3 * low / high))
-            return Span(low / margin, high * margin, True)
+            return Span(low / margin, high * margin**above, True)
         ends = [*values, *self.includes] or [0]
         margin = 0.05 * (max(ends) - min(ends)) or 0.5
-        return Span(min(ends) and min(ends) - margin, max(ends) + margin, False, self.whole)
+        return Span(min(ends) and min(ends) - margin, max(ends) + margin * above, False, self.whole)
 
 
 @dataclass(frozen=True)

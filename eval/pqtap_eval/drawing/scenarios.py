@@ -21,9 +21,18 @@ def folded(whole: Slice[R], kept: Collection[str]) -> Iterator[tuple[Slice[R], l
         yield whole, []
         return
     for name, rows in families.items():
-        part = whole.keeping(rows, f"label-{name or 'control'}" * (len(families) > 1))
-        own = found[name]
+        part, own = whole.keeping(rows), found[name]
+        if len(families) > 1 and name != "":
+            part = replace(
+                part.keeping(rows, f"label-{name or 'control'}"), telling=("experiment",) * bool(name)
+            )
         yield (part.keeping(_named(part, own)), ["label", *own]) if own else (part, [])
+
+
+def unlabelled(whole: Slice[R]) -> Iterator[tuple[Slice[R], list[str]]]:
+    """The same for a figure of factors, whose rows need no label if those tell them apart."""
+    factors = [name for name in whole.varying if name != "label"]
+    yield whole, ["label"] * (whole.count(factors) == whole.count(whole.varying))
 
 
 def own_factors(rows: Sequence[Result], kept: Collection[str] = ()) -> list[str]:

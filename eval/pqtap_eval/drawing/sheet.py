@@ -116,11 +116,12 @@ class Sheet:
         yield from dict.fromkeys(self.faults)
         for character in sorted(font.lacking("".join(each.text for each in self.texts))):
             yield f"the font lacks the character U+{ord(character):04X}"
-        boxes = sorted((each.box, each.text) for each in self.texts)
         whole = Box(0, 0, self.width, self.height).padded(0.3)
+        yield from (f"{each.text!r} is cut off" for each in self.texts if not whole.holds(each.box))
+        yield from (f"{one!r} overprints {other!r}" for one, other in self.overprinted())
+
+    def overprinted(self) -> Iterator[tuple[str, str]]:
+        """The pairs of texts that meet."""
+        boxes = sorted((each.box, each.text) for each in self.texts)
         for index, (box, text) in enumerate(boxes):
-            if not whole.holds(box):
-                yield f"{text!r} is cut off"
-            yield from (
-                f"{text!r} overprints {other!r}" for near, other in boxes[index + 1 :] if box.meets(near)
-            )
+            yield from ((text, other) for near, other in boxes[index + 1 :] if box.meets(near))

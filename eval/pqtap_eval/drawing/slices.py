@@ -8,7 +8,7 @@ from typing import Any, Generic
 
 from pqtap_eval.drawing.names import Names, noun, spelling
 from pqtap_eval.drawing.wording import counted
-from pqtap_eval.results.result import KEY, PAIR, R, Result, group, natural
+from pqtap_eval.results.result import KEY, PAIR, R, Result, group, natural, varies
 from pqtap_eval.results.views import LINK_NUMBERS, R_co
 from pqtap_model.catalogue import Kind
 from pqtap_model.factors import DEFAULTS, FACTORS, NATIVE, ON_STACK
@@ -22,6 +22,7 @@ NOUNS: dict[Kind, str] = {"kem": "key agreement", "sig": "signature algorithm"}
 MOST_ROWS = 50
 """As many bars as fit on a printed page."""
 
+_OF_LINK = (*LINK_NUMBERS, "besides")
 _FEW_ROWS = 16
 _MOST_MEANINGS = 8
 _USUAL: dict[str, object] = {name: value for name, value in DEFAULTS.items() if name not in ("stack", *PAIR)}
@@ -45,6 +46,8 @@ class Slice(Generic[R_co]):
     """The dimensions of which only one value is shown, each with how many there are."""
     macros: Mapping[str, str] = field(default_factory=dict)
     """What was found in it."""
+    baselines: Sequence[Result] = ()
+    """The rows of a scenario that its values are relative to."""
 
     @cached_property
     def campaign(self) -> str | None:
@@ -58,9 +61,16 @@ class Slice(Generic[R_co]):
 
     def conditions(self) -> str:
         """Sentences for a caption: what all rows share, where it is not the default or could be otherwise."""
+        every: list[Result] = [*self.rows, *self.baselines]
         first, held = self.rows[0], self.held
-        own = (name for name in ANY_FACTOR if name in first.dimensions)
+        parted = _OF_LINK * varies(every, "link") + ("experiment", "scenario")
+        own = (
+            name
+            for name in (*ANY_FACTOR, *filter(self.telling.__contains__, parted))
+            if name in first.dimensions
+        )
         shared = {name: first.dimensions[name] for name in own if self.count([name]) == 1}
+        shared = {name: x for name, x in shared.items() if name not in FACTORS or not varies(every, name)}
         stated = [name for name in shared if name in (*self.telling, *held) or is_unusual(first, name)]
         if first.text("stack") == DEFAULTS["stack"] and not any(map(_is_on_stack, self.rows)):
             stated = [name for name in stated if name != "stack"]
@@ -74,7 +84,7 @@ class Slice(Generic[R_co]):
         others = " and ".join(f"{count} values for the {noun(name)}" for name, count in held.items())
         campaigns = dict.fromkeys(row.campaign for row in self.rows)
         place = f"Campaign{'s' * (len(campaigns) > 1)} {', '.join(campaigns)} on {testbeds}"
-        sentences = [", ".join([place, *parts]) + ".", self._meanings(), self.note]
+        sentences = [", ".join([place, *parts]) + ".", self._meanings(), self.note, *self._sides()]
         return " ".join(
             filter(None, [*sentences, others and f"The campaign has {others}; only one is shown."])
         )
@@ -97,6 +107,14 @@ class Slice(Generic[R_co]):
     @cached_property
     def _labels(self) -> dict[tuple[str, ...], dict[tuple[object, ...], str]]:
         return {}
+
+    def _sides(self) -> Iterator[str]:
+        """What tells the baselines from all other rows."""
+        names = [name for name in FACTORS if self.baselines and varies([*self.rows, *self.baselines], name)]
+        for who, rows in (("The baseline has", self.baselines), ("All others have", self.rows)):
+            own = [name for name in names if not varies(rows, name)]
+            if said := [name for name in own if name in PAIR or is_unusual(rows[0], name)]:
+                yield f"{who} {self.names.words(rows[0], said)}."
 
     def _meanings(self) -> str:
         known = {row.text("scenario_meaning"): None for row in in_order(self.rows, ["scenario"])}

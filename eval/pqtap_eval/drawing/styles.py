@@ -26,7 +26,8 @@ MARKERS = {
     "star": _polygon(10, 0, 2.9, 1.2),
     "cross": _polygon(8, 1, 2.9, 1),
 }
-RIGHT = _polygon(3, 0.75, 2.5)
+ARROW = [(0, 0), (2.2, 3.5), (0.7, 3.5), (0.7, 8), (-0.7, 8), (-0.7, 3.5), (-2.2, 3.5)]
+"""It points up, from its tip. No series has this marker."""
 PARTS = (
     *("#BFD7EA", "#4F6D85", "#F0E442", "#882255", "#E69F00", "#332288"),
     *("#E3E3E3", "#009E73", "#F4B6D2", "#444444", "#999999"),

@@ -9,7 +9,7 @@ from pqtap_eval.drawing.grid import Bar, Column
 from pqtap_eval.drawing.item import Item
 from pqtap_eval.drawing.layout import OF_LINK, followers, levels
 from pqtap_eval.drawing.names import BROKEN, spelling
-from pqtap_eval.drawing.quantities import Quantity, facts, quantity, resolve
+from pqtap_eval.drawing.quantities import Quantity, facts, placed, quantity, resolve
 from pqtap_eval.drawing.slices import Slice
 from pqtap_eval.drawing.spec import TIMES, Group, Spec
 from pqtap_eval.drawing.wording import MISSING, interval, number
@@ -25,9 +25,7 @@ def tables(data: Dataset, whole: Slice[Result], spec: Spec) -> Iterator[Item]:
     """None if no row has a value."""
     found = {name: quantity(data, whole, name, spec) for name in spec.measures if resolve(name, whole.rows)}
     if not all(each.is_empty for each in found.values()):
-        notes = dict.fromkeys(note for each in found.values() for note in each.notes)
-        placed = whole.where(lambda row: any(row in each.cells for each in found.values())).noting(*notes)
-        for part in placed.divided(spec.panels or ()):
+        for part in placed(whole, found.values()).divided(spec.panels or ()):
             yield _table(data, part, spec, found)
 
 
@@ -55,10 +53,9 @@ def _table(data: Dataset, part: Slice[Result], spec: Spec, found: dict[str, Quan
     cells = [_of_line(column, set(part.rows)) for column in stub]
     for rows in levels(part.rows, across):
         some, heading = part.keeping(rows), part.label(rows[0], across)
-        # Each group of columns has the time that fits it.
-        own = {
-            name: quantity(data, some, name, spec) for name in found if name in TIMES and not spec.baseline
-        }
+        # A heading that names the time that fits can name another one for each group of columns.
+        named = (name for each in spec.y for name, text in each.headings.items() if "{time}" in text)
+        own = {name: quantity(data, some, name, spec) for name in named}
         prefix = "".join(f"{spelling(rows[0], name).replace(BROKEN, '')} " for name in across)
         for column in _columns(some, spec, found | own):
             cells.append(replace(_of_line(column, set(rows), prefix), group=heading))

@@ -65,6 +65,11 @@ def write_report(
     for entry in (entry for entry in entries if entry.faults):
         more = f", and {len(entry.faults) - 1} more" if entry.faults[1:] else ""
         log.warning(_UNFIT, entry.path, next(iter(entry.files)), entry.faults[0] + more)
+    runs = replace(data, filters=()).rows(VIEWS["runs"])
+    for where in (settings.where, *(show.where for show in settings.show)):
+        for name, value in ((name, value) for name, values in where.items() for value in values):
+            if runs and name != "campaign" and not any(row.passes({name: [value]}) for row in runs):
+                log.warning("`where` has %s = %s, which no run of these campaigns has.", name, value)
     if unused := data.names.unused:
         log.warning("Nothing in the report is named by these keys of [names]: %s.", ", ".join(unused))
     return sections

@@ -18,7 +18,7 @@ MOST = 5
 
 
 def findings(data: Source) -> dict[str, list[str]]:
-    """By campaign. What failed in every run comes first, and then the largest."""
+    """By campaign. What failed comes first, and then the largest."""
     wholes = group(select(data, data.measured(), Recipe()), lambda whole: whole.rows[0].campaign)
     return {campaign: list(islice(_of_campaign(data, own), MOST)) for campaign, own in wholes.items()}
 
@@ -27,6 +27,12 @@ def _of_campaign(data: Source, wholes: list[Slice[Measured]]) -> Iterator[str]:
     if failed := [whole.label(row) for whole in wholes for row in whole.rows if isinstance(row, Failed)]:
         yield f"{counted(len(failed), 'configuration')} failed in every run: {some(failed)}."
     every = [(whole, found) for whole in wholes for found in cost_lines(data, whole).values()]
+    sides = (
+        (whole, row, side) for whole, c in every for row, side in ((c.a, c.contrast.a), (c.b, c.contrast.b))
+    )
+    names = (whole.label(row) for whole, row, side in sides if side.fails and not isinstance(row, Failed))
+    if failing := [*dict.fromkeys(names)]:
+        yield f"Too many handshakes failed or timed out to give a cost for: {some(failing)}."
     clear = [each for each in every if is_clear(each[1].contrast, len(every))]
     clear.sort(key=lambda each: -abs(each[1].contrast.percent.value or 0))
     # The same two sides under other circumstances would only repeat it.
@@ -34,8 +40,8 @@ def _of_campaign(data: Source, wholes: list[Slice[Measured]]) -> Iterator[str]:
         yield _sentence(whole, found, is_alone=len(wholes) == 1)
     if every and not clear:
         is_few = not any(found.contrast.difference.limits for _, found in every)
-        failing = sum(found.contrast.a.fails or found.contrast.b.fails for _, found in every)
-        why = f", of which {failing} failed" if failing else "; that takes six rounds" * is_few
+        void = sum(found.contrast.a.fails or found.contrast.b.fails for _, found in every)
+        why = f", of which {void} failed" if void else "; that takes six rounds" * is_few
         yield f"No cost is clear in {counted(len(every), 'comparison')}{why}."
 
 

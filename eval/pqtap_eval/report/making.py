@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 
 from pqtap_eval.drawing.figures import figures
 from pqtap_eval.drawing.item import Item
+from pqtap_eval.drawing.quantities import resolve
 from pqtap_eval.drawing.slices import Slice
 from pqtap_eval.drawing.tables import tables
 from pqtap_eval.drawing.wording import counted, lacking
@@ -39,8 +40,10 @@ def draw(data: Source, whole: Slice[Result], recipe: Recipe) -> Iterator[Item]:
             renamed = tuple("scenario" if name == "label" else name for name in names)
             recipe = recipe.model_copy(update={role: renamed})
     for name in recipe.measures if not recipe.caption else ():
-        if name in MEASURES and (short := lacking(whole.rows, MEASURES[name])):
-            log.warning("%s: %s", whole.rows[0].campaign, short)
+        if measure := resolve(name, whole.rows):
+            is_absent = name in MEASURES and not any(row.has(measure.basis or measure) for row in whole.rows)
+            if why := f"No run has the measure {name}." if is_absent else lacking(whole.rows, measure):
+                log.warning("%s: %s", whole.rows[0].campaign, why)
     for each in paged(whole.keeping(whole.rows, recipe.file), recipe):
         for part in each.condensed() if recipe.condensed else [each]:
             yield from (tables if recipe.marks == "table" else figures)(data, part, recipe)

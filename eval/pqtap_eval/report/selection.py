@@ -45,8 +45,16 @@ def select(data: Source, rows: Iterable[R], recipe: Recipe) -> Iterator[Slice[R]
     varying = tuple(dict.fromkeys([*compared, *(name for name in placed if name in KEY), *link]))
     for own in group(rows, lambda row: "campaign" in placed or row.campaign).values():
         whole = Slice(own, data.names, varying)
-        is_folded = "label" in varying and recipe.scenarios
-        for part, folded in scenarios.folded(whole, [*placed, *link]) if is_folded else [(whole, [])]:
+        # An author who gives a role to a scenario's factor, and none to `label`, asks for factors.
+        is_by_factor = (
+            not recipe.caption and "label" not in placed and {*placed} & {*scenarios.own_factors(own)}
+        )
+        if "label" not in varying or not recipe.scenarios:
+            yield from _split(data, whole, recipe, [])
+            continue
+        for part, folded in (
+            scenarios.unlabelled(whole) if is_by_factor else scenarios.folded(whole, [*placed, *link])
+        ):
             yield from _split(data, part, recipe, folded)
 
 
@@ -57,7 +65,9 @@ def _split(data: Source, whole: Slice[R], recipe: Recipe, folded: list[str]) -> 
     varying = [name for name in whole.varying if name != "label" or not (is_narrow and recipe.scenarios)]
     besides = ["besides"] * bool(numbers)
     names = [name for name in varying if name not in folded and not (name == "link" and numbers)]
-    names = ["scenario"] * bool(folded) + names + numbers + besides * (not is_narrow)
+    names = (
+        ["scenario"] * ("scenario" in whole.rows[0].dimensions) + names + numbers + besides * (not is_narrow)
+    )
     free = [*(recipe.compares or ()), *(recipe.x or ()), *folded]
     part = _with_numbers(_held(data, whole, recipe, free), numbers)
     part = part if data.is_ranked else part.keeping(in_order(part.rows, ["scenario"]))
@@ -69,12 +79,11 @@ def _split(data: Source, whole: Slice[R], recipe: Recipe, folded: list[str]) -> 
 def paged(whole: Slice[R], recipe: Recipe) -> list[Slice[R]]:
     """A page decides which time fits, so rows with one stand apart from rows without."""
     parts = group(whole.rows, lambda row: bool(row.number("page_bytes")))
-    is_free = (
-        "page_bytes" in whole.varying and "page_bytes" not in recipe.layout.placed and not recipe.baseline
-    )
+    is_free = "page_bytes" in whole.varying and "page_bytes" not in (recipe.baseline or ())
     if len(parts) == 1 or not is_free or set(recipe.measures).isdisjoint(TIMES):
         return [whole]
-    return [whole.keeping(parts[True], "page"), whole.keeping(parts[False])]
+    names = ("", "no-page") if "page_bytes" in recipe.layout.placed else ("page", "")
+    return [whole.keeping(parts[has_page], name) for has_page, name in zip((True, False), names, strict=True)]
 
 
 def _has(row: Result, name: str) -> bool:

@@ -69,6 +69,7 @@ def compared(whole: Slice[Measured], given: Given) -> Iterator[Item]:
     a, pools = data.side(recipe.a or _CLASSICAL), {row.pool: row for row in data.measured()}
     pairs = ((pools[str(row.text("against"))], row) for row in part.rows)
     lines = {pair[1]: Line.of(data, pair, a, _measure(recipe), recipe.margin) for pair in pairs}
+    part = replace(part, baselines=[line.comparison.a for line in lines.values() if "label" in a])
     summary, labels = _summary(part, list(lines.values())), _labels(part, lines)
     yield from _figures(part, lines, summary, labels)
     unit = " or ".join(dict.fromkeys(line.comparison.measure.unit for line in lines.values()))
@@ -86,7 +87,9 @@ def compared(whole: Slice[Measured], given: Given) -> Iterator[Item]:
 def _measure(recipe: Recipe) -> Measure | None:
     name, *others = recipe.measures
     if others or name not in (TIME, *MEASURES):
-        raise UsageError("A comparison has one y, which is a measure.", "Give each a [[show]] of its own.")
+        raise UsageError(
+            "A comparison has one y, with its clock named, such as ttlb_p95.", "Give each a [[show]]."
+        )
     return MEASURES.get(name)
 
 
