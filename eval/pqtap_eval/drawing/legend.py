@@ -42,15 +42,19 @@ def draw_legend(sheet: Sheet, chart: Chart, styles: Styles) -> float:
 
 
 def name_points(
-    sheet: Sheet, box: Box, spots: Sequence[tuple[XY, str]], numbers: Mapping[str, str], stairs: Sequence[XY]
+    sheet: Sheet,
+    box: Box,
+    spots: Sequence[tuple[XY, str]],
+    numbers: Mapping[str, str],
+    lines: Sequence[Sequence[XY]],
 ) -> bool:
     """Each name once, in the nearest free place, with a line to its point if that is far.
 
-    False if one finds no place.
+    `lines` are upright or level, and take up room too. False if a name finds no place.
     """
     spots = [(at, numbers.get(name, name)) for at, name in spots if box.holds(Box(*at, *at))]
     taken = [Box(*at, *at).padded(2.2) for at, _ in spots]
-    taken += [Box(*map(min, *ends), *map(max, *ends)) for ends in pairwise(stairs)]
+    taken += [Box(*map(min, *ends), *map(max, *ends)) for line in lines for ends in pairwise(line)]
     for name, (((x, y), _), *_) in group(spots, lambda spot: spot[1]).items():
         for reach, hour in product(_REACHES if numbers else _REACHES[:3], _HOURS):
             across, down = math.cos(hour * math.tau / 12), math.sin(hour * math.tau / 12)

@@ -95,7 +95,8 @@ class Span:
                 ticks = [step * 10.0**power for power in powers[::stride] for step in steps]
                 if 2 <= len(ticks := [tick for tick in ticks if self.low <= tick <= self.high]) <= most + 1:
                     return ticks
-        locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.whole, min_n_ticks=2 if most > 1 else 1)
+        multiples = [1, 2, 5, 10] if most > 2 else [1, 2, 4, 5, 10]
+        locator = MaxNLocator(most, steps=multiples, integer=self.whole, min_n_ticks=2 if most > 1 else 1)
         found = map(float, locator.tick_values(self.low, self.high))
         return [tick for tick in found if self.low - 1e-9 <= tick <= self.high + 1e-9]
 

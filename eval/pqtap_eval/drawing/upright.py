@@ -76,7 +76,9 @@ def _fill(panel: Panel, points: Sequence[Point], labels: Mapping[str, str], upri
     panel.fill(placed, girth, axis.origin)
     if chart.marks is Marks.POINTS:
         spots = [(panel.at(x, each.value.value or 0), each.name) for x, each in placed if each.value.finite]
-        sheet.faults += [UNNAMED] * (not name_points(sheet, box, spots, chart.numbers, panel.front(placed)))
+        whiskers = [[panel.at(x, end) for end in each.value.limits or ()] for x, each in placed]
+        lines = [panel.front(placed), *([] if chart.numbers else whiskers)]
+        sheet.faults += [UNNAMED] * (not name_points(sheet, box, spots, chart.numbers, lines))
 
 
 def _by_number(panel: Panel, points: Sequence[Point]) -> Placed:

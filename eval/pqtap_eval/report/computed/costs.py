@@ -13,7 +13,7 @@ from pqtap_eval.report.computed import Given
 from pqtap_eval.report.computed.capacity import classical_baselines
 from pqtap_eval.report.selection import Source
 from pqtap_eval.results.measured import Capacity, Measured
-from pqtap_eval.results.measures import ESTIMATED, SINCE_DUE, TOTAL
+from pqtap_eval.results.measures import ESTIMATED, SINCE_DUE, TOTAL, Unit
 from pqtap_eval.statistics.contrasts import Comparison, bears, compare, costs
 from pqtap_eval.statistics.matching import apart
 from pqtap_model.baselines import CIRCUMSTANCES
@@ -32,10 +32,11 @@ def table(whole: Slice[Measured], given: Given) -> Iterator[Item]:
     changes = {row: changed(whole, each) for row, each in found.items()}
     over = {row: whole.label(each.a, changes[row]) for row, each in found.items()}
     base, subject = _shared(over.values()), _shared(whole.label(row, changes[row]) for row in rows)
+    is_time = all(each.measure.unit is Unit.MS for each in found.values())  # A capacity falls with its cost.
     named = own if subject and own.differing else whole
     columns = [
         Column[Line]("Configuration", lambda line: named.label(line.comparison.b), numeric=False),
-        *estimate_columns("Cost", "%", lambda found: found.percent),
+        *estimate_columns("Cost" if is_time else "Change", "%", lambda found: found.percent),
         Column[Line]("Baseline", lambda line: MISSING if base else over[line.comparison.b], numeric=False),
         *columns_of(lines.values(), base or "Baseline's", subject or "Own"),
         Column[Line]("Verdict", lambda line: line.verdict, record_of, numeric=False),
