@@ -132,7 +132,9 @@ def write_scenarios(db, campaign, milliseconds):
 def test_scenarios_beside_a_control_keep_their_files_names(scratch):
     write_scenarios(scratch, "controlled", {"today": 10, "ML-DSA": 11, "control-a": 10, "control-b": 10})
     made = [e.key for section in plan(source(scratch, "controlled"), Settings()) for e in section.entries]
-    assert {"controlled/configurations", "controlled/configurations-label-control"} <= set(made)
+    assert {
+        f"controlled/{name}" for name in ("control", "configurations", "configurations-label-control")
+    } <= {*made}
 
 
 def test_of_two_experiments_each_is_named_and_has_its_own_baseline(scratch):

@@ -3,9 +3,11 @@
 from pqtap_eval.drawing.spec import TIMES
 from pqtap_eval.report.presets import Recipe
 from pqtap_eval.report.selection import Source
+from pqtap_eval.results import views
 from pqtap_eval.results.measured import Latency, Measured
 from pqtap_eval.results.measures import MEASURES
 from pqtap_eval.statistics.contrasts import bears
+from pqtap_model.baselines import CONTROL_LABELS
 
 
 def measured(data: Source, _: Recipe) -> list[Measured]:
@@ -24,3 +26,8 @@ def subjects(data: Source, recipe: Recipe) -> list[Measured]:
     return [
         row for row in rows if type(row) is kinds.get(row.campaign) or (with_failed and not row.replicates)
     ]
+
+
+def controls(data: Source, _: Recipe) -> list[Measured]:
+    """The control's rows alone, so that the others do not name its figure."""
+    return [row for row in data.rows(views.LATENCY) if row.label in CONTROL_LABELS]
