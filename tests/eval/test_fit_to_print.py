@@ -1,5 +1,6 @@
 """The papers' figures and tables on experiments that they were not made for."""
 
+import itertools
 import re
 
 import pytest
@@ -9,6 +10,7 @@ from pqtap_eval.drawing.font import wrap
 from pqtap_eval.report.build import write_report
 from pqtap_eval.report.presets import presets
 from pqtap_eval.report.settings import Settings
+from pqtap_model import catalogue
 from tests.db.folders import write_run
 from tests.eval.campaigns import SIGS
 from tests.eval.looking import panels
@@ -62,6 +64,15 @@ def test_the_pareto_figure_names_each_of_a_few_points(authored):
     assert set(SIGS.values()) <= set(texts(authored, "pareto"))
     (figure,) = entries(authored, "pareto", "author", where=DIRECT)
     assert "the Pareto front of the medians is ECDSA P-256 alone." in figure.caption
+
+
+def test_of_very_many_points_it_names_those_of_the_front(scratch):
+    kems = ("MLKEM512", "MLKEM768", "MLKEM1024")
+    for ms, (kem, sig) in enumerate(itertools.product(kems, catalogue.algorithms("sig")[:20]), 1):
+        write_run(scratch.results, [ms], campaign="crowd", factors={"kem": kem, "sig": sig.name})
+    (figure,) = entries(scratch, "pareto", "crowd")
+    assert [text.split()[0] for text in svg_texts(figure.files["svg"]) if " + " in text] == ["ML-KEM-512"]
+    assert (len(figure.item.records), figure.faults) == (60, [])
 
 
 @pytest.mark.parametrize("name", ["volume", "rates"])

@@ -24,7 +24,7 @@ from pqtap_eval.drawing.layout import (
 from pqtap_eval.drawing.names import noun
 from pqtap_eval.drawing.quantities import Quantity, facts, placed, quantity, resolve
 from pqtap_eval.drawing.scales import Axis
-from pqtap_eval.drawing.slices import Slice
+from pqtap_eval.drawing.slices import MOST_ROWS, Slice
 from pqtap_eval.drawing.spec import Group, Spec
 from pqtap_eval.drawing.wording import needs, number
 from pqtap_eval.results.dataset import Dataset
@@ -146,17 +146,20 @@ class _Figure:
             series = [f"{row.key(self.layout.series or ())[0]:.10g}"]
         panels = [name for name in self.layout.panels or () if name in row.dimensions]
         note = number(row[notes].value) * (not index) if notes else number(shown.of(row).value) * is_alone
+        is_joined = bool(spec.joins and row.dimensions.get(spec.joins))
+        is_named = self._marks is Marks.POINTS or any(name in SUBJECTS for name in self._x)
+        is_named &= is_joined or not spec.joins or len(part.rows) <= MOST_ROWS
         return Point(
             shown.of(row),
             label if place is None else place,
             ", ".join(filter(None, series)),
             ": ".join(filter(None, [part.label(row, panels), shown.label * (self._marks is Marks.HEAT)])),
             facet,
-            name=label * (self._marks is Marks.POINTS or any(name in SUBJECTS for name in self._x)),
+            name=label * is_named,
             note=note * bool(notes or self._marks is not Marks.HEAT),
             parts=[row[measure].finite or 0 for measure in map(self._measure, spec.parts) if measure],
             is_echo=is_line and index > 0,
-            is_joined=bool(spec.joins and row.dimensions.get(spec.joins)),
+            is_joined=is_joined,
             guide=row[guides].value if guides else None,
         )
 

@@ -1,5 +1,6 @@
 """A report: every figure and table that the data supports, as files for a paper and as one page."""
 
+import io
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -59,9 +60,13 @@ def write_report(
     costs = asked[0] if asked else _section(data, settings, Show(name="costs"), {})
     content: dict[str, object] = {"title": settings.title, "sections": drawn}
     content |= {"totals": methods.totals(data), "macros": macros(data, entries)}
-    texts = {name: _TEX.get_template(name).render(content) for name in ("report.tex", "macros.tex")}
-    texts[PAGE] = page(data, settings.title, sections, costs.entries)
-    replace_files(out, files | {name: text.encode() for name, text in texts.items()}, db.results)
+    for name in ("report.tex", "macros.tex"):
+        # As a stream, since its pieces would take several times its size.
+        _TEX.get_template(name).stream(content).dump(buffer := io.BytesIO(), "utf-8")
+        files[name] = buffer.getvalue()
+    content.clear()
+    files[PAGE] = page(data, settings.title, sections, costs.entries).encode()
+    replace_files(out, files, db.results)
     for entry in (entry for entry in entries if entry.faults):
         more = f", and {len(entry.faults) - 1} more" if entry.faults[1:] else ""
         log.warning(_UNFIT, entry.path, next(iter(entry.files)), entry.faults[0] + more)

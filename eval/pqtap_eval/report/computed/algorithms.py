@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pqtap_eval.drawing.quantities import resolve
-from pqtap_eval.drawing.slices import OTHER, Slice
+from pqtap_eval.drawing.slices import MOST_ROWS, OTHER, Slice
 from pqtap_eval.drawing.wording import number
 from pqtap_eval.report.computed import Given
 from pqtap_eval.results.measured import Latency
@@ -62,6 +62,7 @@ def front(whole: Slice[Latency], _: Given) -> Iterator[Slice[Result]]:
             best.append(row)
     named = "the line" if len(best) > 1 else f"{part.label(best[0])} alone" if best else "empty"
     note = f"Among unbroken post-quantum ones, the Pareto front of the medians is {named}."
+    note += " Only its points are named; the CSV names all." * (len(part.rows) > MOST_ROWS)
     if len(part.rows) > 1:
         yield part.keeping(row.having(on_front=row in best) for row in part.rows).noting(note)
 
