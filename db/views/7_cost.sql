@@ -40,7 +40,7 @@ select configuration, min((manifest ->> 'position')::integer) as position, case
             'size-sweep', 'standards', 'tasopoulos', 'web'
         ) then split_part(label, '/', 1) else ''
     end)
-end as experiment
+end as experiment  -- Its name, which is empty if the campaign has only one.
 from store.configurations join store.runs using (configuration) group by configuration, label;
 
 -- A row per pool of `latency` that has a baseline, and per configuration that has one but failed in every run: what it

@@ -24,29 +24,29 @@ def lossy(scratch):
         handshakes = [complete(ms, client_ns=(ms + 10) * MS)]
         handshakes += [failed("timeout")] * 2 * (sig == "mldsa44" and loss == 5)
         factors = {"sig": sig, "link": f"delay 5ms loss {loss}%"}
-        write_run(scratch.results, handshakes, campaign="lossy", factors=factors, round=index)
+        write_run(scratch.results, handshakes, campaign="stalls", factors=factors, round=index)
     pqtap_db.catch_up(scratch)
     return scratch
 
 
 def test_a_timeout_is_an_arrow_above_every_value(lossy):
-    (figure,) = entries(lossy, "plot", "lossy", x="loss", series="sig")
+    (figure,) = entries(lossy, "plot", "stalls", x="loss", series="sig")
     (panel,) = panels(figure)
     (arrow,) = [points for _, points in panel.shapes(lambda pen: pen.fill) if len(points) == len(ARROW)]
     assert panel.y(bounds(arrow).bottom) > max(line[:, 1].max() for line in lines(figure, panel).values())
 
 
 def test_the_first_finding_is_the_configuration_that_fails(lossy):
-    assert said(lossy, "lossy")[0].endswith("to give a cost for: ML-DSA-44, 10 ms RTT, 5% loss.")
+    assert said(lossy, "stalls")[0].endswith("to give a cost for: ML-DSA-44, 10 ms RTT, 5% loss.")
 
 
 def test_a_table_has_one_clock_with_and_without_loss(lossy):
-    (table,) = entries(lossy, "table", "lossy", x="sig", series="loss")
+    (table,) = entries(lossy, "table", "stalls", x="sig", series="loss")
     assert [cell for cell in table.grid.lines[0] if cell[0].isdigit()] == ["20.0"] * 3
 
 
 def test_so_has_a_figure_against_a_baseline(lossy):
-    found = rows(lossy, "plot", "lossy", x="loss", baseline={"sig": "ecdsa_p256"})
+    found = rows(lossy, "plot", "stalls", x="loss", baseline={"sig": "ecdsa_p256"})
     assert [row["client_ms_percent"] for row in found] == [50, 50, None]
 
 
@@ -76,7 +76,7 @@ def test_a_sweep_of_pages_from_none_shows_their_last_byte(scratch):
 )
 def test_what_cannot_be_drawn_is_refused(lossy, show, message):
     with pytest.raises(UsageError, match=message):
-        entries(lossy, "plot", "lossy", **show)
+        entries(lossy, "plot", "stalls", **show)
 
 
 @pytest.mark.parametrize(
@@ -87,5 +87,5 @@ def test_what_cannot_be_drawn_is_refused(lossy, show, message):
     ],
 )
 def test_what_was_asked_for_and_never_measured_gives_a_warning(lossy, tmp_path, caplog, show, warning):
-    write_report(lossy, ["lossy"], tmp_path, Settings.parse({"show": {"name": "plot", **show}}, ""))
+    write_report(lossy, ["stalls"], tmp_path, Settings.parse({"show": {"name": "plot", **show}}, ""))
     assert warning in caplog.text

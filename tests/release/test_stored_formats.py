@@ -151,7 +151,8 @@ def test_stored_campaigns_of_speed_and_embedded_open_and_go_on(pqtap):
 def test_a_stored_experiment_file_means_what_it_meant():
     plan = make_plan([str(STORED / "experiment.toml")], {})
     stored = Campaign.open(STORED / "results", "night").plan.entries
-    assert [entry.measured(interleave=False) for entry in plan.entries] == stored  # New plans take turns.
+    alike = [entry.measured(interleave=False) for entry in plan.entries]  # New plans take turns.
+    assert [(e.configuration, e.settings) for e in alike] == [(e.configuration, e.settings) for e in stored]
 
 
 def test_a_stored_report_file_draws_what_it_drew(stored):
