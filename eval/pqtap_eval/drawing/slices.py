@@ -18,7 +18,6 @@ PEERS = ("client_peer", "server_peer")
 ANY_FACTOR = DIMENSIONS[2:]
 BASELINE: dict[Kind, str] = {"kem": "X25519", "sig": "rsa:2048"}
 OTHER: dict[Kind, Kind] = {"kem": "sig", "sig": "kem"}
-NOUNS: dict[Kind, str] = {"kem": "key agreement", "sig": "signature algorithm"}
 MOST_ROWS = 50
 """As many bars as fit on a printed page."""
 
