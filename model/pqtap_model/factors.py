@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict
 
-from pqtap_model import catalogue, grouplists
+from pqtap_model import grouplists, parsers
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.link import Link
-from pqtap_model.units import DURATION, PER_SECOND, SIZE, Unit, parse_whole, scaled
+from pqtap_model.parsers import GENERATED, Parser, one_of, whole
+from pqtap_model.units import SIZE, scaled
 
 Value = str | int | float
-Parser = Callable[[str], Value]
 
 CIPHERS = {
     "TLS_AES_256_GCM_SHA384": 0x1302,
@@ -24,8 +24,6 @@ CIPHERS = {
 }
 COMPRESSION = {"zlib": 1, "brotli": 2, "zstd": 3}
 """With their code points in RFC 8879."""
-GENERATED = ("minimal", "web")
-"""The values of `certificates` that stand for no folder."""
 NATIVE = "native"
 """The value of `flush`, `cipher` and `congestion` that leaves the choice to the peers."""
 ON_STACK = "stack"
@@ -39,8 +37,6 @@ _SOFTWARE = {
     "caddy": "Caddy",
 }
 MOST_KEY_SHARES = 4  # OpenSSL's limit
-LEAST_LOAD = 0.1
-LEAST_EXTRA_BYTES = 9  # the smallest extension
 
 
 @dataclass(frozen=True)
@@ -58,83 +54,6 @@ class Factor:
     """For the others. By default, the title and the value."""
 
 
-def one_of(*choices: str, **aliases: str) -> Parser:
-    """A parser that takes these words in any letter case."""
-    known = {choice.lower(): choice for choice in choices} | aliases
-
-    def parse(text: str) -> str:
-        if text.lower() not in known:
-            raise UsageError(f"'{text}' is unknown. {nearest(text, choices)}")
-        return known[text.lower()]
-
-    return parse
-
-
-def whole(low: int, high: int, unit: Unit | None = None) -> Parser:
-    """A parser that takes whole numbers within these bounds."""
-    return lambda text: parse_whole(text, low, high, unit)
-
-
-def _signature(text: str) -> str:
-    return catalogue.spell(text, "sig")
-
-
-def _link(text: str) -> str:
-    if not text:  # such as an unset shell variable
-        raise UsageError("The link is empty. For the bare link, write 'none'.")
-    return str(Link.parse(text))
-
-
-def _chain(text: str) -> str:
-    # The colon in rsa:2048 separates nothing.
-    words = [word.strip() for word in re.split(r"[/>,]|:(?!\d)", text)]
-    names = ["sig" if word.lower() == "sig" else _signature(word) for word in words]
-    if not 2 <= len(names) <= 8:
-        raise UsageError(f"'{text}' is not 2 to 8 signatures from root to leaf, such as mldsa87/mldsa65/sig.")
-    return "/".join(names)
-
-
-def _congestion(text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9_]{1,15}", text.lower()):
-        raise UsageError(f"'{text}' is not a congestion control algorithm, such as cubic, reno or bbr.")
-    return text.lower()
-
-
-def _gap(text: str) -> float:
-    if (ms := float(DURATION.parse(text, bare="ms")) / 10**6) > 60_000:
-        raise UsageError(f"'{text}' is longer than a minute.")
-    return ms
-
-
-def _load(text: str) -> float:
-    if (rate := float(PER_SECOND.parse(text, bare="/s"))) and not LEAST_LOAD <= rate <= 10**6:
-        raise UsageError(f"'{text}' is neither 0 nor from {LEAST_LOAD} to 1000000 connections a second.")
-    return rate
-
-
-def _hold(text: str) -> float:
-    if (seconds := float(DURATION.parse(text, bare="s")) / 10**9) and not 0.001 <= seconds <= 3000:
-        raise UsageError(f"'{text}' is neither 0 nor from 1 ms to 50 minutes.")
-    return seconds
-
-
-def _certificates(text: str) -> Value:
-    """An experiment turns a folder into the leaf's name and a hash of the certificates."""
-    if text.lower() not in GENERATED and not re.fullmatch(r".+@[0-9a-f]{12}", text):
-        raise UsageError(
-            f"'{text}' is unknown.", "Give minimal, web, or your chain's NAME@HASH as results show it."
-        )
-    return text if "@" in text else text.lower()
-
-
-def _extra_bytes(text: str) -> int:
-    if 0 < (size := parse_whole(text, 0, 10**6, SIZE)) < LEAST_EXTRA_BYTES:
-        raise UsageError(
-            f"A certificate cannot grow by less than {LEAST_EXTRA_BYTES} bytes. Give 0, or more."
-        )
-    return size
-
-
 def _software(text: str) -> str:
     return _SOFTWARE.get(text) or re.sub(r"^oqs-", "OQS ", re.sub(r"^openssl-", "OpenSSL ", text))
 
@@ -149,7 +68,7 @@ class Configuration(BaseModel):
 
     kem: Annotated[str, Factor(grouplists.one_group, "Key agreement.", title="Key agreement")] = "X25519"
     sig: Annotated[
-        str, Factor(_signature, "Signature algorithm of the leaf certificate.", title="Signature")
+        str, Factor(parsers.signature, "Signature algorithm of the leaf certificate.", title="Signature")
     ] = "rsa:2048"
     stack: Annotated[
         str,
@@ -162,7 +81,11 @@ class Configuration(BaseModel):
     ] = "openssl-3.5"
     link: Annotated[
         str,
-        Factor(_link, "Emulated link: a name, or netem's words.", phrase=lambda text: Link.parse(text).title),
+        Factor(
+            parsers.link,
+            "Emulated link: a name, or netem's words.",
+            phrase=lambda text: Link.parse(text).title,
+        ),
     ] = "none"
     flush: Annotated[
         str,
@@ -194,7 +117,7 @@ class Configuration(BaseModel):
     chain: Annotated[
         str,
         Factor(
-            _chain,
+            parsers.chain,
             "Certificates' algorithms from root to leaf; 'sig' stands for that factor.",
             title="Certificate chain",
             words={"sig/sig": "no intermediate", "sig/sig/sig": "with intermediate"},
@@ -235,7 +158,7 @@ class Configuration(BaseModel):
     congestion: Annotated[
         str,
         Factor(
-            _congestion,
+            parsers.congestion,
             "Congestion control; native: the QUIC libraries' own.",
             title="Congestion control",
             words={NATIVE: "own congestion control", "reno": "Reno"},
@@ -260,13 +183,16 @@ class Configuration(BaseModel):
     gap: Annotated[
         float,
         Factor(
-            _gap, "Idle time between handshakes, in milliseconds.", unit="ms", phrase="{:.10g} ms gap".format
+            parsers.gap,
+            "Idle time between handshakes, in milliseconds.",
+            unit="ms",
+            phrase="{:.10g} ms gap".format,
         ),
     ] = 0.0
     certificates: Annotated[
         str,
         Factor(
-            _certificates,
+            parsers.certificates,
             "minimal, web, or a user's own chain as its leaf's name @ a hash of its content.",
             words={name: f"{name} certificates" for name in GENERATED},
             phrase=lambda text: "{} ({:.6})".format(*text.rsplit("@", 1)),
@@ -275,7 +201,7 @@ class Configuration(BaseModel):
     extra_bytes: Annotated[
         int,
         Factor(
-            _extra_bytes,
+            parsers.extra_bytes,
             "Random bytes added to the leaf: a model of size, not of computing.",
             words={0: "no extra bytes"},
             phrase=lambda size: f"{scaled(size, 'B')} extra",
@@ -340,7 +266,7 @@ class Configuration(BaseModel):
     load: Annotated[
         float,
         Factor(
-            _load,
+            parsers.load,
             "Connections started a second; 0 is one after another. NULL in a search for the capacity.",
             unit="connections/s",
             words={0: "one at a time"},
@@ -359,7 +285,7 @@ class Configuration(BaseModel):
     hold: Annotated[
         float,
         Factor(
-            _hold,
+            parsers.hold,
             "Seconds for which a connection under load stays open after its handshake.",
             title="Time held open",
             unit="s",

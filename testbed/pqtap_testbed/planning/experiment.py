@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from pqtap_model.errors import UsageError, nearest
-from pqtap_model.factors import FACTORS, GENERATED, ON_STACK, Value
+from pqtap_model.factors import FACTORS, ON_STACK, Value
 from pqtap_model.grouplists import marked_client_list
+from pqtap_model.parsers import GENERATED
 from pqtap_model.tomlfile import listed, read_toml
 from pqtap_testbed import stacks
 from pqtap_testbed.certificates import OwnChain

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from pqtap_model.factors import LEAST_LOAD
 from pqtap_model.load import SATURATED, Load, Search
+from pqtap_model.parsers import LEAST_LOAD
 
 RESOLUTION = 1.05
 """It ends when a load that failed is at most this many times one that held."""

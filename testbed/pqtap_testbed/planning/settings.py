@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict
 
 from pqtap_model.errors import UsageError, utf8
-from pqtap_model.factors import one_of, whole
+from pqtap_model.parsers import one_of, whole
 from pqtap_model.units import DURATION, PERCENT
 
 _OF_A_SEARCH = {"seconds": 2.0, "min_handshakes": 400}
