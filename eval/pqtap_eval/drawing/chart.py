@@ -154,21 +154,18 @@ class Chart:
     def in_kilobytes(self, title: str) -> "Chart":
         """Its stacked bars, or else its places."""
 
-        def scaled(point: Point) -> Point:
-            if self.marks is not Marks.STACKED:
-                return point._replace(
-                    place=float(point.place) / 1000, guide=point.guide and point.guide / 1000
-                )
-            value = point.value.times(0.001)
-            return point._replace(
-                value=value, parts=[x / 1000 for x in point.parts], note=number(value.value)
-            )
+        def bar(point: Point) -> Point:
+            value, parts = point.value.times(0.001), [x / 1000 for x in point.parts]
+            return point._replace(value=value, parts=parts, note=number(value.value))
 
-        key = "values" if self.marks is Marks.STACKED else "places"
-        facets = [
-            e._replace(**{key: replace(getattr(e, key), title=title, whole=False)}) for e in self.facets
-        ]
-        return replace(self, points=[*map(scaled, self.points)], facets=facets)
+        def place(point: Point) -> Point:
+            return point._replace(place=float(point.place) / 1000, guide=point.guide and point.guide / 1000)
+
+        if self.marks is Marks.STACKED:
+            facets = [Facet(replace(values, title=title), places) for values, places in self.facets]
+            return replace(self, points=[*map(bar, self.points)], facets=facets)
+        facets = [Facet(values, replace(places, title=title, whole=False)) for values, places in self.facets]
+        return replace(self, points=[*map(place, self.points)], facets=facets)
 
     def remarks(self) -> Iterator[str]:
         """What its caption must say of how it is drawn."""

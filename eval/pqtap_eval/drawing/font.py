@@ -34,10 +34,9 @@ def height(text: str) -> float:
 
 def wrap(text: str, room: float, font: str = SANS) -> str:
     """In as few lines as fit, broken after a comma, plus or arrow if that is as good. Words stay whole."""
-    wrapped, characters = text, len(text)
+    wrapped, characters, glued = text, len(text), re.sub(" (?=[+→] )", _GLUE, text)
     while (needed := width(wrapped, font)) > room and characters > 1:
         characters = max(min(characters - 1, round(characters * room / needed) + 2), 1)
-        glued = re.sub(" (?=[+→] )", _GLUE, text)
         wrapped = textwrap.fill(glued, characters, break_on_hyphens=False, break_long_words=False)
         wrapped = wrapped.replace(_GLUE, " ")
     if wrapped != text and wrapped.count("\n") == 1:

@@ -3,7 +3,7 @@
 import io
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -58,25 +58,10 @@ def write_report(
     entries = [entry for section in drawn for entry in section.entries]
     asked = [section for section in sections if section.name == "costs"]
     costs = asked[0] if asked else _section(data, settings, Show(name="costs"), {})
-    content: dict[str, object] = {"title": settings.title, "sections": drawn}
-    content |= {"totals": methods.totals(data), "macros": macros(data, entries)}
-    for name in ("report.tex", "macros.tex"):
-        # As a stream, since its pieces would take several times its size.
-        _TEX.get_template(name).stream(content).dump(buffer := io.BytesIO(), "utf-8")
-        files[name] = buffer.getvalue()
-    content.clear()
+    files |= _latex_files(data, settings.title, drawn, entries)
     files[PAGE] = page(data, settings.title, sections, costs.entries).encode()
     replace_files(out, files, db.results)
-    for entry in (entry for entry in entries if entry.faults):
-        more = f", and {len(entry.faults) - 1} more" if entry.faults[1:] else ""
-        log.warning(_UNFIT, entry.path, next(iter(entry.files)), entry.faults[0] + more)
-    runs = replace(data, filters=()).rows(VIEWS["runs"])
-    for where in (settings.where, *(show.where for show in settings.show)):
-        for name, value in ((name, value) for name, values in where.items() for value in values):
-            if runs and name != "campaign" and not any(row.passes({name: [value]}) for row in runs):
-                log.warning("`where` has %s = %s, which no run of these campaigns has.", name, value)
-    if unused := data.names.unused:
-        log.warning("Nothing in the report is named by these keys of [names]: %s.", ", ".join(unused))
+    _warn(data, settings, entries)
     return sections
 
 
@@ -92,6 +77,31 @@ def plan(data: Source, settings: Settings) -> list[Section]:
     for path in (path for path, count in Counter(entry.path for entry in entries).items() if count > 1):
         raise UsageError(f"Two exhibits would both be {path}. In a report file, give one another `file`.")
     return sections
+
+
+def _latex_files(
+    data: Source, title: str, sections: Sequence[Section], entries: Sequence[Entry]
+) -> Iterator[tuple[str, bytes]]:
+    totals, values = methods.totals(data), macros(data, entries)
+    for name in ("report.tex", "macros.tex"):
+        # As a stream, since its pieces would take several times its size.
+        stream = _TEX.get_template(name).stream(title=title, sections=sections, totals=totals, macros=values)
+        stream.dump(buffer := io.BytesIO(), "utf-8")
+        yield name, buffer.getvalue()
+
+
+def _warn(data: Source, settings: Settings, entries: Sequence[Entry]) -> None:
+    """Of what is not fit to print, and of what a report file says to no effect."""
+    for entry in (entry for entry in entries if entry.faults):
+        more = f", and {len(entry.faults) - 1} more" if entry.faults[1:] else ""
+        log.warning(_UNFIT, entry.path, next(iter(entry.files)), entry.faults[0] + more)
+    runs = replace(data, filters=()).rows(VIEWS["runs"])
+    for where in (settings.where, *(show.where for show in settings.show)):
+        for name, value in ((name, value) for name, values in where.items() for value in values):
+            if runs and name != "campaign" and not any(row.passes({name: [value]}) for row in runs):
+                log.warning("`where` has %s = %s, which no run of these campaigns has.", name, value)
+    if unused := data.names.unused:
+        log.warning("Nothing in the report is named by these keys of [names]: %s.", ", ".join(unused))
 
 
 def _section(data: Source, settings: Settings, show: Show, shared: dict[str, styles.Style]) -> Section:
