@@ -114,6 +114,18 @@ language sql as $$
     )
     where run_key = any (keys);
 
+    -- Unless it was stated, the client's window is the one that was read back. QUIC's libraries have their own.
+    update store.configurations c set client_initcwnd = found.segments
+    from (
+        select configuration, min(coalesce(
+            factors ->> 'client_initcwnd', manifest #>> '{hosts,client,initcwnd}',
+            case when transport = 'tcp' and not open_ended then initcwnd::text end
+        )::integer) as segments
+        from store.runs join store.configurations using (configuration)
+        where run_key = any (keys) and client_initcwnd is null group by configuration
+    ) as found
+    where c.configuration = found.configuration and found.segments is not null;
+
     update store.summaries s set timed_round_trips = store.timed_round_trips(total_ms, link_rtt_ns, manifest)
     from store.runs r join store.configurations using (configuration)
     where r.run_key = s.run_key and s.run_key = any (keys)

@@ -11,18 +11,7 @@ CONTROL_LABELS = ("control-a", "control-b")
 
 _CLASSICAL = {"kem": ("X25519", "P-256"), "sig": ("rsa:2048", "ecdsa_p256")}
 _SOFTWARE = ("stack", "client_peer", "server_peer", "transport")
-_LEFT_TO_SOFTWARE = ("flush", "cipher", "initcwnd", "congestion")
-FOLLOWERS = {
-    "chain": ("sig",),
-    "certificates": ("sig", "chain"),
-    "client_groups": ("kem", "key_shares"),
-    "hello": ("client_groups", "key_shares"),
-    "stack": _LEFT_TO_SOFTWARE,
-    "transport": _LEFT_TO_SOFTWARE,
-    "client_peer": ("stack", *_LEFT_TO_SOFTWARE),
-    "server_peer": ("stack", *_LEFT_TO_SOFTWARE),
-}
-"""The factors that pqtap sets along with another."""
+FOLLOWERS = {name: factor.followers for name, factor in FACTORS.items()}
 CIRCUMSTANCES = ("page_bytes", "load", "link")
 """People compare under these rather than across them, so they come last."""
 _ALGORITHMS = ("kem", "sig", "chain")
@@ -63,7 +52,7 @@ def rules() -> Iterator[Rule]:
         loose = ["overlap", "peer .*"]
         loose += ["method", ".* version"] * (name in _SOFTWARE) + ["method", "emulator"] * (name == "link")
         preferred = _CLASSICAL.get(name, (DEFAULTS[name],))
-        yield Rule(name, preferred, FOLLOWERS.get(name, ()), f"^({'|'.join(loose)})$", name in _CLASSICAL)
+        yield Rule(name, preferred, FOLLOWERS[name], f"^({'|'.join(loose)})$", name in _CLASSICAL)
 
 
 def rank(factor: str, value: Value, position: int | None) -> tuple[object, ...]:

@@ -40,6 +40,7 @@ class Expectation(BaseModel):
     """The server may send session tickets, which the wire cannot tell from the start of the page."""
     quic: bool = False
     quic_retry: bool = False
+    early_data: bool = False
 
     @classmethod
     def of(cls, configuration: Configuration) -> "Expectation":
@@ -51,7 +52,8 @@ class Expectation(BaseModel):
             lossy=Link.parse(configuration.link).loses,
             group=negotiation.group,
             cipher_id=CIPHERS.get(configuration.cipher),
-            resumes=configuration.mode == "resume",
+            resumes=configuration.resumes,
+            early_data=configuration.mode == "early",
             signature=configuration.sig,
             mutual=configuration.auth == "mutual",
             page=configuration.page_bytes > 0,

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict
 from pqtap_model import grouplists, parsers
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.link import Link
-from pqtap_model.parsers import GENERATED, Parser, one_of, whole
+from pqtap_model.observation import Side
+from pqtap_model.parsers import Parser, one_of, whole
 from pqtap_model.units import SIZE, scaled
 
 Value = str | int | float
@@ -37,11 +38,15 @@ _SOFTWARE = {
     "caddy": "Caddy",
 }
 MOST_KEY_SHARES = 4  # OpenSSL's limit
+_CLIENT: tuple[Side, ...] = ("client",)
+_SERVER: tuple[Side, ...] = ("server",)
+_BOTH = _CLIENT + _SERVER
+_LEFT_TO_SOFTWARE = ("flush", "cipher", "initcwnd", "client_initcwnd", "congestion")
 
 
 @dataclass(frozen=True)
 class Factor:
-    """How to read a factor's values, what its column in the views says, and how it is printed."""
+    """A factor's values, its column's comment, its words in print, and who applies it."""
 
     parse: Parser
     description: str
@@ -52,6 +57,18 @@ class Factor:
     """For single values. They stand alone, in a legend or a caption."""
     phrase: Callable[[Any], str] | None = None
     """For the others. By default, the title and the value."""
+    ends: tuple[Side, ...] = _BOTH
+    """The peers that must declare a value. One that declares nothing supports only the default."""
+    quic_ends: tuple[Side, ...] = ()
+    """Those that must do so over QUIC alone, whose libraries do what the kernel does for TCP."""
+    native: bool = False
+    """Every peer supports `native`, and not the default."""
+    network: bool = False
+    """The hosts or the link apply it, so runs that take turns share it."""
+    followers: tuple[str, ...] = ()
+    """The factors that pqtap sets along with it."""
+    in_trials: bool = True
+    """False if it only costs time, and cannot make a handshake impossible."""
 
 
 def _software(text: str) -> str:
@@ -66,9 +83,18 @@ class Configuration(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kem: Annotated[str, Factor(grouplists.one_group, "Key agreement.", title="Key agreement")] = "X25519"
+    kem: Annotated[str, Factor(grouplists.one_group, "Key agreement.", title="Key agreement", ends=())] = (
+        "X25519"
+    )
     sig: Annotated[
-        str, Factor(parsers.signature, "Signature algorithm of the leaf certificate.", title="Signature")
+        str,
+        Factor(
+            parsers.signature,
+            "Signature algorithm of the leaf certificate.",
+            title="Signature",
+            ends=(),
+            followers=("scts",),
+        ),
     ] = "rsa:2048"
     stack: Annotated[
         str,
@@ -77,6 +103,8 @@ class Configuration(BaseModel):
             "TLS library: a built-in stack, or the prefix of an install.",
             title="TLS library",
             phrase=_software,
+            ends=(),
+            followers=_LEFT_TO_SOFTWARE,
         ),
     ] = "openssl-3.5"
     link: Annotated[
@@ -85,6 +113,9 @@ class Configuration(BaseModel):
             parsers.link,
             "Emulated link: a name, or netem's words.",
             phrase=lambda text: Link.parse(text).title,
+            ends=(),
+            network=True,
+            in_trials=False,
         ),
     ] = "none"
     flush: Annotated[
@@ -94,6 +125,9 @@ class Configuration(BaseModel):
             "push: the server sends ServerHello and Certificate at once. buffered: as libssl does. "
             "native: as the server likes.",
             words={"push": "pushed", "buffered": "buffered", NATIVE: "own flushing"},
+            ends=_SERVER,
+            native=True,
+            in_trials=False,
         ),
     ] = "push"
     auth: Annotated[
@@ -108,10 +142,15 @@ class Configuration(BaseModel):
     mode: Annotated[
         str,
         Factor(
-            one_of("full", "hrr", "resume"),
-            "full, hrr (with a HelloRetryRequest) or resume (a ticket).",
+            one_of("full", "hrr", "resume", "early", **{"0-rtt": "early", "0rtt": "early"}),
+            "full, hrr (with a HelloRetryRequest), resume (a ticket) or early (a ticket, and early data).",
             title="Handshake",
-            words={"full": "full handshake", "hrr": "HelloRetryRequest", "resume": "resumed"},
+            words={
+                "full": "full handshake",
+                "hrr": "HelloRetryRequest",
+                "resume": "resumed",
+                "early": "0-RTT",
+            },
         ),
     ] = "full"
     chain: Annotated[
@@ -121,6 +160,8 @@ class Configuration(BaseModel):
             "Certificates' algorithms from root to leaf; 'sig' stands for that factor.",
             title="Certificate chain",
             words={"sig/sig": "no intermediate", "sig/sig/sig": "with intermediate"},
+            ends=(),
+            followers=("sig", "scts"),
         ),
     ] = "sig/sig"
     client_groups: Annotated[
@@ -128,10 +169,13 @@ class Configuration(BaseModel):
         Factor(
             grouplists.client_list,
             "The client's groups, in order of preference; 'kem' is that factor.",
+            ends=_CLIENT,
+            followers=("kem", "key_shares"),
         ),
     ] = "kem"
     server_groups: Annotated[
-        str, Factor(grouplists.server_list, "The server's groups; 'kem' stands for that factor.")
+        str,
+        Factor(grouplists.server_list, "The server's groups; 'kem' stands for that factor.", ends=_SERVER),
     ] = "kem"
     cipher: Annotated[
         str,
@@ -141,19 +185,34 @@ class Configuration(BaseModel):
             title="Cipher suite",
             words={NATIVE: "own choice of cipher"},
             phrase=lambda text: re.sub(r"^TLS_|_SHA\d+$", "", text).replace("_", "-"),
+            native=True,
         ),
     ] = "TLS_AES_256_GCM_SHA384"
     initcwnd: Annotated[
         int,
         Factor(
             whole(1, 1000),
-            "Initial congestion window, in segments or datagrams.",
+            "Initial congestion window, in segments or datagrams: the server's, and by default the client's.",
             title="Initial window",
             unit="segments",
+            ends=(),
+            quic_ends=_SERVER,
+            network=True,
+            followers=("client_initcwnd",),
+            in_trials=False,
         ),
     ] = 10
     mtu: Annotated[
-        int, Factor(whole(576, 9000, SIZE), "Largest IP packet, in bytes.", title="MTU", unit="bytes")
+        int,
+        Factor(
+            whole(576, 9000, SIZE),
+            "Largest IP packet, in bytes.",
+            title="MTU",
+            unit="bytes",
+            ends=(),
+            quic_ends=_BOTH,
+            network=True,
+        ),
     ] = 1500
     congestion: Annotated[
         str,
@@ -163,11 +222,21 @@ class Configuration(BaseModel):
             title="Congestion control",
             words={NATIVE: "own congestion control", "reno": "Reno"},
             phrase=str.upper,
+            ends=(),
+            quic_ends=_BOTH,
+            native=True,
+            network=True,
         ),
     ] = "cubic"
     offload: Annotated[
         str,
-        Factor(one_of("off", "on", false="off", true="on"), "Segmentation and checksum offloads: off or on."),
+        Factor(
+            one_of("off", "on", false="off", true="on"),
+            "Segmentation and checksum offloads: off or on.",
+            ends=(),
+            quic_ends=_BOTH,
+            network=True,
+        ),
     ] = "off"
     page_bytes: Annotated[
         int,
@@ -178,6 +247,7 @@ class Configuration(BaseModel):
             unit="bytes",
             words={0: "no page"},
             phrase=lambda size: f"{scaled(size, 'B')} page",
+            in_trials=False,
         ),
     ] = 0
     gap: Annotated[
@@ -187,15 +257,24 @@ class Configuration(BaseModel):
             "Idle time between handshakes, in milliseconds.",
             unit="ms",
             phrase="{:.10g} ms gap".format,
+            ends=_CLIENT,
+            in_trials=False,
         ),
     ] = 0.0
     certificates: Annotated[
         str,
         Factor(
             parsers.certificates,
-            "minimal, web, or a user's own chain as its leaf's name @ a hash of its content.",
-            words={name: f"{name} certificates" for name in GENERATED},
+            "minimal, web, mtc-landmark, mtc-standalone, or a user's own chain as its leaf's name @ a hash.",
+            words={
+                "minimal": "minimal certificates",
+                "web": "web certificates",
+                "mtc-landmark": "landmark MTC",
+                "mtc-standalone": "standalone MTC",
+            },
             phrase=lambda text: "{} ({:.6})".format(*text.rsplit("@", 1)),
+            ends=(),
+            followers=("sig", "chain", "scts"),
         ),
     ] = "minimal"
     extra_bytes: Annotated[
@@ -205,6 +284,7 @@ class Configuration(BaseModel):
             "Random bytes added to the leaf: a model of size, not of computing.",
             words={0: "no extra bytes"},
             phrase=lambda size: f"{scaled(size, 'B')} extra",
+            ends=(),
         ),
     ] = 0
     compression: Annotated[
@@ -223,6 +303,7 @@ class Configuration(BaseModel):
             "For how many of its first groups the client sends a key share.",
             words={1: "one key share"},
             phrase="{} key shares".format,
+            ends=_CLIENT,
         ),
     ] = 1
     hello: Annotated[
@@ -232,6 +313,8 @@ class Configuration(BaseModel):
             "The ClientHello: minimal, or with a browser's lists and size.",
             title="ClientHello",
             words={"minimal": "minimal ClientHello", "browser": "browser's ClientHello"},
+            ends=_CLIENT,
+            followers=("client_groups", "key_shares"),
         ),
     ] = "minimal"
     client_peer: Annotated[
@@ -241,6 +324,8 @@ class Configuration(BaseModel):
             "The client: 'stack' for our endpoint on that factor, another stack, or a program.",
             title="Client",
             phrase=lambda text: f"{_software(text)} client",
+            ends=(),
+            followers=("stack", *_LEFT_TO_SOFTWARE),
         ),
     ] = ON_STACK
     server_peer: Annotated[
@@ -250,10 +335,18 @@ class Configuration(BaseModel):
             "The server: 'stack' for our endpoint on that factor, another stack, or a program.",
             title="Server",
             phrase=lambda text: f"{_software(text)} server",
+            ends=(),
+            followers=("stack", *_LEFT_TO_SOFTWARE),
         ),
     ] = ON_STACK
     transport: Annotated[
-        str, Factor(one_of("tcp", "quic"), "What carries TLS: tcp or quic.", phrase=str.upper)
+        str,
+        Factor(
+            one_of("tcp", "quic"),
+            "What carries TLS: tcp or quic.",
+            phrase=str.upper,
+            followers=_LEFT_TO_SOFTWARE,
+        ),
     ] = "tcp"
     address_validation: Annotated[
         str,
@@ -261,6 +354,7 @@ class Configuration(BaseModel):
             one_of("off", "on", false="off", true="on"),
             "on: the QUIC server first sends Retry.",
             words={"off": "no Retry", "on": "with Retry"},
+            ends=_SERVER,
         ),
     ] = "off"
     load: Annotated[
@@ -271,6 +365,7 @@ class Configuration(BaseModel):
             unit="connections/s",
             words={0: "one at a time"},
             phrase="{:.10g} connections/s".format,
+            in_trials=False,
         ),
     ] = 0.0
     server_cores: Annotated[
@@ -280,6 +375,8 @@ class Configuration(BaseModel):
             "How many cores the server has under load.",
             words={1: "one core"},
             phrase="{} cores".format,
+            ends=_SERVER,
+            in_trials=False,
         ),
     ] = 1
     hold: Annotated[
@@ -291,17 +388,55 @@ class Configuration(BaseModel):
             unit="s",
             words={0: "not held open"},
             phrase="held open for {:.10g} s".format,
+            in_trials=False,
         ),
     ] = 0.0
+
+    ip: Annotated[
+        int,
+        Factor(parsers.ip, "IP version: 4 or 6.", title="IP version", phrase="IPv{}".format, network=True),
+    ] = 4
+    client_initcwnd: Annotated[
+        int,
+        Factor(
+            whole(1, 1000),
+            "The client's initial congestion window, in segments or datagrams.",
+            title="Client's initial window",
+            unit="segments",
+            ends=(),
+            quic_ends=_CLIENT,
+            network=True,
+            in_trials=False,
+        ),
+    ] = 0  # as `initcwnd`
+    scts: Annotated[
+        str,
+        Factor(
+            one_of("issuer", "ecdsa", "none", off="none", false="none"),
+            "The signatures of a web leaf's two SCTs: as long as its issuer's, ecdsa, or none.",
+            title="SCTs",
+            words={"issuer": "SCTs like the issuer's", "ecdsa": "ECDSA SCTs", "none": "no SCTs"},
+            ends=(),
+        ),
+    ] = "issuer"
 
     @property
     def chain_algorithms(self) -> list[str]:
         """The certificates' algorithms, from root to leaf."""
         return [self.sig if name == "sig" else name for name in self.chain.split("/")]
 
+    @property
+    def resumes(self) -> bool:
+        """Whether all handshakes but the first bring a ticket."""
+        return self.mode in ("resume", "early")
+
+    def window(self, side: Side) -> int:
+        """The initial congestion window that a side is to have."""
+        return (self.client_initcwnd or self.initcwnd) if side == "client" else self.initcwnd
+
     def for_kernel(self) -> "Configuration":
-        """As the hosts are to be set. A QUIC library has its own window and congestion control."""
-        usual = {name: DEFAULTS[name] for name in ("initcwnd", "congestion")}
+        """As the hosts are to be set."""
+        usual = {name: DEFAULTS[name] for name, factor in FACTORS.items() if factor.quic_ends}
         return self.model_copy(update=usual) if self.transport == "quic" else self
 
     def groups(self, side: str) -> list[str]:

@@ -28,7 +28,7 @@ _P99_OVER_MEAN = 4.6
 """ln(100), in a queue with random arrivals and service times (M/M/1)."""
 
 
-class Effort(BaseModel):
+class CpuUsage(BaseModel):
     """What one side spent."""
 
     cores: int
@@ -56,8 +56,8 @@ class Load(BaseModel):
     late_p95_ns: int
     late_p99_ns: int
     most_open: int
-    client: Effort
-    server: Effort
+    client: CpuUsage
+    server: CpuUsage
     link_busy: float = 0
     """The share of the link's rate that the handshakes took, in the fuller direction."""
     backlog_overflows: int | None = None
@@ -98,7 +98,9 @@ class Load(BaseModel):
             and (max_p99_ns is None or (self.p99_ns is not None and self.p99_ns <= max_p99_ns))
         )
 
-    def culprit(self, link: Link, *, shares_cores: bool, link_failed: bool, max_p99_ns: int | None) -> Limit:
+    def bottleneck(
+        self, link: Link, *, shares_cores: bool, link_failed: bool, max_p99_ns: int | None
+    ) -> Limit:
         """Why it did not keep up. Each limit needs evidence, so that none passes for the server's."""
         evidence: list[tuple[Limit, object]] = [
             ("client", self.client_fell_behind or self.client.busy >= _SATURATED_CLIENT),
@@ -143,9 +145,9 @@ def summarise(
     done = [one.start_ns + ns - times[0] for one, _ in scheduled if math.isfinite(ns := _since_due_ns(one))]
     achieved = sum(first <= at < last for at in done) / seconds
 
-    def effort(side: Side) -> Effort:
+    def usage(side: Side) -> CpuUsage:
         cpu_us = cpu_ns[side] / len(done) / 1000 if done else None
-        return Effort(cores=cores[side], cpu_us=cpu_us, busy=(cpu_us or 0) * achieved / cores[side] / 10**6)
+        return CpuUsage(cores=cores[side], cpu_us=cpu_us, busy=(cpu_us or 0) * achieved / cores[side] / 10**6)
 
     return Load(
         planned_per_s=planned_per_s,
@@ -160,8 +162,8 @@ def summarise(
         late_p95_ns=_percentile(lateness, 0.95) or 0,
         late_p99_ns=_percentile(lateness, 0.99) or 0,
         most_open=_most_at_once((own.start_ns or 0, own.end_ns or 0) for _, own in scheduled),
-        client=effort("client"),
-        server=effort("server"),
+        client=usage("client"),
+        server=usage("server"),
     )
 
 

@@ -105,13 +105,15 @@ class Check(BaseModel):
     """What is wrong, or which evidence is lacking."""
 
 
-class Unsupported(BaseModel):
+class LeftOut(BaseModel):
     """A configuration that a plan left out, since its peers cannot do it."""
 
     label: str
     factors: dict[str, Value]
     """Those that are not at their defaults."""
     reason: str
+    factor: str | None = None
+    peer: str | None = None
 
 
 class Manifest(BaseModel):
@@ -140,6 +142,8 @@ class Manifest(BaseModel):
 
     factors: dict[str, Value | None] = {}
     """A missing factor has its default; null means unknown, as in an imported capture."""
+    implied: list[str] = []
+    """The factors that pqtap set to suit the others. Figures do not tell configurations apart by them."""
     settings: Facts = {}
     """How it was measured, by the keys of experiment files."""
     round: int | None = None
@@ -178,7 +182,7 @@ class Manifest(BaseModel):
     warnings: list[str] = []
     failed_attempts: list[str] = []
     """Why earlier tries at this run were given up."""
-    unsupported: list[Unsupported] = []
+    unsupported: list[LeftOut] = []
     """The runs of a plan's first configuration list what the plan left out."""
 
     capture: Capture | None = None

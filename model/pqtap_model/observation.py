@@ -149,6 +149,8 @@ class Account(Struct, frozen=True, gc=False):
     """The client's, if a program tells it."""
     output: str | None = None
     """The end of what a program printed."""
+    early_data: bool | None = None
+    """Its library says that the early data was accepted."""
 
     @property
     def late_ns(self) -> int | None:

@@ -10,7 +10,7 @@ from pqtap_model.units import DURATION, PER_SECOND, SIZE, Unit, parse_whole
 
 Parser = Callable[[str], str | int | float]
 
-GENERATED = ("minimal", "web")
+GENERATED = ("minimal", "web", "mtc-landmark", "mtc-standalone")
 """The values of `certificates` that stand for no folder."""
 LEAST_LOAD = 0.1
 LEAST_EXTRA_BYTES = 9  # the smallest extension
@@ -55,6 +55,13 @@ def chain(text: str) -> str:
     return "/".join(names)
 
 
+def ip(text: str) -> int:
+    """4 or 6."""
+    if not (version := re.fullmatch(r"(?:ip ?)?v?([46])(?:\.0)?", text.lower())):
+        raise UsageError(f"'{text}' is neither 4 nor 6.")
+    return int(version[1])
+
+
 def congestion(text: str) -> str:
     """Any name that a kernel may have."""
     if not re.fullmatch(r"[a-z0-9_]{1,15}", text.lower()):
@@ -87,7 +94,8 @@ def certificates(text: str) -> str:
     """An experiment turns a folder into the leaf's name and a hash of the certificates."""
     if text.lower() not in GENERATED and not re.fullmatch(r".+@[0-9a-f]{12}", text):
         raise UsageError(
-            f"'{text}' is unknown.", "Give minimal, web, or your chain's NAME@HASH as results show it."
+            f"'{text}' is unknown.",
+            f"Give {', '.join(GENERATED)}, or your chain's NAME@HASH as results show it.",
         )
     return text if "@" in text else text.lower()
 
