@@ -115,7 +115,7 @@ static void print_abilities(void)
 #endif
     printf(",\"compression\":[%s],\"fast_curves\":[%s],\"key_shares\":%d", compression + (*compression == ','),
            curves, OPENSSL_VERSION_NUMBER >= 0x30500000L ? 4 : 1);
-    printf(",\"quic\":%s", HAS_QUIC ? "{}" : "null");
+    printf(",\"quic\":%s", HAS_QUIC ? "true" : "false");
 }
 
 void run_probe(const struct options *options)

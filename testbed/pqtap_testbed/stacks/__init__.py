@@ -8,21 +8,24 @@ from pathlib import Path
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.paths import cache_dir
 from pqtap_testbed.stacks import built_in, own
+from pqtap_testbed.stacks.abilities import USUAL_CIPHERS, Abilities, Declaration, Quic
 from pqtap_testbed.stacks.definitions import Definition, definitions
 from pqtap_testbed.stacks.needs import Needs
 from pqtap_testbed.stacks.others import Other, others
 from pqtap_testbed.stacks.refusals import Refusals, Trait
-from pqtap_testbed.stacks.stack import Abilities, Offer, Quic, Stack
+from pqtap_testbed.stacks.stack import Offer, Stack
 
 __all__ = [
+    "USUAL_CIPHERS",
     "Abilities",
+    "Declaration",
     "Needs",
     "Offer",
     "Quic",
     "Refusals",
     "Stack",
     "Trait",
-    "abilities",
+    "abilities_of",
     "build_seconds",
     "canonical",
     "choose",
@@ -30,7 +33,6 @@ __all__ = [
     "hosts_programs",
     "is_built",
     "is_openssl",
-    "lacks",
     "names",
     "offers",
 ]
@@ -64,7 +66,7 @@ def offers(stack: str) -> Mapping[str, Offer]:
     return (_built_in().get(name) or ensure(name)).offers
 
 
-def abilities(stack: str) -> Abilities:
+def abilities_of(stack: str) -> Abilities:
     """What our endpoint can do on it. This builds no built-in stack."""
     name = canonical(stack)
     return (_built_in().get(name) or ensure(name)).abilities
@@ -77,17 +79,19 @@ def is_openssl(stack: str) -> bool:
 
 def hosts_programs(stack: str) -> bool:
     """Whether conda-forge's programs can load its libraries in place of their own."""
-    return stack in definitions() and bool(definitions()[stack].openssl.conda)
-
-
-def lacks(stack: str, needs: Needs) -> list[str]:
-    """What the stack lacks of `needs`. This builds no built-in stack."""
-    return needs.missing_from(offers(stack), abilities(stack))
+    return stack in definitions() and definitions()[stack].openssl.version.startswith("3.5.")
 
 
 def choose(*needs: Needs) -> str | None:
-    """The first built-in stack on OpenSSL that meets all of these."""
-    return next((name for name in definitions() if not any(lacks(name, each) for each in needs)), None)
+    """The first built-in stack on OpenSSL that meets all of these, with fast curves if one has them."""
+    able = [
+        stack
+        for stack in definitions().values()
+        if not any(each.missing_from(stack.offers, stack.abilities) for each in needs)
+    ]
+    timed = {name for each in needs for name in each.timed}
+    able.sort(key=lambda stack: any(stack.offers[name].slow_curve for name in timed))
+    return able[0].name if able else None
 
 
 def is_built(stack: str) -> bool:

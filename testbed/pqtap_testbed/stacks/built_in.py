@@ -19,11 +19,12 @@ def ensure(definition: Definition) -> Stack:
     key = _key(definition)
     root = cache.build_once(f"stack-{definition.name}", key, lambda root: _build(root, definition))
     offers, versions = dict(definition.offers), {"openssl": definition.openssl.version}
+    versions |= definition.openssl.conditions
     if liboqs := definition.liboqs:
         versions["liboqs"] = liboqs.version
         for name, variant in definition.provided.items():
             offers[name] = replace(offers[name], vector_code=liboqs.vector_code(variant.algorithm))
-    prefix, abilities = definition.openssl.prefix(), definition.openssl.abilities
+    prefix, abilities = definition.openssl.prefix(), definition.abilities
     return Stack(
         definition.name, root, key, versions, offers, prefix, abilities, provider.NAME if liboqs else ""
     )
@@ -55,7 +56,7 @@ def _check(root: Path, definition: Definition) -> None:
     offers = definition.offers
     groups = [offer.tls_name for offer in offers.values() if offer.client_share_bytes]
     sigalgs = [offer.tls_name for offer in offers.values() if not offer.client_share_bytes]
-    version, abilities, found = folder.probe(root, groups, sigalgs)
+    version, features, found = folder.probe(root, groups, sigalgs)
     if definition.openssl.version not in version:
         raise PqtapError(
             f"The stack {definition.name} loads {version}, not its own OpenSSL. Unset LD_PRELOAD."
@@ -66,8 +67,8 @@ def _check(root: Path, definition: Definition) -> None:
         if found.get(offer.tls_name)
         != folder.Found(offer.codepoint, offer.client_share_bytes, offer.server_share_bytes)
     ]
-    if abilities != definition.openssl.abilities:
-        wrong.append(str(abilities))
+    if features != definition.openssl.features:
+        wrong.append(str(features))
     if wrong:
         raise PqtapError(
             f"The stack {definition.name} was built, but these do not work as the catalogue says: "

@@ -8,9 +8,10 @@ from functools import cache, cached_property
 
 from pqtap_model import catalogue
 from pqtap_model.paths import asset
+from pqtap_testbed.stacks.abilities import Abilities
 from pqtap_testbed.stacks.liboqs import Liboqs
 from pqtap_testbed.stacks.openssl import OpenSSL
-from pqtap_testbed.stacks.stack import Abilities, Offer
+from pqtap_testbed.stacks.stack import Offer
 
 
 @dataclass(frozen=True)
@@ -20,21 +21,23 @@ class Definition:
     name: str
     openssl: OpenSSL
     liboqs: Liboqs | None
+    like: str | None = None
+    """The stack whose algorithms and provider it has, over another OpenSSL."""
 
     @property
     def libraries(self) -> list[OpenSSL | Liboqs]:
         """The parts that take long to build."""
         return [self.openssl, self.liboqs] if self.liboqs else [self.openssl]
 
-    @property
+    @cached_property
     def abilities(self) -> Abilities:
         """Its OpenSSL's."""
-        return self.openssl.abilities
+        return self.openssl.features.abilities
 
     @property
     def provided(self) -> Mapping[str, catalogue.Variant]:
         """What our provider serves, in preference to OpenSSL's own code."""
-        return catalogue.release(self.name) if self.liboqs else {}
+        return catalogue.release(self.like or self.name) if self.liboqs else {}
 
     @cached_property
     def offers(self) -> Mapping[str, Offer]:
@@ -69,14 +72,14 @@ def offer(variant: catalogue.Variant, library: str) -> Offer:
 def definitions() -> Mapping[str, Definition]:
     """The built-in stacks on OpenSSL, the preferred ones first."""
     tables = tomllib.loads(asset("openssl-fork/stacks/stacks.toml").read_text())
-    stacks = {}
+    stacks: dict[str, Definition] = {}
     for name, parts in tables["stack"].items():
         openssl = OpenSSL(parts["openssl"], **tables["openssl"][parts["openssl"]])
-        liboqs = None
+        liboqs = stacks[like].liboqs if (like := parts.get("like")) else None
         if version := parts.get("liboqs"):
             sets = frozenset(variant.algorithm.liboqs for variant in catalogue.release(name).values())
             liboqs = Liboqs(version, tables["liboqs"][version]["seconds"], sets, openssl)
-        stacks[name] = Definition(name, openssl, liboqs)
+        stacks[name] = Definition(name, openssl, liboqs, like)
     return stacks
 
 

@@ -14,7 +14,8 @@ from pqtap_builds.cache import build_once, run_step
 from pqtap_model.hashing import digest
 from pqtap_model.paths import asset
 from pqtap_testbed.stacks.compiler import Install, cc
-from pqtap_testbed.stacks.stack import CONFIG, ENDPOINT, Abilities, endpoint_command
+from pqtap_testbed.stacks.features import Features
+from pqtap_testbed.stacks.stack import CONFIG, ENDPOINT, endpoint_command
 
 log = logging.getLogger(__name__)
 
@@ -66,13 +67,13 @@ def configure(root: Path, provider: str = "", module: str = "", preferred: bool 
 
 def probe(
     root: Path, groups: Iterable[str], sigalgs: Iterable[str]
-) -> tuple[str, Abilities, dict[str, Found]]:
-    """The version and abilities of the endpoint's OpenSSL, and which of these TLS names work."""
+) -> tuple[str, Features, dict[str, Found]]:
+    """The version and features of the endpoint's OpenSSL, and which of these TLS names work."""
     names = ["--groups", ":".join(dict.fromkeys(groups)), "--sigalgs", ":".join(dict.fromkeys(sigalgs))]
     library, *events = map(json.loads, run_step([*endpoint_command(root), "probe", *names]).splitlines())
     return (
         library["openssl"],
-        msgspec.convert(library, Abilities),
+        msgspec.convert(library, Features),
         {
             event["name"]: Found(
                 event["codepoint"], event.get("client_share_bytes"), event.get("server_share_bytes")

@@ -3,7 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pqtap_testbed.stacks.stack import Abilities, Offer
+from pqtap_model.factors import Configuration, Value
+from pqtap_model.negotiation import negotiate
+from pqtap_testbed.stacks.abilities import Abilities
+from pqtap_testbed.stacks.stack import Offer
+
+_OF_BUILDS = {"compression", "key_shares", "transport"}
+"""The factors in which one OpenSSL differs from another."""
 
 
 @dataclass(frozen=True)
@@ -11,27 +17,39 @@ class Needs:
     """Algorithms have their catalogue names."""
 
     algorithms: Sequence[str]
-    compression: str = "none"
-    key_shares: int = 1
+    timed: Sequence[str] = ()
+    """Those of them that it runs, and does not only list."""
     oids: Mapping[str, str] = field(default_factory=dict)
     """By algorithm, where a certificate was made elsewhere."""
-    transport: str = "tcp"
+    factors: Mapping[str, Value] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, configuration: Configuration, oids: Mapping[str, str] | None = None) -> "Needs":
+        """Of a stack that is both client and server."""
+        agreed, chain = negotiate(configuration), configuration.chain_algorithms
+        return cls(
+            list(dict.fromkeys([*agreed.client, *agreed.server, *chain])),
+            [*agreed.client[: agreed.key_shares], *filter(None, [agreed.group]), *chain],
+            oids or {},
+            configuration.model_dump(include=_OF_BUILDS, exclude_defaults=True),
+        )
 
     def missing_from(self, offers: Mapping[str, Offer], abilities: Abilities) -> list[str]:
         """In words."""
-        missing = [name for name in self.algorithms if name not in offers]
-        missing += [
-            f"{name} with the OID {oid}"
-            for name, oid in self.oids.items()
-            if name in offers and offers[name].oid not in ("", oid)
+        transport = str(self.factors.get("transport", "tcp"))
+        return [
+            *(name for name in self.algorithms if name not in offers),
+            *(
+                f"{name} with the OID {oid}"
+                for name, oid in self.oids.items()
+                if name in offers and offers[name].oid not in ("", oid)
+            ),
+            *(
+                f"{name}={value}"
+                for name, value in self.factors.items()
+                if not abilities.has(name, value, "client", transport)
+            ),
         ]
-        if self.compression not in ("none", *abilities.compression):
-            missing.append(f"compression={self.compression}")
-        if self.key_shares > abilities.key_shares:
-            missing.append(f"key_shares={self.key_shares}")
-        if self.transport == "quic" and not abilities.quic:
-            missing.append("transport=quic")
-        return missing
 
     def __str__(self) -> str:
         return ", ".join(self.missing_from({}, Abilities()))

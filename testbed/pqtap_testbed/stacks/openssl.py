@@ -15,7 +15,7 @@ from pqtap_model.factors import COMPRESSION, MOST_KEY_SHARES
 from pqtap_model.hashing import digest
 from pqtap_model.paths import asset
 from pqtap_testbed.stacks.compiler import cc
-from pqtap_testbed.stacks.stack import Abilities, Quic
+from pqtap_testbed.stacks.features import Features
 
 log = logging.getLogger(__name__)
 
@@ -30,17 +30,18 @@ class OpenSSL:
     configure: list[str] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
     lacks: list[str] = field(default_factory=list)
+    conditions: dict[str, str] = field(default_factory=dict)
 
     @cached_property
-    def abilities(self) -> Abilities:
+    def features(self) -> Features:
         """What follows from its version and its options."""
         version = tuple(map(int, self.version.split(".")[:2]))
         curves = ["P-521", *(["P-384"] if version >= (3, 2) else [])]
-        return Abilities(
+        return Features(
             compression=tuple(name for name in COMPRESSION if f"enable-{name}" in self.configure),
             key_shares=MOST_KEY_SHARES if version >= (3, 5) else 1,
             fast_curves=tuple(curves) if "enable-ec_nistp_64_gcc_128" in self.configure else (),
-            quic=Quic() if version >= (3, 5) else None,
+            quic=version >= (3, 5),
         )
 
     def prefix(self) -> Path:
@@ -66,7 +67,7 @@ class OpenSSL:
     def _entry(self) -> tuple[str, str]:
         if self.conda:
             return "openssl", digest(self.conda)
-        return f"openssl-{self.version}", digest(*self.configure, *self.links.values())
+        return f"openssl-{self.version}", digest(*self.configure, *self.links.values(), "versioned")
 
     def _build(self, prefix: Path) -> None:
         log.info("Building OpenSSL %s (once, about %d s on two cores)", self.version, self.seconds)
@@ -80,7 +81,7 @@ class OpenSSL:
             cache.run_step(["make", "install_sw", f"DESTDIR={scratch}"], tree)
             shutil.copytree(Path(scratch, "pqtap"), prefix, symlinks=True, dirs_exist_ok=True)
         if "no-shared" in self.configure:
-            _link_shared(prefix / "lib", self.version.split(".")[0], self.links)
+            _link_shared(prefix / "lib", self.version.split(".")[0], self.links, self.source())
 
     def _fetch_links(self, prefix: Path, alias: Path) -> list[str]:
         """Put the further libraries beside OpenSSL's own, and return the options that find them."""
@@ -94,14 +95,16 @@ class OpenSSL:
         return [f"-I{alias}/include", f"-L{alias}/lib"]
 
 
-def _link_shared(folder: Path, major: str, links: Iterable[str]) -> None:
+def _link_shared(folder: Path, major: str, links: Iterable[str], source: Path) -> None:
     """Make shared libraries of the static ones: a profile tells libssl from libcrypto by the file."""
     needed = [folder / f"lib{name}.so" for name in links]
     for name in ("libcrypto", "libssl"):
         shared = folder / f"{name}.so.{major}"
         whole: list[str | Path] = ["-Wl,--whole-archive", folder / f"{name}.a", "-Wl,--no-whole-archive"]
+        (versions := folder / f"{name}.map").write_text(_version_script(source / f"util/{name}.num"))
         cc(
             "-shared",
+            *("-Xlinker", f"--version-script={versions}"),
             f"-Wl,-Bsymbolic,-z,nodelete,-soname,{shared.name}",
             *(["-Wl,-rpath,$ORIGIN"] if links else []),
             *whole,
@@ -112,3 +115,11 @@ def _link_shared(folder: Path, major: str, links: Iterable[str]) -> None:
         )
         (folder / f"{name}.so").symlink_to(shared.name)
         needed.append(shared)
+
+
+def _version_script(exports: Path) -> str:
+    """Programs that were linked with another build ask for each symbol by the release that added it."""
+    releases: dict[str, list[str]] = {}
+    for symbol, _, release, _ in map(str.split, exports.read_text().splitlines()):
+        releases.setdefault(release.replace("_", "."), []).append(symbol)
+    return "".join(f"OPENSSL_{name} {{ global: {'; '.join(its)}; }};\n" for name, its in releases.items())

@@ -15,21 +15,16 @@ import msgspec
 from pqtap_builds import conda, crates
 from pqtap_builds.cache import build_once, is_built, run_step
 from pqtap_model import catalogue
-from pqtap_model.factors import CIPHERS
 from pqtap_model.hashing import digest
 from pqtap_model.paths import asset, cache_dir
+from pqtap_testbed.stacks.abilities import Abilities
 from pqtap_testbed.stacks.compiler import Install, cc
 from pqtap_testbed.stacks.definitions import offer
 from pqtap_testbed.stacks.folder import SEARCH_PATH
-from pqtap_testbed.stacks.stack import ENDPOINT, Abilities, Offer, Stack
+from pqtap_testbed.stacks.stack import ENDPOINT, Offer, Stack
 
 log = logging.getLogger(__name__)
 
-_UNLIKE_OPENSSL = {
-    "ciphers": [name for name in CIPHERS if "CCM" not in name],
-    "sets_flush": False,
-    "poses_as_browser": False,
-}
 _FORKS = {"aws-lc": ("aws-lc-sys", "aws-lc"), "boringssl": ("boring-sys", "deps/boringssl")}
 _CMAKE = (
     *("-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON", "-DBUILD_TESTING=OFF", "-DBUILD_TOOL=OFF"),
@@ -102,16 +97,9 @@ def others() -> Mapping[str, Other]:
     """By name."""
     tables = tomllib.loads(asset("peers/stacks.toml").read_text())
     return {
-        name: msgspec.convert(
-            table | {"name": name, "abilities": _UNLIKE_OPENSSL | table["abilities"] | _subtables(table)},
-            Other,
-        )
+        name: msgspec.convert({"name": name, **table, "abilities": table}, Other)
         for name, table in tables.items()
     }
-
-
-def _subtables(table: Mapping[str, object]) -> dict[str, object]:
-    return {name: table[name] for name in ("quic", "refuses") if name in table}
 
 
 def cargo_target() -> Path:

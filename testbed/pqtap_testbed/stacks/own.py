@@ -15,7 +15,8 @@ from pqtap_model.hashing import digest
 from pqtap_testbed.stacks import folder
 from pqtap_testbed.stacks.compiler import Install
 from pqtap_testbed.stacks.definitions import spelling
-from pqtap_testbed.stacks.stack import Abilities, Offer, Stack
+from pqtap_testbed.stacks.features import Features
+from pqtap_testbed.stacks.stack import Offer, Stack
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ def ensure(prefix: Path) -> Stack:
     findings = json.loads((root / _FINDINGS).read_text())
     offers = {name: Offer(**fields) for name, fields in findings["offers"].items()}
     provider = _PROVIDER if install.find(_MODULE) else ""
-    abilities = msgspec.convert(findings["abilities"], Abilities)
+    abilities = msgspec.convert(findings["features"], Features).abilities
     return Stack(
         str(prefix), root, key, findings["versions"], offers, prefix, abilities, provider, _identity(install)
     )
@@ -73,7 +74,7 @@ def _build(root: Path, install: Install) -> None:
     log.info("Finding out what %s offers (once)", install.prefix)
     module = install.find(_MODULE)
     folder.fill(root, install, _identity(install), module)
-    banner, abilities, offers = _discover(root)
+    banner, features, offers = _discover(root)
     versions = {"openssl": banner.removeprefix("OpenSSL ").split()[0].rstrip(",")}
     # With oqs-provider, OpenSSL's own code comes first. In the fork, liboqs serves all that is post-quantum.
     if module:
@@ -91,26 +92,26 @@ def _build(root: Path, install: Install) -> None:
             if catalogue.lookup(name).liboqs:
                 library = f"OQS-OpenSSL {versions['openssl']}, liboqs {versions['liboqs']}"
                 offers[name] = replace(offers[name], library=library)
-    findings = {"versions": versions, "abilities": abilities, "offers": offers}
+    findings = {"versions": versions, "features": features, "offers": offers}
     (root / _FINDINGS).write_text(json.dumps(findings, indent=1, default=asdict))
 
 
-def _discover(root: Path, provider: str = "") -> tuple[str, Abilities, dict[str, Offer]]:
+def _discover(root: Path, provider: str = "") -> tuple[str, Features, dict[str, Offer]]:
     """Try every algorithm of the catalogue, under each name that a library may have for it."""
     tried = [(algorithm, name) for algorithm in catalogue.algorithms() for name in _tls_names(algorithm)]
     groups = (name for algorithm, name in tried if algorithm.kind == "kem")
     sigalgs = (name for algorithm, name in tried if algorithm.kind == "sig")
-    banner, abilities, working = folder.probe(root, groups, sigalgs)
+    banner, features, working = folder.probe(root, groups, sigalgs)
     library = provider or " ".join(banner.split()[:2]).rstrip(",")
     offers: dict[str, Offer] = {}
     for algorithm, name in tried:
         if (found := working.get(name)) and not _is_another_group(algorithm, found):
             key_spec = name if provider else spelling(algorithm.name)[1]
-            slow = abilities.is_slow_at(algorithm.name)
+            slow = features.abilities.is_slow_at(algorithm.name)
             offers.setdefault(
                 algorithm.name, Offer(name, key_spec, **asdict(found), library=library, slow_curve=slow)
             )
-    return banner, abilities, offers
+    return banner, features, offers
 
 
 def _tls_names(algorithm: catalogue.Algorithm) -> list[str]:

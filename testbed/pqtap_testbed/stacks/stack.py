@@ -3,82 +3,17 @@
 import functools
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Literal
 
-from pqtap_model import catalogue
-from pqtap_model.factors import CIPHERS
 from pqtap_model.manifest import GENERIC_CURVE_CODE
-from pqtap_testbed.stacks.refusals import Refusals
+from pqtap_testbed.stacks.abilities import Abilities
 
 ENDPOINT = "bin/pqtap-endpoint"
 CONFIG = "openssl.cnf"
 
 # What liboqs asks of the CPU before it takes its fast code, as /proc/cpuinfo spells it.
 _CPU_FLAGS = {"AVX2": {"avx2", "bmi1", "bmi2", "popcnt", "aes", "pclmulqdq"}, "AES-NI": {"aes"}}
-
-_OPTIONAL_CURVES = {"P-384": "P-384", "ecdsa_p384": "P-384", "P-521": "P-521", "ecdsa_p521": "P-521"}
-
-
-@dataclass(frozen=True)
-class Quic:
-    """How a peer's QUIC library sends. The defaults are OpenSSL's."""
-
-    window: int = 10
-    """The initial one, in datagrams."""
-    sets_window: bool = False
-    congestion: tuple[str, ...] = ("reno",)
-    """It can be told to use these, or has only this one."""
-    datagram_bytes: int | None = 1200
-    overshoots: bool = False
-    """It sends a whole datagram while a byte of its amplification limit is left."""
-    unused_datagrams: int = 0
-    """Of its window, which it never fills."""
-    grows_early: bool = True
-    """Its window grows by a datagram if the amplification limit let it use half."""
-    pads_acks: bool = True
-    """As a server, it spends a datagram of its window on each acknowledgement of a ClientHello's part."""
-    tells_refusal: bool = False
-    """As a server, it answers a ClientHello that it cannot take."""
-    validates: bool = True
-    """As a server, it can be told to send Retry."""
-    offers_one_cipher: bool = True
-    """As a client that is told one."""
-
-
-@dataclass(frozen=True)
-class Abilities:
-    """What a peer can do, apart from its algorithms. The defaults are those of every OpenSSL."""
-
-    compression: tuple[str, ...] = ()
-    key_shares: int = 1
-    fast_curves: tuple[str, ...] = ()
-    """Those of P-521 and P-384 that have OpenSSL's optional 64-bit code."""
-    shares: Literal["told", "one_of_each_kind", "own_order"] = "told"
-    """How a client chooses its key shares."""
-    ciphers: tuple[str, ...] = tuple(CIPHERS)
-    sets_cipher: bool = True
-    sets_groups: bool = True
-    sets_flush: bool = True
-    poses_as_browser: bool = True
-    reuses_tickets: bool = True
-    resumes: bool = True
-    mutual: bool = True
-    pages: bool = True
-    concurrent: bool = True
-    takes_load: bool = True
-    """It has any number of connections at once; a client starts them on a schedule."""
-    frame_pointers: bool = False
-    """perf unwinds its stacks by them, since it has no tables that perf reads."""
-    quic: Quic | None = None
-    refuses: Refusals = field(default_factory=Refusals)
-
-    def is_slow_at(self, name: str) -> bool:
-        """Whether the algorithm, or its classical half, runs on OpenSSL's code for any curve."""
-        algorithm = catalogue.lookup(name)
-        curve = _OPTIONAL_CURVES.get((algorithm.classical or algorithm).name)
-        return curve is not None and curve not in self.fast_curves
 
 
 @dataclass(frozen=True)
