@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqtap_model import catalogue
+from pqtap_model.factors import Configuration
 from pqtap_model.hashing import digest
+
+MTC_PROOF_BYTES = {"mtc-landmark": 736, "mtc-standalone": 384 + 2 * (2420 + 20)}
+"""As draft-ietf-plants-merkle-tree-certs estimates them. Standalone has two ML-DSA-44 cosignatures."""
+MTC_ISSUER = "ecdsa_p256"
+"""Its signature stands for as many bytes of the proof."""
 
 _FILLER_OID = "2.999"  # the arc for examples
 _SCT_LIST_OID = "1.3.6.1.4.1.11129.2.4.2"
@@ -18,10 +24,28 @@ _PKI = "http://pki.example-trust.test"
 
 @dataclass(frozen=True)
 class Shape:
-    """The factors `certificates` and `extra_bytes`."""
+    """Of generated certificates."""
 
     web: bool = False
+    """They have a public site's names and extensions."""
     extra_bytes: int = 0
+    scts: str = "issuer"
+
+    @classmethod
+    def of(cls, configuration: Configuration) -> "Shape":
+        """What its factors ask for."""
+        if proof := MTC_PROOF_BYTES.get(configuration.certificates):
+            filler = proof - catalogue.lookup(MTC_ISSUER).output_bytes
+            return cls(True, configuration.extra_bytes + filler, "none")
+        return cls(configuration.certificates == "web", configuration.extra_bytes, configuration.scts)
+
+    def added_bytes(self, issuer: str) -> int:
+        """Roughly what it adds to a minimal chain."""
+        return self.extra_bytes + self.web * (2000 + sum(self._sct_signatures(issuer)))
+
+    def _sct_signatures(self, issuer: str) -> list[int]:
+        signers = {"issuer": [issuer] * _SCTS, "ecdsa": ["ecdsa_p256"] * _SCTS, "none": []}
+        return [catalogue.lookup(name, "sig").output_bytes for name in signers[self.scts]]
 
     @property
     def identity(self) -> str:
@@ -53,10 +77,10 @@ class Shape:
                 "subjectKeyIdentifier": "hash",
                 **_issued_by(1),
             }
-            stamps = b"".join(_sct(catalogue.lookup(issuer, "sig").output_bytes) for _ in range(_SCTS))
-            if len(stamps) < 2**16:
+            stamps = b"".join(map(_sct, self._sct_signatures(issuer)))
+            if 0 < len(stamps) < 2**16:
                 extensions[_SCT_LIST_OID] = f"ASN1:FORMAT:HEX,OCTETSTRING:{_vector(stamps).hex()}"
-            else:  # more than a list of SCTs can hold
+            else:  # none, or more than a list of SCTs can hold
                 filler += len(stamps)
         if filler:
             extensions[_FILLER_OID] = f"DER:{os.urandom(_filler_content(filler)).hex()}"

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from pqtap_model.catalogue import Algorithm
 from pqtap_model.errors import UsageError
-from pqtap_model.factors import COMPRESSION, NATIVE
+from pqtap_model.factors import COMPRESSION
 from pqtap_model.judge.checks import froze
 from pqtap_model.manifest import Facts
 from pqtap_testbed.credentials import Credentials
 from pqtap_testbed.node import Host, Node
 from pqtap_testbed.peers.peer import Assignment, Peer, Running
-from pqtap_testbed.peers.protocol import Speaking, keylog, launch, run_options, words
+from pqtap_testbed.peers.protocol import ProtocolPeer, keylog, launch, run_options, words
 from pqtap_testbed.process import Event, NodeError
 from pqtap_testbed.stacks import Offer, Stack
 
@@ -56,53 +56,47 @@ class Endpoint(Peer):
         command = self.command(host.node, assignment)
         facts: Facts = {"peer": "pqtap's endpoint", "library": self.stack.title}
         with launch(host, assignment, command, timeout) as process:
-            yield Speaking(host.node, assignment, process, facts, {})
+            yield ProtocolPeer(host.node, assignment, process, facts, {})
 
     def command(self, node: Node, assignment: Assignment) -> list[str]:
         """The client's or the server's command line, with all that it needs provided on the node."""
-        side, credentials, can = assignment.side, assignment.credentials, self.stack.abilities
-        schemes = assignment.schemes(self.offers)
-        if side == "client" and assignment.browser:
+        side, asked, credentials = assignment.side, assignment.configuration, assignment.credentials
+        can, schemes = self.stack.abilities, assignment.schemes(self.offers)
+        if side == "client" and asked.hello == "browser":
             schemes += [self.offers[name].tls_name for name in _BROWSER_PQ_SIGS if name in self.offers]
             schemes += _BROWSER_SCHEMES
         options = run_options(node, assignment) | {
             "address": assignment.socket,
             "groups": assignment.group_list(self.offers, marked=can.shares == "told"),
             "sigalgs": ":".join(dict.fromkeys(schemes)),
-            "cipher": can.sets_cipher and assignment.chosen_cipher,
-            "page-bytes": assignment.page_bytes,
+            "cipher": can.sets_cipher and assignment.told("cipher"),
+            "page-bytes": asked.page_bytes,
             "peer-name": credentials.host,
-            "compression": COMPRESSION.get(assignment.compression),
-            "resume": assignment.resumes,
-            "browser": assignment.browser,
-            "foreign": assignment.foreign,
+            "compression": COMPRESSION.get(asked.compression),
+            "resume": asked.resumes,
+            "early": asked.mode == "early",
+            "browser": asked.hello == "browser",
+            # A server that holds a connection waits as a program does.
+            "foreign": assignment.meets_program or asked.hold > 0,
+            "workers": asked.load > 0 and len(assignment.cpus),
         }
-        if side == "server" or assignment.mutual:
+        if assignment.shows_chain:
             options["cert"], options["key"] = credentials.identity(node, side)
-        if side == "client" or assignment.mutual:
+        if side == "client" or asked.auth == "mutual":
             options["ca"] = credentials.root(node)
         if side == "server":
-            options["flush"] = can.sets_flush and assignment.flush != NATIVE and assignment.flush
-            options["renew"] = assignment.renews_tickets
+            options |= {"flush": assignment.told("flush"), "retry": asked.address_validation == "on"}
         else:
             options["send-name"] = assignment.sends_name
-        if load := assignment.load:
-            options["workers"] = len(load.cpus)
-        if load and side == "client":
-            options |= {
-                "load": load.per_second,
-                "seed": load.seed,
-                "hold-ms": round(1000 * load.hold_seconds),
-            }
-        if (asked := assignment.quic) and can.quic:
+        if asked.load and side == "client":
+            options |= {"load": asked.load, "seed": assignment.seed, "hold-ms": round(1000 * asked.hold)}
+        if asked.transport == "quic" and can.quic:
             options |= {
                 "quic": True,
-                "retry": side == "server" and asked.retry,
                 "keylog": side == "client" and keylog(node, assignment),
-                "window": can.quic.sets_window and asked.window,
-                "congestion": len(can.quic.congestion) > 1
-                and asked.congestion != NATIVE
-                and asked.congestion,
+                "window": can.quic.sets_window and asked.window(side),
+                "congestion": len(can.values("congestion", side, "quic")) > 1
+                and assignment.told("congestion"),
             }
         return self._command(node, side, options)
 

@@ -18,7 +18,7 @@ from pydantic import (
 
 from pqtap_model import catalogue
 from pqtap_model.errors import UsageError, nearest
-from pqtap_model.factors import COMPRESSION, MOST_KEY_SHARES, ON_STACK
+from pqtap_model.factors import CIPHERS, COMPRESSION, MOST_KEY_SHARES, ON_STACK
 from pqtap_model.observation import Side
 from pqtap_model.paths import asset
 from pqtap_model.problems import explain
@@ -27,12 +27,26 @@ from pqtap_testbed import stacks
 from pqtap_testbed.peers import templates
 from pqtap_testbed.peers.times import Times
 
+_DECLARED_BY: dict[str, stacks.Declaration] = {
+    **{name: {"page_bytes": "any"} for name in ("page", "site", "page_bytes")},
+    **{name: {"ip": (4, 6)} for name in ("socket", "ipv6")},
+    "groups": {"client_groups": "any", "server_groups": "any"},
+    "marked_groups": {
+        "client_groups": "any",
+        "server_groups": "any",
+        "key_shares": tuple(range(1, MOST_KEY_SHARES + 1)),
+    },
+    "cipher": {"cipher": tuple(CIPHERS)},
+    "compression": {"compression": ("none", *COMPRESSION)},
+    "mutual": {"auth": ("server", "mutual")},
+    "early": {"mode": ("full", "hrr", "resume", "early")},
+    "retry": {"address_validation": ("off", "on")},
+}
+"""A file declares these values of factors by using the variable."""
 VARIABLES = (
-    *("address", "port", "host", "folder", "config", "chain", "key", "ca", "page", "site", "page_bytes"),
-    *("groups", "marked_groups", "sigalgs", "cipher", "compression", "mutual", "resume", "quic", "retry"),
-    *("cores", "cpu_mask", "connections"),
+    *("address", "port", "host", "folder", "config", "chain", "key", "ca", "sigalgs", "resume", "quic"),
+    *("cores", "cpu_mask", "connections", *_DECLARED_BY),
 )
-
 _LIBRARIES = ("openssl", "liboqs", "oqs-provider", "aws-lc-rs")  # as keys of a run's versions
 
 
@@ -106,32 +120,22 @@ class PeerFile(BaseModel):
 
     @property
     def abilities(self) -> stacks.Abilities:
-        """It honours the factors whose variables it uses. Whether a server resumes shows on the wire."""
+        """Whether a server resumes shows on the wire, so that takes no variable."""
         used, is_server = _mentioned(self), self.role == "server"
+        modes = ("full", "hrr", "resume") if is_server else ("full", "hrr")
+        declared: stacks.Declaration = {"mode": modes, "cipher": stacks.USUAL_CIPHERS, "gap": "any"}
+        for variable in sorted(used & _DECLARED_BY.keys()):
+            declared = {**declared, **_DECLARED_BY[variable]}
+        over_quic: stacks.Declaration = {**declared, "cipher": stacks.USUAL_CIPHERS}
         return stacks.Abilities(
-            compression=tuple(COMPRESSION) if "compression" in used else (),
-            key_shares=MOST_KEY_SHARES if "marked_groups" in used else 1,
-            sets_cipher="cipher" in used,
-            sets_groups=bool(used & {"groups", "marked_groups"}),
-            sets_flush=False,
-            poses_as_browser=False,
-            resumes=is_server,
-            mutual="mutual" in used,
-            pages=bool(used & {"page", "site", "page_bytes"}),
-            concurrent=is_server and self.concurrent,
-            takes_load=is_server and self.concurrent,
-            frame_pointers=self.frame_pointers,
+            declared,
+            server_supports=dict.fromkeys(("load", "server_cores", "hold"), "any") if self.concurrent else {},
+            quic=stacks.Quic(over_quic, self.quic_window, tells_refusal=True) if self.quic_window else None,
             refuses=self.refuses,
-            quic=stacks.Quic(
-                self.quic_window,
-                congestion=(),
-                datagram_bytes=None,
-                pads_acks=False,
-                tells_refusal=True,
-                validates="retry" in used,
-            )
-            if self.quic_window
-            else None,
+            sets_cipher="cipher" in used,
+            reuses_tickets=True,
+            concurrent=self.concurrent,
+            frame_pointers=self.frame_pointers,
         )
 
     @property
@@ -169,12 +173,14 @@ class PeerFile(BaseModel):
         for name in sorted(used - set(VARIABLES)):
             raise ValueError(f"there is no variable '{name}'. {nearest(name, VARIABLES)}".removesuffix("."))
         needed = {"port", "chain" if self.role == "server" else "address"}
+        needed -= {"address", "port"} if "socket" in used else set()
         problems = {
             f"a {self.role} must use {{{{ {min(needed - used, default='')} }}}}": needed - used,
             "config has no effect unless command uses {{ config }}": self.config and "config" not in used,
             "command uses {{ config }}, but there is no key config": "config" in used and not self.config,
             "each item of environment is NAME=VALUE": any("=" not in item for item in self.environment),
-            "only a server can use {{ quic }}": "quic" in used and self.role == "client",
+            "only a server can use {{ quic }} or {{ early }}": used & {"quic", "early"}
+            and self.role == "client",
             "{{ quic }} and quic_window, its initial window in datagrams, go together": ("quic" in used)
             != bool(self.quic_window),
             "expect is for a client": self.expect and self.role == "server",

@@ -9,7 +9,7 @@ from pqtap_testbed.peers.files import PeerFile, built_in
 from pqtap_testbed.stacks.definitions import definitions
 
 
-class Row(NamedTuple):
+class AlgorithmRow(NamedTuple):
     """An algorithm, or a family that cannot be had."""
 
     name: str
@@ -25,16 +25,18 @@ class Row(NamedTuple):
     programs: str = ""
 
 
-def everything() -> list[Row]:
+def everything() -> list[AlgorithmRow]:
     """The catalogue, with the sizes of the first stack that has each algorithm; then what no stack has."""
     missing = [
-        Row(entry.family, entry.kind, None, entry.family, "unavailable", False, None, None, "", entry.reason)
+        AlgorithmRow(
+            entry.family, entry.kind, None, entry.family, "unavailable", False, None, None, "", entry.reason
+        )
         for entry in catalogue.unavailable()
     ]
     return [*map(_row, catalogue.algorithms()), *missing]
 
 
-def of_stack(stack: str) -> list[Row]:
+def of_stack(stack: str) -> list[AlgorithmRow]:
     """What one stack offers. Sizes are those of its own release, and None where that is not known."""
     name = stacks.canonical(stack)
     offers = stacks.offers(name)
@@ -48,7 +50,7 @@ def of_stack(stack: str) -> list[Row]:
     return rows
 
 
-def of_peer(peer: str) -> list[Row]:
+def of_peer(peer: str) -> list[AlgorithmRow]:
     """What a stack or a program offers. A peer file that lists no algorithms may be asked for any."""
     file = built_in().get(peer.lower()) or (PeerFile.read(Path(peer)) if Path(peer).is_file() else None)
     if not file:
@@ -57,8 +59,8 @@ def of_peer(peer: str) -> list[Row]:
     return [_row(item) for item in listed if not file.on_stack or _has(file, item.name)]
 
 
-def _row(algorithm: catalogue.Algorithm) -> Row:
-    return Row(
+def _row(algorithm: catalogue.Algorithm) -> AlgorithmRow:
+    return AlgorithmRow(
         name=algorithm.name,
         kind=algorithm.kind,
         level=algorithm.level,
@@ -67,10 +69,14 @@ def _row(algorithm: catalogue.Algorithm) -> Row:
         hybrid=algorithm.hybrid,
         public_key_bytes=algorithm.public_key_bytes,
         output_bytes=algorithm.output_bytes,
-        stacks=" ".join(name for name in stacks.names() if algorithm.name in stacks.offers(name)),
+        stacks=" ".join(name for name in _distinct_stacks() if algorithm.name in stacks.offers(name)),
         note=algorithm.note,
         programs=" ".join(name for name, file in built_in().items() if _has(file, algorithm.name)),
     )
+
+
+def _distinct_stacks() -> list[str]:
+    return [name for name in stacks.names() if not (name in definitions() and definitions()[name].like)]
 
 
 def _has(file: PeerFile, algorithm: str) -> bool:

@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pqtap_model.factors import NATIVE
+from pqtap_model.factors import NATIVE, Configuration
 from pqtap_model.manifest import Facts, Usage
+from pqtap_model.negotiation import negotiate
 from pqtap_model.observation import Account, Side
 from pqtap_testbed.credentials import Credentials
 from pqtap_testbed.node import Host, Node
@@ -15,12 +16,12 @@ from pqtap_testbed.stacks import Offer
 
 
 @dataclass(frozen=True)
-class Seat:
+class TurnTaking:
     """A client's place among those that take turns."""
 
     socket: str
     """Where `pqtap-wire turns` hands them out."""
-    number: int
+    seat: int
     turn_seconds: float
 
 
@@ -30,66 +31,34 @@ class Pace:
 
     seconds: float = 0
     min_handshakes: int = 1
-    gap_seconds: float = 0
     stagger_seconds: float = 0
     """Between the first connections, if they overlap."""
     must_progress: bool = True
     """Nothing in the plan explains a long row of failures."""
-    seat: Seat | None = None
-    """With one, the client's clock runs only in its own turns."""
-
-
-@dataclass(frozen=True)
-class UnderLoad:
-    """Connections start at Poisson times, and each end has many open at once."""
-
-    per_second: float
-    seed: int
-    hold_seconds: float
-    cpus: Sequence[int]
-    """This end's."""
-
-
-@dataclass(frozen=True)
-class OverQuic:
-    """What only a QUIC library is told."""
-
-    retry: bool = False
-    window: int = 10
-    congestion: str = NATIVE
+    turns: TurnTaking | None = None
+    """With these, the client's clock runs only in its own turns."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Assignment:
-    """What one end is to do. Algorithms have their catalogue names."""
+    """What one end is to do."""
 
     side: Side
+    configuration: Configuration
     address: str
     """The server's."""
     port: int
     """A server takes 0 for any."""
-    groups: Sequence[str]
-    chain: Sequence[str]
-    """The certificates' algorithms, from root to leaf."""
-    cipher: str
     credentials: Credentials
     deadline_seconds: float
     """Of one connection."""
-    mutual: bool = False
-    resumes: bool = False
-    flush: str = "push"
-    page_bytes: int = 0
     overlap: int = 1
-    key_shares: int = 1
-    compression: str = "none"
-    browser: bool = False
-    foreign: bool = False
-    """The server waits for a request or for the client to leave, as programs do."""
-    sends_name: bool = False
-    renews_tickets: bool = False
-    quic: OverQuic | None = None
     pace: Pace = Pace()
-    load: UnderLoad | None = None
+    meets_program: bool = False
+    sends_name: bool = False
+    seed: int = 0
+    cpus: Sequence[int] = ()
+    """This end's, under load."""
 
     @property
     def socket(self) -> str:
@@ -97,20 +66,25 @@ class Assignment:
         return f"[{self.address}]:{self.port}" if ":" in self.address else f"{self.address}:{self.port}"
 
     @property
-    def chosen_cipher(self) -> str | None:
-        """None leaves it to the library."""
-        return None if self.cipher == NATIVE else self.cipher
+    def shows_chain(self) -> bool:
+        """Whether this end authenticates itself."""
+        return self.side == "server" or self.configuration.auth == "mutual"
+
+    def told(self, factor: str) -> str | None:
+        """A factor's value, unless that is left to the library."""
+        return None if (value := getattr(self.configuration, factor)) == NATIVE else str(value)
 
     def group_list(self, offers: Mapping[str, Offer], *, marked: bool) -> str:
         """As OpenSSL spells it, if `marked` with a star for each of a client's several key shares."""
-        stars = self.key_shares if marked and self.side == "client" and self.key_shares > 1 else 0
-        return ":".join(
-            "*" * (index < stars) + offers[name].tls_name for index, name in enumerate(self.groups)
-        )
+        agreed, is_client = negotiate(self.configuration), self.side == "client"
+        stars = agreed.key_shares if marked and is_client and agreed.key_shares > 1 else 0
+        groups = agreed.client if is_client else agreed.server
+        return ":".join("*" * (index < stars) + offers[name].tls_name for index, name in enumerate(groups))
 
     def schemes(self, offers: Mapping[str, Offer]) -> list[str]:
         """The leaf's first. A client lists the rest so that the server may send their certificates."""
-        return list(dict.fromkeys(offers[name].tls_name for name in reversed(self.chain)))
+        chain = self.configuration.chain_algorithms
+        return list(dict.fromkeys(offers[name].tls_name for name in reversed(chain)))
 
 
 class Message(NamedTuple):

@@ -20,7 +20,7 @@ from pqtap_testbed.node import Host, Node
 from pqtap_testbed.peers.endpoint import Endpoint
 from pqtap_testbed.peers.files import PeerFile, built_in
 from pqtap_testbed.peers.peer import Assignment, Peer, Report, Running
-from pqtap_testbed.peers.protocol import Speaking, launch, run_options, words
+from pqtap_testbed.peers.protocol import ProtocolPeer, launch, run_options, words
 from pqtap_testbed.process import NodeError
 from pqtap_testbed.stacks import Offer, Stack
 
@@ -90,31 +90,34 @@ class Program(Peer):
     def command(self, node: Node, assignment: Assignment, folder: PurePath) -> list[str]:
         """The adapter's command line, with all that it needs provided on the node."""
         file, side, credentials = self.file, assignment.side, assignment.credentials
-        links = {"ca.pem": credentials.root(node)}
-        if side == "server" or assignment.mutual:
+        asked, links = assignment.configuration, {"ca.pem": credentials.root(node)}
+        if assignment.shows_chain:
             links["chain.pem"], links["chain.pem.key"] = credentials.identity(node, side)
-        if side == "server" and file.abilities.pages:
-            links["site"] = node.provide(_site(assignment.page_bytes))
+        if side == "server" and "page_bytes" in file.abilities.supports:
+            links["site"] = node.provide(_site(asked.page_bytes))
         paths = {"config": "config", "chain": "chain.pem", "key": "chain.pem.key", "ca": "ca.pem"}
         paths |= {"site": "site", "page": "site/index.html", "folder": ""}
         values = {name: str(folder / path) for name, path in paths.items()} | {
             "address": assignment.address,
             "port": assignment.port,
             "host": credentials.host or "server.test",
-            "page_bytes": assignment.page_bytes,
+            "socket": assignment.socket,
+            "ipv6": asked.ip == 6,
+            "page_bytes": asked.page_bytes,
             "groups": assignment.group_list(self.offers, marked=False),
             "marked_groups": assignment.group_list(self.offers, marked=True),
             "sigalgs": ":".join(assignment.schemes(self.offers)),
-            "cipher": assignment.chosen_cipher or "",
-            "compression": "" if assignment.compression == "none" else assignment.compression,
-            "mutual": assignment.mutual,
-            "resume": assignment.resumes,
-            "quic": assignment.quic is not None,
-            "retry": assignment.quic is not None and assignment.quic.retry,
+            "cipher": assignment.told("cipher") or "",
+            "compression": "" if asked.compression == "none" else asked.compression,
+            "mutual": asked.auth == "mutual",
+            "resume": asked.resumes,
+            "early": asked.mode == "early",
+            "quic": asked.transport == "quic",
+            "retry": asked.address_validation == "on",
             **_load_values(assignment),
         }
         options = run_options(node, assignment) | {"name": file.name, "folder": folder}
-        options |= {"port": assignment.port, "udp": assignment.quic is not None} if side == "server" else {}
+        options |= {"port": assignment.port, "udp": asked.transport == "quic"} if side == "server" else {}
         options["keep-output"] = file.times is not None
         texts = file.render(values)
         return [
@@ -153,7 +156,7 @@ class Program(Peer):
         return version, file.library or " ".join(banner.split()[:2]) or None
 
 
-class _Adapter(Speaking):
+class _Adapter(ProtocolPeer):
     """`pqtap-wire adapt`, whose rows have what the program printed."""
 
     file: PeerFile
@@ -184,12 +187,16 @@ def offers_of(file: PeerFile, stacks_own: Mapping[str, Offer]) -> dict[str, Offe
 
 
 def _load_values(assignment: Assignment) -> dict[str, object]:
-    if not (load := assignment.load):
+    if not (load := assignment.configuration.load):
         return {"cores": 1, "cpu_mask": "", "connections": 0}
     # nginx closes idle connections when its own are nearly used up.
-    connections = 512 + round(1.25 * load.per_second * assignment.deadline_seconds)
-    mask = f"{sum(1 << cpu for cpu in load.cpus):b}"
-    return {"cores": len(load.cpus), "cpu_mask": mask, "connections": min(connections, _MOST_CONNECTIONS)}
+    connections = 512 + round(1.25 * load * assignment.deadline_seconds)
+    mask = f"{sum(1 << cpu for cpu in assignment.cpus):b}"
+    return {
+        "cores": len(assignment.cpus),
+        "cpu_mask": mask,
+        "connections": min(connections, _MOST_CONNECTIONS),
+    }
 
 
 def _installed(file: PeerFile) -> Path:

@@ -30,19 +30,19 @@ def run_options(node: Node, assignment: Assignment) -> Options:
         "rows": _rows(node, assignment),
     }
     if assignment.side == "client":
-        pace = assignment.pace
+        pace, asked = assignment.pace, assignment.configuration
         options |= {
             "seconds": pace.seconds,
             # The handshake that fetches the ticket is no sample.
-            "min-handshakes": pace.min_handshakes + assignment.resumes,
-            "gap-us": round(10**6 * pace.gap_seconds),
+            "min-handshakes": pace.min_handshakes + asked.resumes,
+            "gap-us": round(1000 * asked.gap),
             "stagger-us": round(10**6 * pace.stagger_seconds),
         }
-        if seat := pace.seat:
+        if turns := pace.turns:
             options |= {
-                "turns": seat.socket,
-                "seat": seat.number,
-                "turn-us": round(10**6 * seat.turn_seconds),
+                "turns": turns.socket,
+                "seat": turns.seat,
+                "turn-us": round(10**6 * turns.turn_seconds),
             }
     return options
 
@@ -51,7 +51,7 @@ def launch(
     host: Host, assignment: Assignment, command: Sequence[str], timeout: float, folder: PurePath | None = None
 ) -> Process:
     """Start an end on the host's cores."""
-    many_files = assignment.load is not None
+    many_files = assignment.configuration.load > 0
     return host.node.start(
         assignment.side, command, timeout=timeout, cpu=host.cpus, many_files=many_files, folder=folder
     )
@@ -70,7 +70,7 @@ def words(options: Mapping[str, object]) -> list[str]:
     ]
 
 
-class Speaking(Running):
+class ProtocolPeer(Running):
     """A process that speaks the protocol."""
 
     def __init__(
@@ -90,12 +90,10 @@ class Speaking(Running):
     def wait(self, server: Running | None = None) -> None:
         if self._done:
             return
-        pace = self._assignment.pace
-        patience = self._assignment.deadline_seconds + pace.gap_seconds
-        if (
-            load := self._assignment.load
-        ):  # Only the first worker reports, and it may long have nothing to do.
-            patience += load.hold_seconds + _LONGEST_LULL * len(load.cpus) / load.per_second + pace.seconds
+        pace, asked = self._assignment.pace, self._assignment.configuration
+        patience = self._assignment.deadline_seconds + asked.gap / 1000
+        if asked.load:  # Only the first worker reports, and it may long have nothing to do.
+            patience += asked.hold + _LONGEST_LULL * len(self._assignment.cpus) / asked.load + pace.seconds
         completed, progressed = 0, time.monotonic()
         check_server = server.check if server else lambda _: None
         try:
@@ -121,7 +119,7 @@ class Speaking(Running):
             with rows.open(encoding="utf-8", errors="replace", newline="") as file:
                 accounts = list(runfolder.typed(csv.DictReader(file), Account))
         logged = b""
-        if self._assignment.quic and self._assignment.side == "client":
+        if self._assignment.configuration.transport == "quic" and self._assignment.side == "client":
             logged = self._node.run(["sh", "-c", _TAKE, "sh", keylog(self._node, self._assignment)]).encode()
         if len(accounts) != done["handshakes"]:
             raise NodeError(

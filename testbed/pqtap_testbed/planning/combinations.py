@@ -8,6 +8,7 @@ from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration, Value, parse_value
 from pqtap_model.negotiation import BROWSER_DEFAULTS, negotiate
 from pqtap_testbed.certificates import OwnChain
+from pqtap_testbed.certificates.profiles import MTC_ISSUER, MTC_PROOF_BYTES
 from pqtap_testbed.planning.experiment import Matrix
 
 log = logging.getLogger(__name__)
@@ -15,13 +16,16 @@ log = logging.getLogger(__name__)
 
 def configurations(matrix: Matrix) -> Iterator[Configuration]:
     """Every combination of its values. A user's own chain has its own `sig` and `chain`."""
-    _check_own_chains(matrix)
+    _check_certificates(matrix)
     for values in itertools.product(*matrix.factors.values()):
         given = dict(zip(matrix.factors, values, strict=True))
         if own := matrix.own_chains.get(given.get("certificates", "")):
             given |= own.factors
         elif given.get("certificates") == "web":
             given.setdefault("chain", "sig/sig/sig")
+        elif given.get("certificates") in MTC_PROOF_BYTES:  # It has a leaf alone.
+            leaf = str(given.get("chain", "sig")).split("/")[-1]
+            given["chain"] = f"{MTC_ISSUER}/{leaf}"
         yield _complete(given | key_shares(given))
 
 
@@ -38,9 +42,11 @@ def key_shares(given: dict[str, Value]) -> dict[str, Value]:
     return {"client_groups": groups.replace("*", ""), "key_shares": parse_value("key_shares", marks)}
 
 
-def _check_own_chains(matrix: Matrix) -> None:
+def _check_certificates(matrix: Matrix) -> None:
     """Refuse a value that would have no effect."""
     values = matrix.factors.get("certificates", [])
+    if values and "chain" in matrix.factors and all(value in MTC_PROOF_BYTES for value in values):
+        raise UsageError("A Merkle Tree Certificate has no chain.", "Give its algorithm as sig.")
     own: list[OwnChain] = [matrix.own_chains[value] for value in values if value in matrix.own_chains]
     if own and any(matrix.factors.get("extra_bytes", [])):
         raise UsageError(

@@ -7,15 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pqtap_model.baselines import CONTROL_LABELS
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration, Value
-from pqtap_model.negotiation import negotiate
-from pqtap_testbed import stacks
-from pqtap_testbed.peers import Cast
-from pqtap_testbed.planning import groups, loading
+from pqtap_testbed.planning import groups
 from pqtap_testbed.planning.combinations import configurations, key_shares
+from pqtap_testbed.planning.defaults import flush_alike, place, suit
 from pqtap_testbed.planning.experiment import Experiment, Matrix, located
 from pqtap_testbed.planning.plan import Entry
 from pqtap_testbed.planning.settings import Settings
 from pqtap_testbed.planning.stopping import most_rounds
+from pqtap_testbed.planning.unsupported import Unsupported, why_unsupported
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +22,9 @@ MAX_CONFIGURATIONS = 10_000
 MAX_RUNS = 200_000
 
 
-def expand(experiments: Sequence[Experiment], overrides: Matrix) -> tuple[list[Entry], dict[Entry, str]]:
+def expand(
+    experiments: Sequence[Experiment], overrides: Matrix
+) -> tuple[list[Entry], dict[Entry, Unsupported]]:
     """The entries to measure, and those that are unsupported, each with the reason."""
     matrices = [matrix | overrides for experiment in experiments for matrix in experiment.matrices]
     sizes = [math.prod(map(len, matrix.factors.values())) for matrix in matrices]
@@ -33,18 +34,22 @@ def expand(experiments: Sequence[Experiment], overrides: Matrix) -> tuple[list[E
             f"The plan has {sum(sizes):,} configurations and up to {runs:,} runs; the limits are "
             f"{MAX_CONFIGURATIONS:,} and {MAX_RUNS:,}. Use fewer values, or several campaigns."
         )
-    entries: dict[tuple[str, Configuration], Entry] = {}
-    unsupported: dict[Entry, str] = {}
+    supported: list[Entry] = []
+    unsupported: dict[Entry, Unsupported] = {}
     for experiment in experiments:
         with located(experiment.name):
             wanted = list(_entries(experiment, overrides, prefix=len(experiments) > 1))
-        for entry in _place(experiment.name, wanted):
+        for entry in suit(place(experiment.name, wanted)):
             if any(_matches(entry.configuration, exclusion) for exclusion in experiment.exclusions):
                 continue
-            if reason := _why_unsupported(entry):
-                unsupported[entry] = reason
-            elif entries.setdefault((entry.settings.label, entry.configuration), entry) != entry:
-                raise UsageError(f"{entry} is there twice, with other settings. Give each matrix a `label`.")
+            if found := why_unsupported(entry):
+                unsupported[entry] = found
+            else:
+                supported.append(entry)
+    entries: dict[tuple[str, Configuration], Entry] = {}
+    for entry in flush_alike(supported):
+        if entries.setdefault((entry.settings.label, entry.configuration), entry) != entry:
+            raise UsageError(f"{entry} is there twice, with other settings. Give each matrix a `label`.")
     if not entries:
         raise UsageError("\n  unsupported: ".join(["There is nothing left to run.", *sentences(unsupported)]))
     measured = list(entries.values())
@@ -53,28 +58,9 @@ def expand(experiments: Sequence[Experiment], overrides: Matrix) -> tuple[list[E
     return measured, unsupported
 
 
-def sentences(unsupported: Mapping[Entry, str]) -> list[str]:
+def sentences(unsupported: Mapping[Entry, Unsupported]) -> list[str]:
     """What is unsupported, for people."""
-    return list(dict.fromkeys(f"{entry}: {reason}" for entry, reason in unsupported.items()))
-
-
-def algorithms(configuration: Configuration) -> list[str]:
-    """All algorithms that a configuration's stack must have."""
-    negotiation = negotiate(configuration)
-    return list(dict.fromkeys([*negotiation.client, *negotiation.server, *configuration.chain_algorithms]))
-
-
-def needs(entry: Entry) -> stacks.Needs:
-    """All that it asks of its stack."""
-    configuration, own = entry.configuration, entry.own_chain
-    oids = dict(zip(own.algorithms, own.oids, strict=True)) if own else {}
-    return stacks.Needs(
-        algorithms(configuration),
-        configuration.compression,
-        configuration.key_shares,
-        oids,
-        configuration.transport,
-    )
+    return list(dict.fromkeys(f"{entry}: {found.reason}" for entry, found in unsupported.items()))
 
 
 def _entries(experiment: Experiment, overrides: Matrix, *, prefix: bool) -> Iterator[Entry]:
@@ -83,7 +69,7 @@ def _entries(experiment: Experiment, overrides: Matrix, *, prefix: bool) -> Iter
     for own in experiment.matrices:
         matrix = own | overrides
         settings = Settings.of(matrix.settings)
-        loading.check(settings, matrix)
+        _check_load(settings, matrix)
         origin = experiment.name if prefix else ""
         label = "/".join(filter(None, [origin, settings.label]))
         obstacles = set()
@@ -122,41 +108,14 @@ def _has(configuration: Configuration, name: str, value: Value) -> bool:
     return all(getattr(configuration, factor) == wanted for factor, wanted in given.items())
 
 
-def _place(experiment: str, entries: list[Entry]) -> Iterator[Entry]:
-    """Give entries without a stack the first that has all of their algorithms, or else each its own."""
-    asked = {
-        entry: needs(entry)
-        for entry in entries
-        if not _pinned(entry.configuration) and _has_use_for_stack(entry)
-    }
-    own = {entry: stack for entry in asked if (stack := stacks.choose(asked[entry]))}
-    common = stacks.choose(*(asked[entry] for entry in own))
-    if own and common:
-        log.info("Stack for %s: %s, the first that has all that it needs", experiment, common)
-    elif own:
-        chosen = ", ".join(dict.fromkeys(own.values()))
-        log.warning(
-            "No one stack has all algorithms of %s, so its rows differ in stack: %s", experiment, chosen
-        )
-    for entry in entries:
-        update = {"stack": common or own[entry]} if entry in own and not _pinned(entry.configuration) else {}
-        placed = Cast.of(entry.configuration.model_copy(update=update), entry.peer_files)
-        yield entry.model_copy(update={"configuration": placed.settled()})
-
-
-def _has_use_for_stack(entry: Entry) -> bool:
-    return any(role.follows_factor for role in entry.cast.roles.values())
-
-
-def _pinned(configuration: Configuration) -> bool:
-    return "stack" in configuration.model_fields_set
-
-
-def _why_unsupported(entry: Entry) -> str | None:
-    cast, asked = entry.cast, needs(entry)
-    if reason := loading.obstacle(entry):
-        return reason
-    reason = next(cast.obstacles(asked.oids), None)
-    if reason and cast.is_plain and _has_use_for_stack(entry) and not _pinned(entry.configuration):
-        return f"no stack has all of {asked}"
-    return reason or (next(cast.refusals(entry.own_chain), None) if entry.own_chain else None)
+def _check_load(settings: Settings, matrix: Matrix) -> None:
+    """Refuse a setting that would have no effect."""
+    is_loaded = any(matrix.factors.get("load", []))
+    if settings.capacity and is_loaded:
+        raise UsageError("A search for the capacity chooses the load itself.", "Leave `load` out.")
+    if settings.capacity and settings.profile:
+        raise UsageError("A search for the capacity cannot be profiled.", "Profile one `load` instead.")
+    if settings.max_p99 and not settings.capacity:
+        raise UsageError("`max_p99` is a bound for a search.", "Use it with `pqtap capacity`.")
+    if is_loaded and settings.profile_scope == "core":
+        raise UsageError("Under load an end may have several cores.", "Leave `profile_scope` out.")

@@ -172,7 +172,7 @@ def _factor_values(key: str, item: Any, matrix: Matrix, folder: Path) -> list[Va
         path = Path(_anchored(key, folder, name))
         if not (name and os.path.isdir(path)):  # noqa: PTH112 (Path's raises where access is denied)
             raise UsageError(
-                f"'{name}' is neither {' nor '.join(GENERATED)}, and there is no folder {path}.",
+                f"'{name}' is none of {', '.join(GENERATED)}, and there is no folder {path}.",
                 "Your own go into a folder, as chain.pem, key.pem and ca.pem, or as certbot leaves them.",
             )
         own = OwnChain.read(path)

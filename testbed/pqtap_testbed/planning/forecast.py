@@ -27,7 +27,7 @@ def forecast(plan: HandshakePlan) -> list[str]:
         if not stacks.is_built(name)
     ]
     programs = dict.fromkeys(
-        role.name for each in plan.casting for role in each.cast.roles.values() if role.file
+        end.name for each in plan.pairings for end in each.pair.ends.values() if end.file
     )
     return [
         f"Configurations: {len(plan.entries)}, on {', '.join([*plan.stacks, *programs])}",

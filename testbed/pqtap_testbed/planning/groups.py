@@ -14,7 +14,7 @@ MOST_RUNS = 64
 MOST_RTT_NS = 2 * 10**6
 LEAST_RATE_BPS = 100 * 10**6
 
-_NETWORK = ("link", "mtu", "offload", "initcwnd", "congestion")
+_NETWORK = [name for name, factor in FACTORS.items() if factor.network]
 
 Group = list[int]
 """Positions in the plan."""

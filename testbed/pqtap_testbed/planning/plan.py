@@ -12,10 +12,11 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from pqtap_model.baselines import CONTROL_LABELS, Member, baselines
 from pqtap_model.errors import UsageError, utf8
 from pqtap_model.factors import DEFAULTS, Configuration, Value
-from pqtap_model.manifest import Unsupported
+from pqtap_model.manifest import LeftOut
 from pqtap_testbed.certificates import OwnChain
-from pqtap_testbed.peers import Cast, PeerFile
+from pqtap_testbed.peers import PeerFile, PeerPair
 from pqtap_testbed.planning.settings import Settings
+from pqtap_testbed.stacks import Needs
 from pqtap_testbed.testbeds import name_of_testbed
 
 FORMAT = 2
@@ -39,11 +40,19 @@ class Entry(BaseModel):
     """The user's own that its peers stand for."""
     experiment: str | None = None
     """Where the campaign has several, the one whose name begins the label. A stored plan may not say."""
+    implied: tuple[str, ...] = ()
+    """The factors that pqtap set to suit the others."""
 
     @property
-    def cast(self) -> Cast:
+    def pair(self) -> PeerPair:
         """Its two ends."""
-        return Cast.of(self.configuration, self.peer_files)
+        return PeerPair.of(self.configuration, self.peer_files)
+
+    @property
+    def needs(self) -> Needs:
+        """All that it asks of its stack."""
+        own = self.own_chain
+        return Needs.of(self.configuration, dict(zip(own.algorithms, own.oids, strict=True)) if own else None)
 
     @property
     def is_loaded(self) -> bool:
@@ -55,16 +64,19 @@ class Entry(BaseModel):
         """As its runs record them. A search has no one load."""
         return self.configuration.model_dump() | ({"load": None} if self.settings.capacity else {})
 
+    @property
+    def applied(self) -> dict[str, Value | None]:
+        """As the views show them."""
+        return self.factors | {"client_initcwnd": self.pair.window("client")}
+
     def member(self, position: int) -> Member:
         """As the rules for baselines see it."""
         family = None if self.settings.label in CONTROL_LABELS else self.experiment
-        return Member(self.settings.label, self.factors, position, family=family)
+        return Member(self.settings.label, self.applied, position, family=family)
 
-    def at_load(self, per_second: float) -> "Entry":
-        """One step of a search."""
-        return self.model_copy(
-            update={"configuration": self.configuration.model_copy(update={"load": per_second})}
-        )
+    def having(self, **factors: Value) -> "Entry":
+        """With other values of some factors."""
+        return self.model_copy(update={"configuration": self.configuration.model_copy(update=factors)})
 
     def measured(self, **settings: object) -> "Entry":
         """The same configuration with some other settings."""
@@ -104,7 +116,7 @@ class HandshakePlan(Plan):
     entries: list[Entry] = Field(min_length=1)
     unsupported: list[str] = []
     """The configurations that no stack can run, with the reason."""
-    left_out: list[Unsupported] = []
+    left_out: list[LeftOut] = []
     """The same, with their factors."""
     notes: list[str] = []
     """Where a setting had to be lowered, and what is only a model."""
@@ -118,21 +130,21 @@ class HandshakePlan(Plan):
     @property
     def own_chains(self) -> list[tuple[OwnChain, str]]:
         """The user's chains, each with a stack that is to use it."""
-        used = ((each.own_chain, each.cast.issuer) for each in self.entries if each.own_chain)
+        used = ((each.own_chain, each.pair.issuer) for each in self.entries if each.own_chain)
         return list(dict.fromkeys(used))
 
     @property
     def stacks(self) -> list[str]:
         """The stacks that the entries need."""
-        casts = (entry.cast for entry in self.casting)
+        pairs = (entry.pair for entry in self.pairings)
         return list(
             dict.fromkeys(
-                name for each in casts for name in (each.client.stack, each.server.stack, each.issuer)
+                name for each in pairs for name in (each.client.stack, each.server.stack, each.issuer)
             )
         )
 
     @property
-    def casting(self) -> list[Entry]:
+    def pairings(self) -> list[Entry]:
         """An entry for each pair of peers, and one more if they are profiled."""
         keys = attrgetter(
             "configuration.stack",

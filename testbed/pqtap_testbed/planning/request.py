@@ -1,14 +1,12 @@
 """Turns what a user asks for into a plan."""
 
-import itertools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Unpack
 
 from pqtap_model.errors import UsageError
-from pqtap_model.factors import NATIVE, Configuration, key_name
-from pqtap_model.manifest import GENERIC_CURVE_CODE, Unsupported
-from pqtap_model.negotiation import negotiate
+from pqtap_model.factors import key_name
+from pqtap_model.manifest import LeftOut
 from pqtap_testbed import stacks
 from pqtap_testbed.planning import groups
 from pqtap_testbed.planning.expand import expand, sentences
@@ -38,9 +36,9 @@ def make_plan(
     plan = HandshakePlan(**common, entries=entries, unsupported=sentences(unsupported), emulator=emulator)
     for text in plan.unsupported:
         log.warning("unsupported: %s", text)
-    for entry, reason in unsupported.items():
+    for entry, found in unsupported.items():
         factors = entry.configuration.model_dump(exclude_defaults=True)
-        plan.left_out.append(Unsupported(label=entry.settings.label, factors=factors, reason=reason))
+        plan.left_out.append(LeftOut(label=entry.settings.label, factors=factors, **found._asdict()))
     plan.notes += _caveats(plan)
     for own, stack in plan.own_chains:  # So that a dry run tells, where it can without a build.
         if stacks.is_built(stack):
@@ -74,22 +72,5 @@ def _caveats(plan: HandshakePlan) -> Iterator[str]:
         )
     if any(each.extra_bytes for each in configurations):
         yield "extra_bytes is a model of size, not of computing: nothing makes or verifies those bytes"
-    slow: dict[str, dict[str, None]] = {}
-    for entry in plan.entries:
-        for role, name in itertools.product(entry.cast.roles.values(), _computed(entry.configuration)):
-            if name in role.offers and role.offers[name].slow_curve:
-                slow.setdefault(role.stack, {})[name] = None
-    for stack, names in slow.items():
-        yield (
-            f"{stack} has {GENERIC_CURVE_CODE} for {', '.join(names)}; "
-            "the stack openssl-distro has the fast code that distributions ship"
-        )
-    if {NATIVE, "push"} <= {each.flush for each in configurations}:
-        yield "some servers push and others flush as they like; with flush=native, all do as they like"
-
-
-def _computed(configuration: Configuration) -> list[str]:
-    """The algorithms that its handshakes run, as opposed to those that they only list."""
-    agreed = negotiate(configuration)
-    shares = agreed.client[: agreed.key_shares]
-    return [*shares, *filter(None, [agreed.group]), *configuration.chain_algorithms]
+    if any(each.certificates.startswith("mtc-") and "@" not in each.certificates for each in configurations):
+        yield "a Merkle Tree Certificate is a model of size: an ECDSA signature stands for its proof"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pqtap_model.runfolder import slug
 from pqtap_testbed.planning import groups, stopping
 from pqtap_testbed.planning.plan import HandshakePlan, Plan
-from pqtap_testbed.planning.stopping import Aim, RunResult
+from pqtap_testbed.planning.stopping import PrecisionTarget, RunResult
 
 
 @dataclass(frozen=True, order=True)
@@ -37,21 +37,21 @@ Done = Mapping[Slot, RunResult | None]
 """The stored runs, each with its result if the plan goes by results."""
 
 
-def aims(plan: HandshakePlan, done: Done) -> Iterator[Aim]:
+def targets(plan: HandshakePlan, done: Done) -> Iterator[PrecisionTarget]:
     """The intervals that are to become narrow."""
     runs: list[dict[int, RunResult | None]] = [{} for _ in plan.entries]
     for slot, result in done.items():
         if not slot.profiled:
             runs[slot.entry][slot.round] = result
-    return stopping.aims(plan, runs)
+    return stopping.targets(plan, runs)
 
 
 def pending(plan: HandshakePlan, done: Done) -> list[Slot]:
     """The runs known to be needed, in order."""
     wanted = [entry.settings.rounds for entry in plan.entries]
-    for aim in aims(plan, done):
-        rounds = aim.rounds_wanted()
-        for index in aim.runs:
+    for target in targets(plan, done):
+        rounds = target.rounds_wanted()
+        for index in target.runs:
             wanted[index] = max(wanted[index], rounds)
     slots = []
     for index, entry in enumerate(plan.entries):

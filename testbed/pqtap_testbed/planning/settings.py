@@ -67,9 +67,11 @@ class Settings(BaseModel):
     """Each run searches for the highest load that the server keeps up with."""
     max_p99: Annotated[float | None, _bound] = None
     """In milliseconds. The search then asks for that too."""
+    flush_alike: Annotated[bool, parse_flag] = True
+    """By default, its server pushes only if all of the campaign's servers can."""
 
     @property
-    def has_aim(self) -> bool:
+    def has_target(self) -> bool:
         """Whether its results decide how many rounds it gets."""
         return bool(self.precision or self.cost_precision)
 

@@ -58,7 +58,7 @@ def result_of(run: Manifest, folder: Path) -> RunResult | None:
 
 
 @dataclass(frozen=True)
-class Aim:
+class PrecisionTarget:
     """An interval that is to become narrow."""
 
     setting: Literal["precision", "cost_precision"]
@@ -69,7 +69,7 @@ class Aim:
 
     @property
     def entry(self) -> Entry:
-        """Whose aim it is."""
+        """Whose target it is."""
         return self.plan.entries[next(iter(self.runs))]
 
     def estimate(self, rounds: float = math.inf) -> Estimate:
@@ -115,18 +115,18 @@ class Aim:
         return all(number in runs for runs in self.runs.values() for number in range(1, rounds + 1))
 
 
-def aims(plan: HandshakePlan, runs: Sequence[Rounds]) -> Iterator[Aim]:
+def targets(plan: HandshakePlan, runs: Sequence[Rounds]) -> Iterator[PrecisionTarget]:
     """What `precision` and `cost_precision` ask for. `runs` has each entry's."""
     for index, entry in enumerate(plan.entries):
         if precision := entry.settings.precision:
-            yield Aim("precision", precision, plan, {index: runs[index]})
+            yield PrecisionTarget("precision", precision, plan, {index: runs[index]})
         if (precision := entry.settings.cost_precision) and (base := plan.baselines.get(index)) is not None:
-            yield Aim("cost_precision", precision, plan, {index: runs[index], base: runs[base]})
+            yield PrecisionTarget("cost_precision", precision, plan, {index: runs[index], base: runs[base]})
 
 
 def most_rounds(settings: Settings) -> int:
     """The rounds that a configuration may get at most."""
-    return max(settings.rounds, settings.max_rounds if settings.has_aim else 0)
+    return max(settings.rounds, settings.max_rounds if settings.has_target else 0)
 
 
 def _looks() -> Iterator[int]:

@@ -4,6 +4,7 @@ import math
 
 from pqtap_model import catalogue
 from pqtap_model.link import Link
+from pqtap_testbed.certificates import Shape
 from pqtap_testbed.planning.plan import Entry
 
 OVERLAP_MIN_RTT_NS = 5 * 10**6
@@ -41,14 +42,14 @@ def safe_overlap(entry: Entry) -> tuple[int, str | None]:
     cpu_seconds = entry.computes_seconds
     link, asked = Link.parse(entry.configuration.link), entry.settings.overlap
     shared = any(side.rate_bps or side.limit or side.gemodel_percent for side in (link.up, link.down))
-    cast = entry.cast
+    pair = entry.pair
     obstacles = {
         "under load, where the schedule decides how many connections are open": entry.is_loaded,
         **{
-            f"with {role.name}, which has one connection at a time": not role.abilities.concurrent
-            for role in cast.roles.values()
+            f"with {end.name}, which has one connection at a time": not end.abilities.concurrent
+            for end in pair.ends.values()
         },
-        f"with {cast.client.name}, which needs a new ticket for each connection": cast.renews_tickets,
+        f"with {pair.client.name}, which needs a new ticket for each connection": pair.spends_tickets,
         f"on the link '{link}', whose rate, queue or bursts of loss all connections would share": shared,
         f"on the link '{link}', whose RTT is under {OVERLAP_MIN_RTT_NS // 10**6} ms": link.rtt_ns
         < OVERLAP_MIN_RTT_NS,
@@ -123,8 +124,7 @@ def _handshake_bytes(entry: Entry) -> int:
     proof = sum(sig.public_key_bytes + sig.output_bytes for sig in chain) - chain[0].public_key_bytes
     if entry.own_chain:
         proof = entry.own_chain.der_bytes + chain[-1].output_bytes
-    elif configuration.certificates == "web":
-        proof += 2000 + 2 * chain[-2].output_bytes
-    proof += configuration.extra_bytes
+    else:
+        proof += Shape.of(configuration).added_bytes(chain[-2].name)
     proofs = 2 if configuration.auth == "mutual" else 1
     return 1500 + kem.public_key_bytes + kem.output_bytes + proofs * proof + configuration.page_bytes

@@ -26,11 +26,11 @@ def normalise_certificates(plan: HandshakePlan) -> list[str]:
 def _why_unlike(entry: Entry, own: OwnChain, planned_at: datetime) -> str | None:
     parsed = own.load()
     chain, key, roots = parsed.sources
-    if entry.cast.needs_key_pair and parsed.with_key_pair().key != parsed.key:
+    if entry.pair.needs_key_pair and parsed.with_key_pair().key != parsed.key:
         return f"OpenSSL signed with the key in {key}, in place of liboqs"
     # Servers send the names of their roots, and a program loads them for each connection.
-    roots_matter = entry.configuration.auth == "mutual" or entry.cast.client.file is not None
-    relevant = (chain, *[roots] * roots_matter, *[key] * entry.cast.needs_key_pair)
+    roots_matter = entry.configuration.auth == "mutual" or entry.pair.client.file is not None
+    relevant = (chain, *[roots] * roots_matter, *[key] * entry.pair.needs_key_pair)
     if any(file.stat().st_mtime > planned_at.timestamp() for file in relevant):
         return f"the files in {own.folder} have been saved again since the campaign began"
     if not pem.is_strict(chain):
