@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.common import report
+from pqtap_model.factors import Configuration
 from pqtap_testbed import certificates, stacks
 from pqtap_testbed.credentials import Generated
 from pqtap_testbed.machine import loopback
@@ -40,9 +41,7 @@ class Pair:
             side="server",
             address="127.0.0.1",
             port=0,
-            groups=[self.kem],
-            chain=[self.sig],
-            cipher=CIPHER,
+            configuration=Configuration(kem=self.kem, sig=self.sig, cipher=CIPHER),
             credentials=Generated(self.keys),
             deadline_seconds=5,
         )

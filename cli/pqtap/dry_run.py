@@ -19,14 +19,15 @@ log = logging.getLogger(__name__)
 def show(plan: HandshakePlan, format: Format, start: datetime | None, stop: datetime | None) -> None:
     """Print a row for each configuration, and what the plan will cost."""
     rows = [
-        {"label": entry.settings.label, **entry.configuration.model_dump()}
+        {"label": entry.settings.label, **entry.applied}
         | entry.settings.model_dump(include={"rounds", "seconds"})
         for entry in plan.entries
     ]
     columns = sorted(rows[0], key=lambda name: name in DEFAULTS and name not in FIRST_FACTORS)
     if format is Format.TABLE:
         unsaid = {"label": "", **DEFAULTS, "kem": None, "sig": None, "stack": None}
-        columns = [name for name in columns if any(row[name] != unsaid.get(name) for row in rows)]
+        asked = [row | entry.factors for row, entry in zip(rows, plan.entries, strict=True)]
+        columns = [name for name in columns if any(row[name] != unsaid.get(name) for row in asked)]
     print_rows(columns, [[row[name] for name in columns] for row in rows], format)
     for note in dict.fromkeys(
         filter(None, [*(safe_overlap(entry)[1] for entry in plan.entries), *plan.notes])

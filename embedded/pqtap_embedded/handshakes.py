@@ -10,6 +10,7 @@ from pathlib import Path
 from pqtap_embedded.bench import Bench
 from pqtap_embedded.device import TIMEOUT_SECONDS, Device, Job, boot
 from pqtap_embedded.tables import Row
+from pqtap_model.factors import Configuration
 from pqtap_model.observation import Account, Side
 from pqtap_testbed.machine import loopback
 from pqtap_testbed.node import Host
@@ -65,17 +66,20 @@ def _as_server(bench: Bench, job: Job, host: Host) -> tuple[Device, list[Account
 
 
 def _start_peer(bench: Bench, job: Job, host: Host, side: Side, port: int) -> AbstractContextManager[Running]:
+    configuration = Configuration(
+        kem=bench.kem,
+        sig=bench.sig,
+        cipher=_CIPHER,
+        auth="mutual" if job.mutual else "server",
+        flush="buffered",
+    )
     assignment = Assignment(
         side=side,
+        configuration=configuration,
         address=host.address,
         port=port,
-        groups=[bench.kem],
-        chain=[bench.sig],
-        cipher=_CIPHER,
         credentials=bench.credentials,
         deadline_seconds=TIMEOUT_SECONDS,
-        mutual=job.mutual,
-        flush="buffered",
     )
     return bench.peer.start(host, assignment, 2 * TIMEOUT_SECONDS)
 

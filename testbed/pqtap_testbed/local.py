@@ -13,6 +13,7 @@ from pqtap_model.manifest import Facts
 from pqtap_model.observation import Side
 from pqtap_testbed import hostfacts, network
 from pqtap_testbed.capture import KernelCapture
+from pqtap_testbed.cores import Topology
 from pqtap_testbed.emulators import (
     NETEM_REMEDY,
     Emulator,
@@ -42,7 +43,7 @@ class LocalTestbed(Testbed):
     def __init__(self, name: str, scratch: Path, emulator: str = "auto") -> None:
         self.name, self._scratch, self._emulator = name, scratch, emulator
         self._resources = ExitStack()
-        self._cores = spread_over_cores()._asdict()
+        self._topology, self._cores = Topology.of(), spread_over_cores()._asdict()
 
     def __enter__(self) -> "LocalTestbed":
         try:
@@ -66,8 +67,9 @@ class LocalTestbed(Testbed):
 
     def check(self, configurations: Sequence[Configuration]) -> None:
         """netem must be there if it was asked for."""
-        if self.client.cpu == self.server.cpu:
-            log.warning("There is one core only: client and server share it, and cannot work at once.")
+        network.check(self.hosts.values(), configurations)
+        if self._topology.shares(self.client.cpu, self.server.cpu):
+            log.warning("There is one core only: client and server share it, and slow each other down.")
         if any(configuration.link != "none" for configuration in configurations):
             if self._emulator == "netem" and self._netem == "none":
                 raise UsageError("This kernel has no netem.", f"{NETEM_REMEDY} Or use `--emulator relay`.")
@@ -80,7 +82,7 @@ class LocalTestbed(Testbed):
         self._apply(self.tap, _forwarding(configuration, redirect=not self._relaying))
         for host, peer in ((self.client, self.server), (self.server, self.client)):
             if self._apply(host.node, network.commands(host, peer, configuration)):
-                self._settings[host.node.role] = network.read_back(host, peer)
+                self._settings[host.node.role] = network.read_back(host, peer.address_for(configuration.ip))
             network.verify(host, self._settings[host.node.role], configuration)
         with self._link(configuration, seed, timeout) as emulator:
             yield emulator
@@ -92,7 +94,9 @@ class LocalTestbed(Testbed):
             tasks["relay"] = self._cores["relay"]
         facts = {role: {**known, **self._settings.get(role, {})} for role, known in self._described.items()}
         for side, host in self.hosts.items():
-            sharers = [task for task, cpu in tasks.items() if task != side and cpu in (None, host.cpu)]
+            sharers = [
+                task for task, cpu in tasks.items() if task != side and self._topology.shares(cpu, host.cpu)
+            ]
             facts[side]["shares_core_with"] = [*sharers]
         return facts
 
@@ -121,8 +125,8 @@ class LocalTestbed(Testbed):
                 ]
             )
         self.client, self.server = (
-            Host(end, _INTERFACE, address, self._cores[end.role])
-            for end, address in zip(ends, _ADDRESSES, strict=True)
+            Host(end, _INTERFACE, address, self._cores[end.role], mac=mac)
+            for end, address, mac in zip(ends, _ADDRESSES, _MACS, strict=True)
         )
         self.capture = KernelCapture(self.tap, _PORTS[::-1], direction="out", cpu=self._cores["capture"])
         self._described = {node.role: hostfacts.describe(node, self._cores.get(node.role)) for node in nodes}

@@ -12,6 +12,7 @@ from pqtap_model.locks import holder, try_lock
 from pqtap_model.manifest import Facts
 from pqtap_model.paths import wire_binary
 from pqtap_testbed import hostfacts
+from pqtap_testbed.cores import Topology
 from pqtap_testbed.node import Host, Node
 from pqtap_testbed.private import private_folder
 from pqtap_testbed.testbed import Site, TestbedBusy
@@ -98,14 +99,14 @@ def loopback(scratch: Path, cpu: int | None = None) -> Host:
 
 
 def spread_over_cores() -> Cores:
-    """A physical core each while they last, endpoints first. Core 0 takes interrupts, so it goes last."""
-    cores: dict[str, int] = {}
-    for cpu in sorted(os.sched_getaffinity(0)):
-        cores.setdefault(_threads(cpu), cpu)
-    first, *others = cores.values() if len(cores) > 1 else sorted(os.sched_getaffinity(0))
-    # Low numbers first: on CPUs with two kinds of core, those are the fast kind.
-    free = iter([*others, first])
-    return Cores(next(free), next(free, first), next(free, None), next(free, None))
+    """A physical core each while they last, endpoints first."""
+    topology = Topology.of()
+    server, *others = topology.ranked(topology.allowed)
+    client, relay, capture, *_ = *others, None, None, None
+    # On a single core, the client has its other thread if there is one.
+    return Cores(
+        server, min(topology.allowed - {server}, default=server) if client is None else client, relay, capture
+    )
 
 
 @contextmanager
@@ -114,7 +115,8 @@ def holding(cpus: Iterable[int | None]) -> Iterator[None]:
 
     The locks are on the kernel's own folders, which every user and every results folder has in common.
     """
-    threads = {_CPUS / f"cpu{min(hostfacts.parse_list(_threads(cpu)))}" for cpu in cpus if cpu is not None}
+    topology = Topology.of()
+    threads = {_CPUS / f"cpu{topology.core(cpu)}" for cpu in cpus if cpu is not None}
     with ExitStack() as locks:
         for folder in sorted({folder if folder.exists() else Path("/") for folder in threads}):
             locks.callback(os.close, lock := os.open(folder, os.O_RDONLY))
@@ -125,9 +127,3 @@ def holding(cpus: Iterable[int | None]) -> Iterator[None]:
                     "With --share-cores, both would run at once and disturb each other's times.",
                 )
         yield
-
-
-def _threads(cpu: int) -> str:
-    """The CPUs that share a physical core with this one, as the kernel lists them."""
-    file = _CPUS / f"cpu{cpu}/topology/thread_siblings_list"
-    return file.read_text() if file.exists() else str(cpu)

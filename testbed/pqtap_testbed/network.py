@@ -2,20 +2,21 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
+from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration
 from pqtap_model.manifest import Facts
 from pqtap_testbed.node import Command, Host
 from pqtap_testbed.process import NodeError
 
-# As `ethtool -K` takes them, and the features of `ethtool -k` that do it for TCP over IPv4. ethtool's line
+# As `ethtool -K` takes them, and the features of `ethtool -k` that do it for TCP. ethtool's line
 # for a group will not do: on ixgbe, a fixed FCoE checksum keeps `tx-checksumming` on.
 # Segmentation needs `tx`, so that comes first.
 OFFLOADS = {
-    "tx": ("tx-checksum-ipv4", "tx-checksum-ip-generic"),
-    "tso": ("tx-tcp-segmentation",),
+    "tx": ("tx-checksum-ipv4", "tx-checksum-ipv6", "tx-checksum-ip-generic"),
+    "tso": ("tx-tcp-segmentation", "tx-tcp6-segmentation"),
     "gso": ("generic-segmentation-offload",),
     "gro": ("generic-receive-offload",),
 }
@@ -45,7 +46,8 @@ _WRITE = 'while [ $# -gt 0 ]; do [ ! -e "$1" ] || echo "$2" > "$1" || exit; shif
 def sysctls(configuration: Configuration) -> dict[str, str]:
     """The values under /proc/sys/net/ipv4 that a run needs. A kernel may lack some."""
     # The receiver's first window must not be what limits a large initial window.
-    buffer = max(_DEFAULT_RECEIVE_BUFFER, 4 * configuration.initcwnd * configuration.mtu)
+    window = max(configuration.initcwnd, configuration.client_initcwnd)
+    buffer = max(_DEFAULT_RECEIVE_BUFFER, 4 * window * configuration.mtu)
     return {
         **LINUX_DEFAULTS,
         "tcp_no_metrics_save": "1",  # no connection learns from an earlier one
@@ -80,11 +82,37 @@ def offloads(features: str) -> dict[str, str]:
     return {name: "off" if active.isdisjoint(behind) else "on" for name, behind in OFFLOADS.items()}
 
 
+def quiet_ipv6(interface: str) -> dict[str, str]:
+    """Under /proc/sys, what turns IPv6 on. It then sends nothing of its own but a report or two at once."""
+    values = {"addr_gen_mode": 1, "accept_ra": 0, "mldv2_unsolicited_report_interval": 1, "disable_ipv6": 0}
+    return {f"net/ipv6/conf/{interface}/{name}": str(value) for name, value in values.items()}
+
+
+def check(hosts: Iterable[Host], configurations: Sequence[Configuration]) -> None:
+    """Refuse a host whose kernel cannot do them."""
+    for host in hosts if any(each.ip == 6 for each in configurations) else ():
+        if "ipv6" not in host.node.run(["ls", "/proc/sys/net"]).split():
+            raise UsageError(
+                f"The {host.node.role}'s kernel has no IPv6.",
+                "Boot it without ipv6.disable=1, or leave ip=6 out.",
+            )
+
+
 def commands(host: Host, peer: Host, configuration: Configuration) -> list[Command]:
-    """What gives `host` the configuration's MTU, offloads, initial window and congestion control."""
-    route = ["initcwnd", str(configuration.initcwnd), "congctl", configuration.congestion]
+    """What gives `host` the configuration's MTU, offloads, address, initial window and congestion control."""
+    device, here, there = (
+        ["dev", host.interface],
+        *(each.address_for(configuration.ip) for each in (host, peer)),
+    )
+    route = ["initcwnd", str(_window(host, configuration)), "congctl", configuration.congestion]
+    # A small MTU takes IPv6 from the interface, so this is done for each configuration.
+    ipv6: list[Command] = [
+        *(write_sysctl(path, value) for path, value in quiet_ipv6(host.interface).items()),
+        ["ip", "address", "replace", f"{here}/128", *device, "nodad"],
+        ["ip", "neighbour", "replace", there, "lladdr", peer.mac, *device, "nud", "permanent"],
+    ]
     return [
-        ["ip", "link", "set", "dev", host.interface, "mtu", str(configuration.mtu)],
+        ["ip", "link", "set", *device, "mtu", str(configuration.mtu)],
         [
             "ethtool",
             "-K",
@@ -92,18 +120,19 @@ def commands(host: Host, peer: Host, configuration: Configuration) -> list[Comma
             *(word for name in OFFLOADS for word in (name, configuration.offload)),
         ],
         write_sysctls(sysctls(configuration)),
-        ["ip", "route", "replace", peer.address, "dev", host.interface, "src", host.address, *route],
+        *(ipv6 if configuration.ip == 6 else ()),
+        ["ip", "route", "replace", there, *device, "src", here, *route],
     ]
 
 
-def read_back(host: Host, peer: Host) -> Facts:
-    """The settings that packets from `host` to `peer` get now."""
+def read_back(host: Host, address: str) -> Facts:
+    """The settings that packets from `host` to this address get now."""
     link, driver, features, route, settings, qdiscs = host.node.run_all(
         [
             ["ip", "-json", "link", "show", "dev", host.interface],
             ["ethtool", "-i", host.interface],
             ["ethtool", "-k", host.interface],
-            ["ip", "route", "get", peer.address],
+            ["ip", "route", "get", address],
             read_sysctls(),
             ["tc", "-json", "qdisc", "show", "dev", host.interface],
         ]
@@ -129,7 +158,8 @@ def verify(host: Host, found: Facts, configuration: Configuration) -> None:
     wanted: Facts = {
         "interface": host.interface,
         "offloads": dict.fromkeys(OFFLOADS, configuration.offload),
-        **configuration.model_dump(include={"mtu", "initcwnd", "congestion"}),
+        "initcwnd": _window(host, configuration),
+        **configuration.model_dump(include={"mtu", "congestion"}),
         **{name: value for name, value in sysctls(configuration).items() if name in present},
     }
     for name, value in wanted.items():
@@ -137,3 +167,7 @@ def verify(host: Host, found: Facts, configuration: Configuration) -> None:
             raise NodeError(
                 f"The {host.node.role} did not take its {name}: it has {found[name]}, not {value}."
             )
+
+
+def _window(host: Host, configuration: Configuration) -> int:
+    return configuration.window("client" if host.node.role == "client" else "server")

@@ -6,6 +6,7 @@ import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from ipaddress import IPv6Address
 from pathlib import Path, PurePath
 
 from pqtap_model.text import without_secrets
@@ -119,6 +120,11 @@ class Host:
     cpu: int | None = None
     more_cpus: tuple[int, ...] = ()
     """Under load."""
+    mac: str = ""
+
+    def address_for(self, ip: int) -> str:
+        """Its IPv6 address is a private one that ends in the other."""
+        return self.address if ip == 4 else str(IPv6Address(f"fd70:7174:6170::{self.address}"))
 
     @property
     def cpus(self) -> tuple[int, ...]:

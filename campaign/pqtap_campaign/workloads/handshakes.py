@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pqtap_campaign.workloads.workload import Cost, Workload
 from pqtap_model.errors import PqtapError, UsageError
-from pqtap_model.factors import DEFAULTS, NATIVE, parse_value
+from pqtap_model.factors import DEFAULTS, FACTORS, NATIVE, parse_value
 from pqtap_model.manifest import Manifest
 from pqtap_testbed import stacks
 from pqtap_testbed.measure import Attempt, PlannedRun, find_capacity, measure, measure_once, profiling
@@ -26,8 +26,6 @@ from pqtap_testbed.testbeds import open_testbed
 
 log = logging.getLogger(__name__)
 
-# These cost time, and cannot make a handshake impossible.
-_LEFT_OUT = ("link", "flush", "initcwnd", "page_bytes", "gap", "load", "server_cores", "hold")
 _ONE_HANDSHAKE = Settings(seconds=0, min_handshakes=1)
 
 
@@ -45,7 +43,7 @@ class Handshakes(Workload[HandshakePlan, Testbed]):
         """Peer files, and values that could become more than a word in a server's configuration."""
         for entry in self.plan.entries:
             yield from (line for file in entry.peer_files for line in file.would_run())
-            named = (entry.configuration.stack, *(role.stack for role in entry.cast.roles.values()))
+            named = (entry.configuration.stack, *(end.stack for end in entry.pair.ends.values()))
             yield from (f"the libraries in {name}" for name in named if name not in stacks.names())
             yield from (f"whatever this odd value brings about: {each}" for each in _odd_values(entry))
 
@@ -67,11 +65,11 @@ class Handshakes(Workload[HandshakePlan, Testbed]):
 
     def result(self, run: Manifest, folder: Path) -> RunResult | None:
         """The run's medians, if the plan goes by them."""
-        return result_of(run, folder) if self._has_aims else None
+        return result_of(run, folder) if self._has_targets else None
 
     @cached_property
-    def _has_aims(self) -> bool:
-        return any(entry.settings.has_aim for entry in self.plan.entries)
+    def _has_targets(self) -> bool:
+        return any(entry.settings.has_target for entry in self.plan.entries)
 
     def subject(self, slot: Slot) -> str:
         """The entry."""
@@ -117,16 +115,16 @@ class Handshakes(Workload[HandshakePlan, Testbed]):
         for settings in profiled.values():
             for host in site.hosts.values():
                 profiling.check(host, settings)
-        for entry in self.plan.casting:
-            for side, role in entry.cast.roles.items():
-                role.peer().check(site.hosts[side].node, profiled=entry.settings.profile)
+        for entry in self.plan.pairings:
+            for side, end in entry.pair.ends.items():
+                end.peer().check(site.hosts[side].node, profiled=entry.settings.profile)
 
     def try_out(self, site: Testbed, scratch: Path) -> None:
         """Shake hands once with each pair, and lower `overlap` where connections would meet."""
         plan, cpu_seconds = self.plan, self._try_each_pair(site, scratch)
         for index, asked in enumerate(plan.entries):
             entry = asked.model_copy(
-                update={"computes_seconds": asked.computes_seconds or cpu_seconds[_pair(asked)]}
+                update={"computes_seconds": asked.computes_seconds or cpu_seconds[_trial(asked)]}
             )
             overlap, note = timing.safe_overlap(entry)
             plan.entries[index] = entry.measured(overlap=overlap)
@@ -152,10 +150,10 @@ class Handshakes(Workload[HandshakePlan, Testbed]):
     def remarks(self, done: Done) -> Iterator[str]:
         """What the plan could not do as asked, and the intervals that stayed too wide."""
         yield from self.plan.notes
-        for aim in () if self.pending(done) else schedule.aims(self.plan, done):
-            if not aim.is_met():
-                wanted = f"{aim.setting} of {100 * aim.precision:g}%"
-                yield f"{aim.entry} did not reach the {wanted} within its rounds"
+        for target in () if self.pending(done) else schedule.targets(self.plan, done):
+            if not target.is_met():
+                wanted = f"{target.setting} of {100 * target.precision:g}%"
+                yield f"{target.entry} did not reach the {wanted} within its rounds"
         yield from (f"unsupported: {text}" for text in self.plan.unsupported)
 
     def _entry(self, slot: Slot) -> Entry:
@@ -166,28 +164,28 @@ class Handshakes(Workload[HandshakePlan, Testbed]):
 
     def _try_each_pair(self, testbed: Testbed, scratch: Path) -> dict[Entry, float]:
         """The CPU time of each pair's handshake, on the busier side."""
-        pairs = dict.fromkeys(map(_pair, self.plan.entries))
-        log.info("Trying one handshake of each pair of algorithms (%d)", len(pairs))
+        trials = dict.fromkeys(map(_trial, self.plan.entries))
+        log.info("Trying one handshake of each pair of algorithms (%d)", len(trials))
         cpu_seconds, problems = {}, {}
-        for pair in pairs:
-            planned = PlannedRun(pair)
+        for trial in trials:
+            planned = PlannedRun(trial)
             try:
                 manifest = measure_once(testbed, planned, target := scratch / "trial")
             except PqtapError as error:
-                if pair.cast.is_plain or isinstance(error, UsageError):
+                if trial.pair.is_plain or isinstance(error, UsageError):
                     raise PqtapError(
-                        f"Nothing was measured, because a trial of {pair} failed. {error}"
+                        f"Nothing was measured, because a trial of {trial} failed. {error}"
                     ) from None
-                cpu_seconds[pair], problems[pair] = 0.0, f"{pair}: {error}"
+                cpu_seconds[trial], problems[trial] = 0.0, f"{trial}: {error}"
                 continue
             shutil.rmtree(target)
             if not (manifest.valid or manifest.stalled_ns):  # A freeze says nothing about the pair.
-                problems[pair] = f"{pair}: {manifest.invalid_reason}"
-            cpu_seconds[pair] = max(
+                problems[trial] = f"{trial}: {manifest.invalid_reason}"
+            cpu_seconds[trial] = max(
                 (side.cpu_ns + 1) / max(1, side.handshakes) / 10**9 for side in manifest.usage.values()
             )
         # That two different peers do not work together is a result.
-        if len(problems) == len(pairs) or any(pair.cast.is_plain for pair in problems):
+        if len(problems) == len(trials) or any(trial.pair.is_plain for trial in problems):
             lines = ["Nothing was measured, because these trials failed:", *problems.values()]
             raise PqtapError("\n  ".join(lines))
         for problem in problems.values():
@@ -206,9 +204,9 @@ def _odd_values(entry: Entry) -> Iterator[str]:
         yield f"host={entry.own_chain.host}"
 
 
-def _pair(entry: Entry) -> Entry:
-    plain = {name: DEFAULTS[name] for name in _LEFT_OUT if getattr(entry.configuration, name) != NATIVE}
-    configuration = entry.configuration.model_copy(update=plain)
-    return entry.model_copy(
-        update={"configuration": configuration, "settings": _ONE_HANDSHAKE, "computes_seconds": 0}
-    )
+def _trial(entry: Entry) -> Entry:
+    values = entry.configuration.model_dump()
+    plain = {
+        name: DEFAULTS[name] for name in values if not FACTORS[name].in_trials and values[name] != NATIVE
+    }
+    return entry.having(**plain).model_copy(update={"settings": _ONE_HANDSHAKE, "computes_seconds": 0})

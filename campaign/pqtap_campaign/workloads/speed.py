@@ -12,6 +12,7 @@ from pqtap_campaign.workloads.workload import Cost, Workload
 from pqtap_model import catalogue
 from pqtap_model.catalogue import Algorithm
 from pqtap_model.errors import UsageError
+from pqtap_model.factors import DEFAULTS
 from pqtap_model.manifest import Manifest
 from pqtap_testbed import certificates, stacks
 from pqtap_testbed.credentials import Generated
@@ -29,7 +30,6 @@ COLUMNS = (
     *("stack", "kind", "algorithm", "implementation", "operation", "round"),
     *("operations", "elapsed_ns", "median_ns", "public_key_bytes", "output_bytes", "certificate_bytes"),
 )
-_DEFAULT_STACK = "openssl-3.5"
 _KEM_OPERATIONS = ("keygen", "encapsulate", "decapsulate")
 
 Row = dict[str, object]
@@ -168,7 +168,8 @@ class Speed(Workload[SpeedPlan, Site]):
 
 def _stack_with(names: list[str], chosen: str | None) -> str:
     if chosen is None:
-        found = stacks.choose(stacks.Needs(names)) if names else _DEFAULT_STACK
+        timed = names or list(stacks.offers(str(DEFAULTS["stack"])))
+        found = stacks.choose(stacks.Needs(timed, timed))
         if found is None:
             raise UsageError(
                 f"No stack has all of {', '.join(names)}. Time them apart; see `pqtap algorithms`."

@@ -28,4 +28,8 @@ def command(
     from pqtap.output import print_rows
     from pqtap_testbed.peers import listing
 
-    print_rows(listing.Row._fields, listing.everything() if stack is None else listing.of_peer(stack), format)
+    print_rows(
+        listing.AlgorithmRow._fields,
+        listing.everything() if stack is None else listing.of_peer(stack),
+        format,
+    )

@@ -7,10 +7,11 @@ from pathlib import Path, PurePath
 
 from pqtap_model.errors import PqtapError
 from pqtap_testbed import testbeds
+from pqtap_testbed.cores import Topology
 from pqtap_testbed.doctor import nics, proof, system
 from pqtap_testbed.doctor.finding import Check, Finding, Subject, failure, run_checks
 from pqtap_testbed.doctor.report import Report
-from pqtap_testbed.lab import cores
+from pqtap_testbed.lab import pinning
 from pqtap_testbed.lab.connection import Claim, connect
 from pqtap_testbed.lab.node import SshNode
 from pqtap_testbed.lab.spec import EndpointSpec, LabSpec, TimestamperSpec, read_testbed
@@ -54,7 +55,7 @@ def _lab(spec: LabSpec, scratch: Path, report: Report) -> Iterator[Finding]:
     try:
         with LabTestbed(spec, _OWNER) as testbed:
             testbed.check([proof.ENTRY.configuration])
-            for side, role in proof.ENTRY.cast.roles.items():
+            for side, role in proof.ENTRY.pair.ends.items():
                 role.peer().check(testbed.hosts[side].node)
             yield from proof.prove("lab", testbed, scratch, report, spec.timestamper.ports)
     except PqtapError as error:
@@ -68,7 +69,7 @@ def _lab_host(spec: LabSpec, role: str, report: Report) -> Iterator[Finding]:
             connection = stack.enter_context(connect(host.ssh, spec.ssh_config, Claim(_OWNER)))
             node = SshNode(role, connection, host.folder)
             node.prepare()
-            cpu = cores.choose(spec, node)
+            cpu = pinning.choose(spec, node.role, Topology.of(node))
         except PqtapError as error:
             yield Finding(role, "access", *failure(error))
             return

@@ -113,15 +113,16 @@ def tap_changes(node: Node, found: Interface) -> Iterator[Change]:
         yield Change(None, [node.wire, "stamping", found.name, "--set", json.dumps(setting)])
 
 
-def endpoint_changes(host: Host, found: Interface, peer: Host, peer_mac: str) -> Iterator[Change]:
+def endpoint_changes(host: Host, found: Interface, peer: Host) -> Iterator[Change]:
     """What an end of the link needs once, and how to undo what each run sets."""
     device = ["dev", found.name]
-    route, neighbour, sysctls, default_qdisc = host.node.run_all(
+    route, neighbour, sysctls, default_qdisc, ipv6 = host.node.run_all(
         [
             ["ip", "route", "show", "exact", f"{peer.address}/32"],
             ["ip", "neighbour", "show", peer.address, *device, "nud", "permanent"],
             network.read_sysctls(),
             optional(["cat", pacing.DEFAULT_QDISC]),
+            optional(["cat", *(f"/proc/sys/{path}" for path in network.quiet_ipv6(found.name))]),
         ]
     )
     yield from _common_changes(found, unwanted=MERGING[1:])  # Runs set the first.
@@ -131,10 +132,12 @@ def endpoint_changes(host: Host, found: Interface, peer: Host, peer_mac: str) ->
         yield Change(["ip", "address", "add", *address], optional(["ip", "address", "del", *address]))
     if not neighbour:  # ARP would share the link, and suffer its loss.
         yield Change(
-            ["ip", "neighbour", "replace", peer.address, "lladdr", peer_mac, *device, "nud", "permanent"],
+            ["ip", "neighbour", "replace", peer.address, "lladdr", peer.mac, *device, "nud", "permanent"],
             optional(["ip", "neighbour", "del", peer.address, *device]),
         )
 
+    if ipv6:
+        yield from _undoing_ipv6(host, found, peer, ipv6.split())
     switched = [word for item in found.features.items() if _SET_BY_RUNS.fullmatch(item[0]) for word in item]
     yield Change(None, ["ethtool", "-K", found.name, *switched])
     yield Change(None, network.write_sysctls(network.parse_sysctls(sysctls)))
@@ -145,10 +148,20 @@ def endpoint_changes(host: Host, found: Interface, peer: Host, peer_mac: str) ->
     yield Change(None, optional(["tc", "qdisc", "del", *device, "root", "handle", NETEM_HANDLE]))
 
 
-def forget(peer: Host) -> Command:
-    """Drop what TCP has learned about the peer. `tcp_no_metrics_save` stops only the learning."""
+def _undoing_ipv6(host: Host, found: Interface, peer: Host, settings: list[str]) -> Iterator[Change]:
+    device, there = ["dev", found.name], peer.address_for(6)
+    before = dict(zip(network.quiet_ipv6(found.name), settings, strict=True))
+    before[_ipv6_switch(found.name)] = "0" if found.speaks_ipv6 and not _is_silenced(found) else "1"
+    yield from (Change(None, network.write_sysctl(path, value)) for path, value in before.items())
+    yield Change(None, optional(["ip", "address", "del", f"{host.address_for(6)}/128", *device]))
+    yield Change(None, optional(["ip", "neighbour", "del", there, *device]))
+    yield Change(None, optional(["ip", "route", "del", there, *device]))
+
+
+def forget(address: str) -> Command:
+    """Drop what TCP has learned about a peer. `tcp_no_metrics_save` stops only the learning."""
     script = '[ -z "$(ip tcp_metrics show "$1" 2>/dev/null)" ] || ip tcp_metrics delete "$1"'
-    return ["sh", "-c", script, "sh", peer.address]
+    return ["sh", "-c", script, "sh", address]
 
 
 def wait_for_link(node: Node, name: str) -> None:
@@ -164,9 +177,7 @@ def wait_for_link(node: Node, name: str) -> None:
 
 def _common_changes(found: Interface, unwanted: tuple[str, ...]) -> Iterator[Change]:
     link = ["ip", "link", "set", "dev", found.name]
-    # IPv6 chatters on a link. Turning it off would lose addresses that someone has given it, though.
-    ipv6 = [address for address in found.addresses if address.get("family") == "inet6"]
-    if found.speaks_ipv6 and all(address["scope"] == "link" for address in ipv6):
+    if _is_silenced(found):
         switch = _ipv6_switch(found.name)
         yield Change(network.write_sysctl(switch, "1"), network.write_sysctl(switch, "0"))
     if not found.up:
@@ -176,6 +187,12 @@ def _common_changes(found: Interface, unwanted: tuple[str, ...]) -> Iterator[Cha
         if found.features.get(feature) == "on":
             switch_feature = ["ethtool", "-K", found.name, feature]
             yield Change([*switch_feature, "off"], [*switch_feature, "on"])
+
+
+def _is_silenced(found: Interface) -> bool:
+    """IPv6 chatters on a link. Turning it off would lose addresses that someone has given it, though."""
+    ipv6 = [address for address in found.addresses if address.get("family") == "inet6"]
+    return found.speaks_ipv6 and all(address["scope"] == "link" for address in ipv6)
 
 
 def _ipv6_switch(name: str) -> str:

@@ -13,8 +13,9 @@ from pqtap_model.manifest import Facts
 from pqtap_model.observation import Side
 from pqtap_testbed import hostfacts, network
 from pqtap_testbed.capture import CaptureBackend, KernelCapture
+from pqtap_testbed.cores import Topology
 from pqtap_testbed.emulators import NETEM_REMEDY, Emulator, Netem, Unemulated, netem_support
-from pqtap_testbed.lab import cores, interfaces, moongen, pacing, tuning
+from pqtap_testbed.lab import interfaces, moongen, pacing, pinning, tuning
 from pqtap_testbed.lab.changes import apply
 from pqtap_testbed.lab.connection import Claim, connect
 from pqtap_testbed.lab.node import SshNode
@@ -57,6 +58,7 @@ class LabTestbed(Testbed):
             self._check_netem()
         if self.capture.name == "moongen" and any(each.mtu > moongen.MAX_MTU for each in configurations):
             raise UsageError(f"MoonGen takes an mtu up to {moongen.MAX_MTU}.", 'Use capture = "kernel".')
+        network.check(self.hosts.values(), configurations)
         self._check_capture()
 
     @contextmanager
@@ -92,18 +94,18 @@ class LabTestbed(Testbed):
         spec, nodes = self.spec, self._nodes
         self._applied: list[object] = []
         # Everything is looked at before anything is changed.
-        cpus = {role: cores.choose(spec, node) for role, node in nodes.items()}
+        topologies = {role: Topology.of(node) for role, node in nodes.items()}
+        cpus = {role: pinning.choose(spec, role, topologies[role]) for role in nodes}
         self._found = {
             role: [interfaces.inspect(nodes[role], name) for name in host.interfaces]
             for role, host in spec.hosts.items()
         }
         self.client, self.server = (
-            Host(nodes[role], end.interface, end.address, cpus[role])
+            Host(nodes[role], end.interface, end.address, cpus[role], mac=self._found[role][0].mac)
             for role, end in (("client", spec.client), ("server", spec.server))
         )
         for host, peer in self._ends:
-            [own], [other] = self._found[host.node.role], self._found[peer.node.role]
-            apply(host.node, interfaces.endpoint_changes(host, own, peer, other.mac))
+            apply(host.node, interfaces.endpoint_changes(host, self._found[host.node.role][0], peer))
         for port in self._found["timestamper"]:
             apply(nodes["timestamper"], interfaces.tap_changes(nodes["timestamper"], port))
         for role, node in nodes.items():
@@ -114,11 +116,9 @@ class LabTestbed(Testbed):
         self._facts = {role: hostfacts.describe(node, cpus[role]) for role, node in nodes.items()}
         for role, node in nodes.items():
             self._facts[role] |= tuning.Tuning.read(node, spec.hosts[role].interfaces).facts()
-        cores_of = {role: (host.ssh, cpus[role]) for role, host in spec.hosts.items()}
         for side in self.hosts:
-            self._facts[side]["shares_core_with"] = (
-                ["capture"] if cores_of[side] == cores_of["timestamper"] else []
-            )
+            is_shared = topologies[side].apart_from([cpus[side]], self.helper_cpus(side)) == []
+            self._facts[side]["shares_core_with"] = ["capture"] if is_shared else []
 
     def _backend(self, node: Node, cpu: int) -> CaptureBackend:
         spec = self.spec.timestamper
@@ -151,7 +151,13 @@ class LabTestbed(Testbed):
 
     def _configure(self, configuration: Configuration) -> None:
         batches = [
-            (host.node, [*network.commands(host, peer, configuration), interfaces.forget(peer)])
+            (
+                host.node,
+                [
+                    *network.commands(host, peer, configuration),
+                    interfaces.forget(peer.address_for(configuration.ip)),
+                ],
+            )
             for host, peer in self._ends
         ]
         for port in self._found["timestamper"]:
@@ -173,7 +179,7 @@ class LabTestbed(Testbed):
             raise NodeError(problem, "Something on it has changed the setting.")
         for host, peer in self._ends:
             if host.node.role == role:
-                facts |= network.read_back(host, peer)
+                facts |= network.read_back(host, peer.address_for(configuration.ip))
                 network.verify(host, facts, configuration)
                 pacing.verify(role, facts)
 

@@ -18,7 +18,9 @@ def find_capacity(testbed: Testbed, planned: PlannedRun, attempt: Attempt) -> No
     blank, steps, warnings = attempt.manifest, list[Load](), dict[float, list[str]]()
     load: float | None = first_load(planned.entry)
     while load:
-        step = replace(planned, entry=planned.entry.at_load(load), seed=(planned.seed + len(steps)) % 2**31)
+        step = replace(
+            planned, entry=planned.entry.having(load=load), seed=(planned.seed + len(steps)) % 2**31
+        )
         with runfolder.draft(attempt.draft.target) as draft:
             measure(testbed, [(step, made := Attempt(blank.model_copy(deep=True), draft))])
             if made.failure:

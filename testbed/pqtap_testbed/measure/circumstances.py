@@ -8,7 +8,6 @@ from pqtap_model.manifest import Manifest
 from pqtap_model.observation import Observation, Side
 from pqtap_testbed.measure.cores import Occupation
 from pqtap_testbed.measure.planned import PlannedRun, of_both
-from pqtap_testbed.planning.expand import algorithms
 
 BUSY_CORE_SHARE = 0.25
 """A run warns if other work had more than this share of an endpoint's core."""
@@ -33,7 +32,7 @@ def note_other_work(manifest: Manifest, side: Side, cores: Occupation, own_ns: i
 def note_implementations(manifest: Manifest, planned: PlannedRun) -> None:
     """The code that served each algorithm, which depends on each side's CPU."""
     flags = {side: str(manifest.hosts[side]["cpu_flags"]).split() for side in planned.peers}
-    names = algorithms(planned.configuration)
+    names = planned.entry.needs.algorithms
     manifest.implementations = of_both(
         *(
             {name: peer.offers[name].implementation_on(flags[side]) for name in names if name in peer.offers}
@@ -45,20 +44,21 @@ def note_implementations(manifest: Manifest, planned: PlannedRun) -> None:
 def note_quic(manifest: Manifest, planned: PlannedRun) -> None:
     """What each side's QUIC library started with. The kernel's `initcwnd` and `congestion` did nothing."""
     configuration = planned.configuration
-    for side, role in planned.cast.roles.items() if configuration.transport == "quic" else ():
-        own = role.abilities.quic
+    for side, end in planned.pair.ends.items() if configuration.transport == "quic" else ():
+        own = end.abilities.quic
         assert own
-        usual = own.congestion[0] if own.congestion else None
+        usual = end.abilities.values("congestion", side, "quic")[0]
+        congestion = usual if configuration.congestion == NATIVE else configuration.congestion
         manifest.hosts[side] |= {
-            "initcwnd": configuration.initcwnd if own.sets_window else own.window,
-            "congestion": usual if configuration.congestion == NATIVE else configuration.congestion,
+            "initcwnd": planned.pair.window(side),
+            "congestion": None if congestion == NATIVE else congestion,
             "datagram_bytes": own.datagram_bytes,
         }
 
 
 def note_quic_stall(manifest: Manifest, planned: PlannedRun, observations: Sequence[Observation]) -> None:
     """A wait of the library's own, which would pass for the cost of a large key share."""
-    server = planned.cast.server.abilities.quic
+    server = planned.pair.server.abilities.quic
     if not (planned.expectation.quic and server and server.pads_acks):
         return
     large = (one.wire for one in observations if (one.wire.ch_packets or 0) > server.window)
@@ -91,7 +91,7 @@ def note_link(manifest: Manifest, planned: PlannedRun) -> None:
 
 def note_programs(manifest: Manifest, planned: PlannedRun, observations: Sequence[Observation]) -> None:
     """What a rate or a CPU time holds besides the handshakes."""
-    client, server = planned.cast.client, planned.cast.server
+    client, server = planned.pair.client, planned.pair.server
     if client.file:
         manifest.warnings.append(
             f"{client.name} starts anew for each connection, and its rate and CPU time include that"

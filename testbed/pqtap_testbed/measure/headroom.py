@@ -99,7 +99,7 @@ def find(
     ]
     showing: list[Side] = ["server", "client"] if configuration.auth == "mutual" else ["server"]
     obstacles = {
-        "a resumed handshake has no certificates": configuration.mode == "resume",
+        "a resumed handshake has no certificates": configuration.resumes,
         "no handshake completed without a retransmission": not clean,
         "a peer does not tell its messages' sizes": not all(sent[side] for side in showing),
         f"{configuration.congestion} does not simply double its window": configuration.congestion
@@ -108,7 +108,7 @@ def find(
     if remark := next((text for text, holds in obstacles.items() if holds), None):
         return Headroom(remark=remark)
     senders = {side: _sender(configuration, side, sent[side], clean[-1]) for side in showing}
-    if "client" in senders and 2 * (clean[-1].ch_packets or 0) > configuration.initcwnd:
+    if "client" in senders and 2 * (clean[-1].ch_packets or 0) > configuration.window("client"):
         return Headroom(remark="the ClientHello has changed the client's window")
     # With offloads, the tap does not see the segments.
     for side, sender in senders.items() if configuration.offload == "off" else ():
@@ -139,7 +139,7 @@ def _sender(configuration: Configuration, side: Side, messages: Sequence[Message
         changes_cipher=not wire.hello_retry,
         tag_bytes=8 if "CCM_8" in configuration.cipher else 16,
         segment_bytes=configuration.mtu - headers,
-        initial_window=configuration.initcwnd,
+        initial_window=configuration.window(side),
     )
 
 

@@ -12,7 +12,7 @@ from pqtap_model.negotiation import Negotiation, negotiate
 from pqtap_model.observation import Side
 from pqtap_testbed import certificates, stacks
 from pqtap_testbed.credentials import Credentials, Generated, Own
-from pqtap_testbed.peers import Assignment, Cast, OverQuic, Pace, Peer, Seat, UnderLoad
+from pqtap_testbed.peers import Assignment, Pace, Peer, PeerPair, TurnTaking
 from pqtap_testbed.planning import timing
 from pqtap_testbed.planning.plan import Entry
 from pqtap_testbed.planning.settings import Settings
@@ -43,21 +43,21 @@ class PlannedRun:
     @cached_property
     def peers(self) -> dict[Side, Peer]:
         """The two ends."""
-        return {side: role.peer() for side, role in self.cast.roles.items()}
+        return {side: end.peer() for side, end in self.pair.ends.items()}
 
     @cached_property
-    def cast(self) -> Cast:
+    def pair(self) -> PeerPair:
         """What is known of them."""
-        return self.entry.cast
+        return self.entry.pair
 
     @cached_property
     def credentials(self) -> Credentials:
         """This round's certificates."""
         if own := self.entry.own_chain:
             parsed = own.load()
-            return Own(own, parsed.with_key_pair() if self.cast.needs_key_pair else parsed)
-        configuration, stack = self.configuration, stacks.ensure(self.cast.issuer)
-        shape = certificates.Shape(configuration.certificates == "web", configuration.extra_bytes)
+            return Own(own, parsed.with_key_pair() if self.pair.needs_key_pair else parsed)
+        configuration, stack = self.configuration, stacks.ensure(self.pair.issuer)
+        shape = certificates.Shape.of(configuration)
         return Generated(certificates.ensure(stack, configuration.chain_algorithms, self.round, shape))
 
     @cached_property
@@ -69,14 +69,14 @@ class PlannedRun:
     def expectation(self) -> Expectation:
         """What the factors lead to, with the server's code points and sizes."""
         offers = self.peers["server"].offers
-        client = self.cast.client
+        client = self.pair.client
         known: dict[str, int | None] = {
             "signature_id": offers[self.configuration.sig].codepoint,
             # Other libraries put a client's certificate and its Finished into one record.
             "finished_stands_alone": client.is_on_openssl
             or self.configuration.transport == "quic"
             or not (client.file or self.configuration.auth == "mutual"),
-            "tickets_precede_page": self.cast.may_send_tickets,
+            "tickets_precede_page": self.pair.may_send_tickets,
         }
         if group := self.negotiation.group:
             known["group_id"] = offers[group].codepoint
@@ -98,59 +98,42 @@ class PlannedRun:
         return self.settings.interleave and not self.profiled
 
     def assignment(
-        self, side: Side, address: str, seat: Seat | None = None, cpus: Sequence[int] = ()
+        self, side: Side, address: str, turns: TurnTaking | None = None, cpus: Sequence[int] = ()
     ) -> Assignment:
         """What one end is to do with a server at `address`. Under load it needs to know its `cpus`."""
-        configuration, settings, expected = self.configuration, self.settings, self.expectation
-        other = self.cast.server if side == "client" else self.cast.client
+        configuration, settings = self.configuration, self.settings
+        other = self.pair.server if side == "client" else self.pair.client
         pace = Pace(
             seconds=settings.seconds,
             min_handshakes=settings.min_handshakes,
-            gap_seconds=configuration.gap / 1000,
             stagger_seconds=timing.cycle_seconds(Link.parse(configuration.link)) / settings.overlap,
             must_progress=self.must_progress,
-            seat=seat,
+            turns=turns,
         )
         return Assignment(
             side=side,
+            configuration=configuration,
             address=address,
-            port=PORT + (seat.number if seat else 0),
-            groups=self.negotiation.client if side == "client" else self.negotiation.server,
-            chain=configuration.chain_algorithms,
-            cipher=configuration.cipher,
+            port=PORT + (turns.seat if turns else 0),
             credentials=self.credentials,
             deadline_seconds=timing.deadline_seconds(self.entry) + configuration.hold * (side == "server"),
-            mutual=expected.mutual,
-            resumes=bool(expected.resumes),
-            flush=configuration.flush,
-            page_bytes=configuration.page_bytes,
             overlap=settings.overlap,
-            key_shares=configuration.key_shares,
-            compression=configuration.compression,
-            browser=configuration.hello == "browser",
-            foreign=other.file is not None or configuration.hold > 0,
-            sends_name=other.file is not None and other.file.needs_name,
-            renews_tickets=self.cast.renews_tickets,
-            quic=OverQuic(expected.quic_retry, configuration.initcwnd, configuration.congestion)
-            if expected.quic
-            else None,
             pace=pace,
-            load=UnderLoad(configuration.load, self.seed, configuration.hold, cpus)
-            if configuration.load
-            else None,
+            meets_program=other.file is not None,
+            sends_name=other.file is not None and other.file.needs_name,
+            seed=self.seed,
+            cpus=cpus,
         )
 
     def manifest(self, campaign: str, testbed: str) -> Manifest:
         """What the manifest of a run that starts now says, whatever comes of it."""
-        own = self.entry.own_chain
-        # Conditions that start with "peer" divide a pool, and still let configurations be compared.
-        apart = {"peer certificates": "normalised"} if own and own.pools_apart else {}
         return Manifest(
             campaign=campaign,
             testbed=testbed,
             label=self.settings.label,
             experiment=self.entry.experiment,
             factors=self.entry.factors,
+            implied=list(self.entry.implied),
             settings=self.settings.model_dump(exclude={"label"}),
             round=self.round,
             seed=self.seed,
@@ -158,8 +141,21 @@ class PlannedRun:
             overlap=self.settings.overlap,
             negotiation=self.negotiation.outcome,
             expectation=self.expectation,
-            versions=of_both(*(peer.versions for peer in self.peers.values())) | apart,
+            versions=of_both(*(peer.versions for peer in self.peers.values())) | self._conditions(),
         )
+
+    def _conditions(self) -> dict[str, str]:
+        """They keep it apart from runs of releases that measured something else under the same factors.
+
+        Those that start with "peer" divide a pool, and still let configurations be compared.
+        """
+        asked, own = self.configuration, self.entry.own_chain
+        changes = [
+            ("peer certificates", "normalised", own and own.pools_apart),
+            ("peer tickets", "renewed", asked.resumes),
+            ("peer QUIC server", "2", asked.transport == "quic" and self.pair.server.name == "rustls"),
+        ]
+        return {name: value for name, value, applies in changes if applies}
 
 
 def of_both(client: Mapping[str, str], server: Mapping[str, str]) -> dict[str, str]:

@@ -67,7 +67,7 @@ def recording(host: Host, side: Side, peer: Running, planned: PlannedRun, timeou
     """Sample a peer, or its core, into the node's scratch folder."""
     node, settings = host.node, planned.settings
     target = _whole_core(host, settings) or commands.processes(peer.pids, threads=peer.has_threads)
-    frame_pointers = planned.cast.roles[side].abilities.frame_pointers
+    frame_pointers = planned.pair.ends[side].abilities.frame_pointers
     command = _perf(node).record(node.scratch / _DATA, target, settings, frame_pointers)
     with node.start(f"{node.role}'s perf", command, timeout=timeout, signal="INT") as perf:
         perf.send("enable")

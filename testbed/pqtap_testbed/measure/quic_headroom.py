@@ -26,7 +26,7 @@ def find(configuration: Configuration, server: Quic, observations: Sequence[Obse
     ]
     waits = median_low(each[:2] for each in seen) if seen else (0, 0)
     obstacles = {
-        "a resumed handshake has no certificates": configuration.mode == "resume",
+        "a resumed handshake has no certificates": configuration.resumes,
         "the client's certificates have a window of their own": configuration.auth == "mutual",
         "a HelloRetryRequest has changed the server's limits": any(
             one.wire.hello_retry for one in observations

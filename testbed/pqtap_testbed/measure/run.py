@@ -57,11 +57,11 @@ def _conclude(testbed: Testbed, member: Member) -> None:
     observations = list(mark_warmup(own, planned.settings.seconds, resumes=bool(planned.expectation.resumes)))
     mark_cold(observations)
     manifest.warnings += summary.warnings()
-    if member.pressure:
-        member.pressure.note_load(manifest, planned, observations)
+    if member.monitor:
+        member.monitor.note_load(manifest, planned, observations)
     judge(manifest, tally(everything)).record(manifest)
     _summarise(planned, observations, manifest)
-    if planned.expectation.quic and (server := planned.cast.server.abilities.quic):
+    if planned.expectation.quic and (server := planned.pair.server.abilities.quic):
         manifest.headroom = quic_headroom.find(planned.configuration, server, observations)
     elif not manifest.load:
         sent = {side: report.messages for side, report in reports.items()}

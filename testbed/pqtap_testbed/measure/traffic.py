@@ -9,11 +9,11 @@ from pqtap_model.manifest import Facts
 from pqtap_model.observation import Side
 from pqtap_testbed.measure import circumstances, cores, profiling
 from pqtap_testbed.measure.attempt import Attempt
+from pqtap_testbed.measure.monitor import LoadMonitor
 from pqtap_testbed.measure.planned import PORT, PlannedRun, of_both
-from pqtap_testbed.measure.pressure import Pressure
-from pqtap_testbed.measure.turns import Conductor, patience_seconds
+from pqtap_testbed.measure.turns import Scheduler, patience_seconds
 from pqtap_testbed.node import Host
-from pqtap_testbed.peers import Report, Running, Seat
+from pqtap_testbed.peers import Report, Running, TurnTaking
 from pqtap_testbed.planning.timing import longest_run_seconds
 from pqtap_testbed.process import NodeError
 from pqtap_testbed.spread import spread
@@ -30,14 +30,15 @@ class Member:
     attempt: Attempt
     ends: dict[Side, Running] = field(default_factory=dict)
     reports: dict[Side, Report] = field(default_factory=dict)
-    pressure: Pressure | None = None
+    monitor: LoadMonitor | None = None
     programs: ExitStack = field(default_factory=ExitStack)
 
-    def start(self, hosts: Mapping[Side, Host], seat: Seat | None, timeout: float) -> None:
+    def start(self, hosts: Mapping[Side, Host], seat: TurnTaking | None, timeout: float) -> None:
         """Start both peers."""
         planned, enter = self.planned, self.programs.enter_context
+        address = hosts["server"].address_for(planned.configuration.ip)
         for side, host in hosts.items():
-            assignment = planned.assignment(side, hosts["server"].address, seat, host.cpus)
+            assignment = planned.assignment(side, address, seat, host.cpus)
             self.ends[side] = enter(planned.peers[side].start(host, assignment, timeout))
 
     def finish(self) -> None:
@@ -52,32 +53,34 @@ def shake_hands(testbed: Testbed, members: Sequence[Member]) -> None:
     for one in members:  # First, because a key can take minutes to make.
         with one.attempt.failing_alone():
             one.attempt.manifest.credentials = one.planned.credentials.name
-    pressure = Pressure(spread(testbed, first.configuration.server_cores)) if first.entry.is_loaded else None
-    hosts = pressure.spread.hosts if pressure else testbed.hosts
+    monitor = (
+        LoadMonitor(spread(testbed, first.configuration.server_cores)) if first.entry.is_loaded else None
+    )
+    hosts = monitor.spread.hosts if monitor else testbed.hosts
     with ExitStack() as running:
         emulator = running.enter_context(
             testbed.network(first.configuration.for_kernel(), first.seed, timeout)
         )
         capture = running.enter_context(testbed.capture.start(timeout))
-        conductor = None
+        scheduler = None
         if first.takes_turns:
-            conductor = running.enter_context(
-                Conductor.running(testbed.client, [m.planned for m in members], timeout)
+            scheduler = running.enter_context(
+                Scheduler.running(testbed.client, [m.planned for m in members], timeout)
             )
         for number, one in enumerate(members):
             running.enter_context(one.programs)
             if not one.attempt.failure:
                 with one.attempt.failing_alone():
-                    one.start(hosts, conductor.seat(number) if conductor else None, timeout)
+                    one.start(hosts, scheduler.seat(number) if scheduler else None, timeout)
         capture.expect("ready")
         for one in _sound(members):
             for side, host in testbed.hosts.items() if one.planned.profiled else ():
                 running.enter_context(profiling.recording(host, side, one.ends[side], one.planned, timeout))
         with ExitStack() as watching:
             busy = watching.enter_context(cores.watched(hosts, first.settings.keep_awake, timeout))
-            if pressure and _sound(members):  # It is alone.
-                members[0].pressure = watching.enter_context(pressure.watching(members[0].ends["server"]))
-            _go(members, conductor)
+            if monitor and _sound(members):  # It is alone.
+                members[0].monitor = watching.enter_context(monitor.watching(members[0].ends["server"]))
+            _go(members, scheduler)
         for one in _sound(members):
             with one.attempt.failing_alone():
                 one.finish()
@@ -104,7 +107,7 @@ def _sound(members: Sequence[Member]) -> list[Member]:
     return [one for one in members if not one.attempt.failure]
 
 
-def _go(members: Sequence[Member], conductor: Conductor | None) -> None:
+def _go(members: Sequence[Member], scheduler: Scheduler | None) -> None:
     def end_hung(number: int) -> None:
         one = members[number]
         with one.attempt.failing_alone():
@@ -118,8 +121,8 @@ def _go(members: Sequence[Member], conductor: Conductor | None) -> None:
                 one.ends["client"].go()
         if one.attempt.failure:
             one.programs.close()  # A client without its server must not keep a seat.
-    if conductor:
-        for number, turns in conductor.conduct(end_hung).items():
+    if scheduler:
+        for number, turns in scheduler.hand_out(end_hung).items():
             members[number].attempt.manifest.turns = turns
     else:
         for one in _sound(members):
@@ -132,7 +135,7 @@ def _note(one: Member, facts: dict[str, Facts]) -> None:
     assert manifest.emulation
     manifest.hosts = {role: dict(known) for role, known in facts.items()}
     # Under load, a server that stands still is a result.
-    watched = [one.reports["client"]] if one.pressure else one.reports.values()
+    watched = [one.reports["client"]] if one.monitor else one.reports.values()
     stalls = [manifest.emulation.stalled_ns, *(report.stalled_ns for report in watched)]
     # A freeze harms only the run whose turn it was.
     spared = manifest.turns and manifest.turns.longest_ns < _SHORTEST_FREEZE_NS
@@ -142,10 +145,10 @@ def _note(one: Member, facts: dict[str, Facts]) -> None:
         manifest.hosts[side] |= end.facts
         manifest.warnings += filter(None, [end.warning])
     manifest.versions |= of_both(*(end.versions for end in one.ends.values()))
-    if one.planned.cast.server.file:  # It does not count its connections.
+    if one.planned.pair.server.file:  # It does not count its connections.
         manifest.usage["server"].handshakes = len(one.reports["client"].accounts)
-    if one.pressure:
-        one.pressure.note_hosts(manifest)
+    if one.monitor:
+        one.monitor.note_hosts(manifest)
     circumstances.note_implementations(manifest, one.planned)
     circumstances.note_quic(manifest, one.planned)
     circumstances.note_link(manifest, one.planned)

@@ -8,7 +8,7 @@ from uuid import UUID, uuid4
 from pqtap_model.manifest import Turns
 from pqtap_testbed.measure.planned import PlannedRun
 from pqtap_testbed.node import Host
-from pqtap_testbed.peers import Seat
+from pqtap_testbed.peers import TurnTaking
 from pqtap_testbed.planning import groups, timing
 from pqtap_testbed.process import Process
 
@@ -17,7 +17,7 @@ TURN_SECONDS = 0.008
 
 
 @dataclass
-class Conductor:
+class Scheduler:
     """`pqtap-wire turns`, on the client's node."""
 
     group: UUID
@@ -27,7 +27,7 @@ class Conductor:
 
     @classmethod
     @contextmanager
-    def running(cls, host: Host, runs: Sequence[PlannedRun], timeout: float) -> Iterator["Conductor"]:
+    def running(cls, host: Host, runs: Sequence[PlannedRun], timeout: float) -> Iterator["Scheduler"]:
         """Start it, with a seat for each run."""
         group, lead = uuid4(), TURN_SECONDS / max(TURN_SECONDS, *(run.settings.seconds for run in runs))
         command = ["turns", f"--socket=pqtap-{group}", f"--seed={runs[0].seed}", f"--lead={lead}"]
@@ -39,11 +39,11 @@ class Conductor:
             process.expect("ready")
             yield cls(group, process, max(map(patience_seconds, runs)) + 3)
 
-    def seat(self, number: int) -> Seat:
+    def seat(self, number: int) -> TurnTaking:
         """What a client needs to join."""
-        return Seat(f"pqtap-{self.group}", number, TURN_SECONDS)
+        return TurnTaking(f"pqtap-{self.group}", number, TURN_SECONDS)
 
-    def conduct(self, end_hung: Callable[[int], None]) -> dict[int, Turns]:
+    def hand_out(self, end_hung: Callable[[int], None]) -> dict[int, Turns]:
         """Hand out turns until all runs are over, and say what each seat had."""
         self.process.send("go")
         while (event := self.process.next_event(self.silence_seconds))["event"] != "done":

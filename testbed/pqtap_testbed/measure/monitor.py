@@ -28,7 +28,7 @@ class _Counters(NamedTuple):
 
 
 @dataclass
-class Pressure:
+class LoadMonitor:
     """What the hosts say of one run."""
 
     spread: Spread
@@ -74,7 +74,7 @@ class Pressure:
         elif emulation.dropped:
             load.limited_by = "link"
         elif not load.keeps_up(bound_ns):
-            load.limited_by = load.culprit(
+            load.limited_by = load.bottleneck(
                 link,
                 shares_cores=self.spread.is_shared,
                 link_failed=any(flow and flow.overflowed for flow in (emulation.up, emulation.down)),
