@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pqtap_testbed import machine
+from pqtap_testbed.cores import Topology
 from tests.support.cli import Pqtap
 
 for variable in ("PQTAP_RESULTS", "PQTAP_DB"):
@@ -17,7 +17,7 @@ os.environ["XDG_STATE_HOME"] = STATE.name
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # A campaign locks the physical cores that it may use, so each test process gets cores of its own.
-CORES = list({machine._threads(cpu): cpu for cpu in sorted(os.sched_getaffinity(0))}.values())
+CORES = sorted(Topology.of().ranked(os.sched_getaffinity(0)))
 if worker := os.environ.get("PYTEST_XDIST_WORKER"):
     step = int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
     os.sched_setaffinity(0, CORES[int(worker.removeprefix("gw")) % len(CORES) :: step])

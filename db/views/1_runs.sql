@@ -184,7 +184,10 @@ create view unsupported as
 select distinct
     c.campaign, c.testbed, u.label,
     u.factors,  -- Those that are not at their defaults.
-    u.reason  -- What stands in the way.
+    u.reason,  -- What stands in the way.
+    u.factor,  -- The factor whose value it concerns; NULL in campaigns of earlier releases.
+    u.peer  -- The peer that cannot do it; NULL where the factors contradict each other.
 from store.runs r
 join store.configurations c using (configuration)
-cross join lateral jsonb_to_recordset(r.manifest -> 'unsupported') as u (label text, factors jsonb, reason text);
+cross join lateral jsonb_to_recordset(r.manifest -> 'unsupported')
+    as u (label text, factors jsonb, reason text, factor text, peer text);

@@ -40,8 +40,11 @@ select configuration, min((manifest ->> 'position')::integer) as position, case
             'size-sweep', 'standards', 'tasopoulos', 'web'
         ) then split_part(label, '/', 1) else ''
     end)
-end as experiment  -- Its name, which is empty if the campaign has only one.
-from store.configurations join store.runs using (configuration) group by configuration, label;
+end as experiment,  -- Its name, which is empty if the campaign has only one.
+coalesce(min(manifest ->> 'implied'), '[]')::jsonb || case
+    when factors ? 'client_initcwnd' or open_ended then '[]' else '["client_initcwnd"]'
+end::jsonb as implied  -- The factors that pqtap set to suit the others.
+from store.configurations join store.runs using (configuration) group by configuration, label, factors, open_ended;
 
 -- A row per pool of `latency` that has a baseline, and per configuration that has one but failed in every run: what it
 -- costs over that baseline. `pqtap compare`, the summary and the report give the same numbers.

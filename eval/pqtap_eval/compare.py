@@ -24,7 +24,6 @@ from pqtap_eval.statistics.contrasts import Comparison, bears
 from pqtap_eval.statistics.matching import (
     Matches,
     Side,
-    apart,
     check_sides,
     conflicts,
     match,
@@ -81,8 +80,9 @@ class Line:
     def differences(self) -> dict[str, tuple[Value | None, Value | None]]:
         """What else than the sides tells A from B."""
         a, b = self.comparison.a, self.comparison.b
-        names = (name for name in apart(a, b) if name not in self.compared)
+        names = (name for name in KEY if name not in (*self.compared, *{*a.implied} & {*b.implied}))
         values = {name: (a.dimensions[name], b.dimensions[name]) for name in names}
+        values = {name: (one, two) for name, (one, two) in values.items() if one != two}
         values |= {name: (condition(a, name), condition(b, name)) for name in conflicts(a, b)}
         if a.link != b.link and "none" in values.get("emulator", ()):
             del values["emulator"]  # The bare link has none.

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import pqtap_db
 from pqtap_model import exclusions, runfolder
-from pqtap_model.manifest import Check, Manifest, Unsupported, Usage
+from pqtap_model.manifest import Check, LeftOut, Manifest, Usage
 from pqtap_model.observation import COLUMNS
 from pqtap_testbed.planning import search
 from tests.support import queues
@@ -93,7 +93,7 @@ def write_everything(results, **manifest):
         write_profile(results, {side: {"libssl": 7 * number, "kernel": 13} for side in SIDES}, **manifest)
     write_load(results, 100, 1, count=20, **manifest)
     write_search(results, 1, **manifest)
-    left_out = Unsupported(label="", factors={"stack": "go"}, reason="go lacks mldsa65")
+    left_out = LeftOut(label="", factors={"stack": "go"}, reason="go lacks mldsa65")
     dropped = {"drops": Check(result="fail")}
     run(invalid_reason="the capture dropped packets", checks=dropped, unsupported=[left_out])
     operation = {"kind": "kem", "algorithm": "X25519", "operation": "keygen"}

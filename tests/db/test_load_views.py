@@ -89,7 +89,7 @@ def test_a_stored_run_keeps_the_server_as_its_limit_only_with_the_evidence_that_
             steps.append(load := summarise(made, rate, cpu_ns, dict.fromkeys(cpu_ms, 1)))
             load.backlog_overflows = int(dice.random() < 0.1)
             if not load.keeps_up(max_p99_ns := bound and bound * MS):
-                load.limited_by = load.culprit(
+                load.limited_by = load.bottleneck(
                     Link.parse("none"), shares_cores=False, link_failed=False, max_p99_ns=max_p99_ns
                 )
         expected[str(index)] = [search.result(steps).limited_by, *(load.limited_by for load in steps)]

@@ -12,7 +12,7 @@ from pqtap_model import runfolder
 from pqtap_model.errors import UsageError
 from pqtap_model.manifest import Check, Turns
 from pqtap_testbed.planning.request import make_plan
-from pqtap_testbed.planning.stopping import aims, result_of
+from pqtap_testbed.planning.stopping import result_of, targets
 from tests.db.folders import MS, complete, failed, hosts, write_run, write_search
 from tests.eval.reading import source
 
@@ -118,8 +118,8 @@ def test_the_stopping_rule_goes_by_the_views_interval(scratch, seed):
         for at, entry in enumerate(plan.entries)
     ]
     ours = {
-        (aim.entry.configuration.kem, aim.entry.configuration.link): aim.estimate().as_percent()
-        for aim in aims(plan, runs)
+        (target.entry.configuration.kem, target.entry.configuration.link): target.estimate().as_percent()
+        for target in targets(plan, runs)
     }
     sql = "select kem, link, percent, percent_ci_low, percent_ci_high from cost where campaign = %s"
     stored = [tuple(row.values()) for row in source(scratch, campaign).db.query(sql, [campaign])]
@@ -140,10 +140,10 @@ def test_the_stopping_rule_of_a_search_goes_by_the_cost_that_is_shown(scratch, c
         folder = write_search(scratch.results, (1 + at) * dice.gauss(1, 0.03), ms, **stated)
         runs[at][number] = result_of(runfolder.read_manifest(folder), folder)
     data = source(scratch, campaign)
-    (shown,), (aim,) = costs(data, data.measured()).values(), aims(plan, runs)
+    (shown,), (target,) = costs(data, data.measured()).values(), targets(plan, runs)
     assert shown.measure.name == measure
-    assert aim.estimate() == pytest.approx(shown.contrast.ratio)
-    assert aim.estimate().value == pytest.approx(0.5, rel=0.1)
+    assert target.estimate() == pytest.approx(shown.contrast.ratio)
+    assert target.estimate().value == pytest.approx(0.5, rel=0.1)
 
 
 def test_failures_count_only_under_the_conditions_that_they_had(scratch):

@@ -1,4 +1,4 @@
-from pqtap_model.manifest import Check, Unsupported
+from pqtap_model.manifest import Check, LeftOut
 from tests.db.folders import write_run
 from tests.eval.reading import entries
 
@@ -10,7 +10,7 @@ def test_the_matrix_tells_a_failure_from_a_refusal_and_from_a_spoiled_run(scratc
     spoiled = {"invalid_reason": "drops", "checks": {"drops": Check(result="fail", reason="drops")}}
     run(
         "nginx",
-        unsupported=[Unsupported(label="", factors={"server_peer": "go"}, reason="go lacks it; go on")],
+        unsupported=[LeftOut(label="", factors={"server_peer": "go"}, reason="go lacks it; go on")],
     )
     run("nginx", **spoiled)
     run("caddy", negotiation="failure")

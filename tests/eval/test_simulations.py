@@ -7,7 +7,7 @@ from pqtap_eval.statistics.significance import is_clear
 from pqtap_model.contrast import Outcomes, contrast
 from pqtap_model.intervals import Estimate, total
 from pqtap_testbed.planning.request import make_plan
-from pqtap_testbed.planning.stopping import RunResult, aims
+from pqtap_testbed.planning.stopping import RunResult, targets
 from tests.support.simulation import CASES, coverage, handshakes, medians, sample
 
 COST = 1.2
@@ -63,11 +63,11 @@ def test_a_campaign_that_stops_once_it_is_precise_covers_the_truth(dice, setting
     stopped = {}
     for sides in medians(dice, (CASES, 2, plan.entries[0].settings.max_rounds), scatter) * [[1], [COST]]:
         runs = [{}, {}]
-        *_, aim = aims(plan, runs)
-        while (wanted := aim.rounds_wanted()) > len(runs[0]):
+        *_, target = targets(plan, runs)
+        while (wanted := target.rounds_wanted()) > len(runs[0]):
             for own, values in zip(runs, sides.tolist(), strict=True):
                 own |= {n + 1: RunResult({"total": values[n]}, Outcomes(1)) for n in range(len(own), wanted)}
-        stopped.setdefault(wanted, []).append(aim.estimate())
+        stopped.setdefault(wanted, []).append(target.estimate())
     assert_covers(f"{setting}, {scatter:.1%}", [x for each in stopped.values() for x in each], truth, 0.035)
     for rounds, estimates in stopped.items():
         if len(estimates) >= CASES / 10:

@@ -136,7 +136,7 @@ def test_just_those_peers_are_unsupported_that_fail_when_they_try(run, tmp_path,
             continue
         keys = {"certificates": str(folder), f"{side}_peer": peer, "auth": auth, "page_bytes": 100, **BRIEF}
         (entry,) = make_plan([], keys).entries
-        if reason := next(refusals(entry.cast, entry.own_chain), None):
+        if reason := next(refusals(entry.pair, entry.own_chain), None):
             assert reason.startswith(f"{peer} refuses ")
             unsupported.add((side, peer, auth))
         try:

@@ -71,7 +71,7 @@ def test_what_a_pair_cannot_do_is_unsupported_with_the_reason(keys, reason):
 def test_the_rest_of_a_plan_runs_and_the_stack_follows_only_where_it_is_used():
     plan = make_plan([], {"kem": "X25519,kyber512", "client_peer": "curl,go", "server_peer": "nginx,caddy"})
     assert [
-        (str(e.configuration.kem), e.cast.client.name, e.cast.server.name, e.configuration.stack)
+        (str(e.configuration.kem), e.pair.client.name, e.pair.server.name, e.configuration.stack)
         for e in plan.entries
     ] == [
         ("X25519", "curl", "nginx", "oqs-0.7.2"),
@@ -114,7 +114,7 @@ def test_what_a_peer_file_cannot_feel_is_not_planned(peer_file):
 def test_a_client_and_a_server_may_share_a_name(peer_file, tmp_path):
     client = Path(peer_file(role="client", command=["client", LISTEN[1]])).rename(tmp_path / "client.toml")
     (entry,) = make_plan([], {"client_peer": str(client), "server_peer": peer_file(command=LISTEN)}).entries
-    assert [role.file.command[0] for role in entry.cast.roles.values()] == ["client", "server"]
+    assert [role.file.command[0] for role in entry.pair.ends.values()] == ["client", "server"]
 
 
 def test_a_plan_keeps_its_peer_files_and_finds_them_beside_the_experiment(peer_file, tmp_path):
@@ -124,7 +124,7 @@ def test_a_plan_keeps_its_peer_files_and_finds_them_beside_the_experiment(peer_f
     (file := tmp_path / "below/night.toml").write_text('extends = "../base.toml"')
     stored = make_plan([str(file)], {}).model_dump_json()
     (tmp_path / "mine.toml").unlink()
-    servers = [entry.cast.server.file for entry in HandshakePlan.model_validate_json(stored).entries]
+    servers = [entry.pair.server.file for entry in HandshakePlan.model_validate_json(stored).entries]
     assert [(server.name, server.command[0]) for server in servers] == [
         ("mine", "server"),
         ("nginx", "nginx"),

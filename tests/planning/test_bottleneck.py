@@ -10,7 +10,7 @@ from tests.support.queues import MS, connections
 
 def limit(load, max_p99_ns=None):
     assert not load.keeps_up(max_p99_ns)
-    return load.culprit(Link.parse("none"), shares_cores=False, link_failed=False, max_p99_ns=max_p99_ns)
+    return load.bottleneck(Link.parse("none"), shares_cores=False, link_failed=False, max_p99_ns=max_p99_ns)
 
 
 def served_with(cpu_ms, rate):

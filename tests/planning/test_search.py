@@ -65,7 +65,7 @@ def test_a_long_link_costs_no_achieved_rate():
 )
 def test_the_server_is_blamed_last(link, evidence, limit):
     given = {"shares_cores": False, "link_failed": False, "max_p99_ns": None, **evidence}
-    assert step(100, 4).culprit(Link.parse(link), **given) == limit
+    assert step(100, 4).bottleneck(Link.parse(link), **given) == limit
 
 
 @pytest.mark.parametrize("typed", ["1500", "1500/s", "1.5k", " 1500.0 /s", "1.5K/s", 1500])

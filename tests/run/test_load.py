@@ -13,9 +13,9 @@ import pytest
 
 from pqtap_model.errors import PqtapError
 from pqtap_testbed.machine import spread_over_cores
-from pqtap_testbed.measure.pressure import Pressure
+from pqtap_testbed.measure.monitor import LoadMonitor
 from pqtap_testbed.peers import Endpoint
-from pqtap_testbed.peers.protocol import Speaking
+from pqtap_testbed.peers.protocol import ProtocolPeer
 
 pytestmark = pytest.mark.alone
 
@@ -31,13 +31,13 @@ def meanwhile(monkeypatch):
     timers = []
 
     def plan(side, seconds, function):
-        watching, go, ends = Pressure.watching, Speaking.go, {}
+        watching, go, ends = LoadMonitor.watching, ProtocolPeer.go, {}
 
         @contextmanager
-        def watch(pressure, server):
+        def watch(monitor, server):
             ends["server"] = server
-            with watching(pressure, server):
-                yield pressure
+            with watching(monitor, server):
+                yield monitor
 
         def begin(client):
             ends["client"] = client
@@ -45,8 +45,8 @@ def meanwhile(monkeypatch):
             timers.append(threading.Timer(seconds, function, [ends[side].pids]))
             timers[-1].start()
 
-        monkeypatch.setattr(Pressure, "watching", watch)
-        monkeypatch.setattr(Speaking, "go", begin)
+        monkeypatch.setattr(LoadMonitor, "watching", watch)
+        monkeypatch.setattr(ProtocolPeer, "go", begin)
 
     yield plan
     for timer in timers:

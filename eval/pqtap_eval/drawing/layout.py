@@ -47,8 +47,8 @@ class Layout:
         return (*(self.x or ()), *(self.series or ()), *(self.panels or ()))
 
 
-def with_besides(rows: Iterable[R], numbers: Collection[str]) -> Iterator[R]:
-    """The rows whose links have these numbers, the same both ways, with the rest of the link as `besides`."""
+def with_rest_of_link(rows: Iterable[R], numbers: Collection[str]) -> Iterator[R]:
+    """The rows whose links have these numbers, the same both ways. The others become `rest_of_link`."""
     cleared = {field: value for name in numbers for field, value in OF_LINK[name].items()}
     for row in rows:
         if not (link := row.link) or None in row.key(numbers):
@@ -58,7 +58,7 @@ def with_besides(rows: Iterable[R], numbers: Collection[str]) -> Iterator[R]:
             # netem's words have no jitter without a delay.
             exact = str(rest) if rest == Link.parse(str(rest)) else rest.title
             yield row.having(
-                besides=exact, besides_name=rest.title if rest.emulated else "no other impairment"
+                rest_of_link=exact, rest_of_link_name=rest.title if rest.emulated else "no other impairment"
             )
 
 
@@ -177,7 +177,9 @@ def _completed(whole: Slice[Result], wanted: Layout, free: list[str]) -> Layout:
     if panels is None and (x or len(left) > 1):
         # Links differ by orders of magnitude, and labels are experiments.
         apart = [
-            name for name in left if name in ("link", "besides", "label") and counts[name] <= _MOST_PANELS
+            name
+            for name in left
+            if name in ("link", "rest_of_link", "label") and counts[name] <= _MOST_PANELS
         ]
         alone = x and series is None and len(left) == 1
         apart = list(left) if apart and x and series else apart[: len(left) - (x is None)]

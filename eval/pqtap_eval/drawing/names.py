@@ -23,7 +23,7 @@ _DIMENSIONS = FACTORS | {
     "stamps": Factor(str, "", "Timestamps", phrase="{} timestamps".format),
     "emulated_by": Factor(str, "", "Emulator", phrase="emulator {}".format),
     "variant": Factor(str, "", "Conditions"),
-    "besides": Factor(str, "", "Rest of the link"),
+    "rest_of_link": Factor(str, "", "Rest of the link"),
     "link_rtt_ms": Factor(str, "", "RTT", "ms", phrase="{:.10g} ms RTT".format),
     "link_loss_percent": Factor(str, "", "Loss", "%", phrase="{:.10g}% loss".format),
     "link_rate_bps": Factor(str, "", "Rate", "bit/s", phrase=lambda rate: scaled(rate, "bit/s")),

@@ -21,7 +21,7 @@ OTHER: dict[Kind, Kind] = {"kem": "sig", "sig": "kem"}
 MOST_ROWS = 50
 """As many bars as fit on a printed page."""
 
-_OF_LINK = (*LINK_NUMBERS, "besides")
+_OF_LINK = (*LINK_NUMBERS, "rest_of_link")
 _FEW_ROWS = 16
 _MOST_MEANINGS = 8
 _USUAL: dict[str, object] = {name: value for name, value in DEFAULTS.items() if name not in ("stack", *PAIR)}
@@ -202,9 +202,9 @@ def in_order(rows: Iterable[R], names: Sequence[str]) -> list[R]:
 
     def place(row: Result, name: str) -> tuple[object, ...]:
         value = row.dimensions.get("scenario_place" if name == "scenario" else name)
-        if name in PAIR or (name not in FACTORS and isinstance(value, str) and name != "besides"):
+        if name in PAIR or (name not in FACTORS and isinstance(value, str) and name != "rest_of_link"):
             return ()
-        link = (row.number(each) or 0 for each in LINK_NUMBERS[:2] if name in ("link", "besides"))
+        link = (row.number(each) or 0 for each in LINK_NUMBERS[:2] if name in ("link", "rest_of_link"))
         return isinstance(value, str) and value != DEFAULTS.get(name), *link, natural(value)
 
     return sorted(rows, key=lambda row: [place(row, name) for name in names])
@@ -257,4 +257,4 @@ def _file_word(row: Result, name: str) -> str:
 
 def is_unusual(row: Result, name: str) -> bool:
     """Whether its value in a dimension needs saying."""
-    return name not in _USUAL or row.dimensions.get(name) != _USUAL[name]
+    return name not in _USUAL or row.asked(name) != _USUAL[name]

@@ -97,7 +97,7 @@ def _text(part: Slice[Result], name: str, heading: str) -> Column[Result]:
             return part.names.spell(row, name)
         return number(value) if not isinstance(value, str) else value
 
-    is_own = name not in (*FACTORS, "scenario", "besides")
+    is_own = name not in (*FACTORS, "scenario", "rest_of_link")
     return Column(heading, cell, lambda row: facts(row, [name] * is_own, part.rows), numeric=False)
 
 

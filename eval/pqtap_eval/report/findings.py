@@ -19,14 +19,14 @@ MOST = 5
 
 def findings(data: Source) -> dict[str, list[str]]:
     """By campaign. What failed comes first, and then the largest."""
-    wholes = group(select(data, data.measured(), Recipe()), lambda whole: whole.rows[0].campaign)
-    return {campaign: list(islice(_of_campaign(data, own), MOST)) for campaign, own in wholes.items()}
+    slices = group(select(data, data.measured(), Recipe()), lambda whole: whole.rows[0].campaign)
+    return {campaign: list(islice(_of_campaign(data, own), MOST)) for campaign, own in slices.items()}
 
 
-def _of_campaign(data: Source, wholes: list[Slice[Measured]]) -> Iterator[str]:
-    if failed := [whole.label(row) for whole in wholes for row in whole.rows if isinstance(row, Failed)]:
+def _of_campaign(data: Source, slices: list[Slice[Measured]]) -> Iterator[str]:
+    if failed := [whole.label(row) for whole in slices for row in whole.rows if isinstance(row, Failed)]:
         yield f"{counted(len(failed), 'configuration')} failed in every run: {some(failed)}."
-    every = [(whole, found) for whole in wholes for found in cost_lines(data, whole).values()]
+    every = [(whole, found) for whole in slices for found in cost_lines(data, whole).values()]
     sides = (
         (whole, row, side) for whole, c in every for row, side in ((c.a, c.contrast.a), (c.b, c.contrast.b))
     )
@@ -37,7 +37,7 @@ def _of_campaign(data: Source, wholes: list[Slice[Measured]]) -> Iterator[str]:
     clear.sort(key=lambda each: -abs(each[1].contrast.percent.value or 0))
     # The same two sides under other circumstances would only repeat it.
     for (whole, found), *_ in group(clear, lambda each: _sides(*each)).values():
-        yield _sentence(whole, found, is_alone=len(wholes) == 1)
+        yield _sentence(whole, found, is_alone=len(slices) == 1)
     if every and not clear:
         is_few = not any(found.contrast.difference.limits for _, found in every)
         void = sum(found.contrast.a.fails or found.contrast.b.fails for _, found in every)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from pqtap_eval.drawing import scenarios
-from pqtap_eval.drawing.layout import OF_LINK, with_besides
+from pqtap_eval.drawing.layout import OF_LINK, with_rest_of_link
 from pqtap_eval.drawing.names import Names
 from pqtap_eval.drawing.quantities import resolve
 from pqtap_eval.drawing.slices import ANY_FACTOR, MOST_ROWS, Slice, in_order
@@ -63,17 +63,20 @@ def _split(data: Source, whole: Slice[R], recipe: Recipe, folded: list[str]) -> 
     numbers = [name for name in recipe.layout.placed if name in OF_LINK]
     is_narrow = recipe.compares is not None
     varying = [name for name in whole.varying if name != "label" or not (is_narrow and recipe.scenarios)]
-    besides = ["besides"] * bool(numbers)
+    rest_of_link = ["rest_of_link"] * bool(numbers)
     names = [name for name in varying if name not in folded and not (name == "link" and numbers)]
     names = (
-        ["scenario"] * ("scenario" in whole.rows[0].dimensions) + names + numbers + besides * (not is_narrow)
+        ["scenario"] * ("scenario" in whole.rows[0].dimensions)
+        + names
+        + numbers
+        + rest_of_link * (not is_narrow)
     )
     free = [*(recipe.compares or ()), *(recipe.x or ()), *folded]
     part = _with_numbers(_held(data, whole, recipe, free), numbers)
     part = part if data.is_ranked else part.keeping(in_order(part.rows, ["scenario"]))
-    for each in part.split([*varying, *folded], [*recipe.apart, *besides * is_narrow]):
+    for each in part.split([*varying, *folded], [*recipe.apart, *rest_of_link * is_narrow]):
         if (shown := _enough(replace(each, varying=tuple(names)), recipe)).rows:
-            yield shown.noting(_besides(shown)) if numbers else shown
+            yield shown.noting(_rest_of_link(shown)) if numbers else shown
 
 
 def paged(whole: Slice[R], recipe: Recipe) -> list[Slice[R]]:
@@ -93,15 +96,15 @@ def _has(row: Result, name: str) -> bool:
 def _with_numbers(whole: Slice[R], numbers: Sequence[str]) -> Slice[R]:
     if not numbers:
         return whole
-    lost = len(whole.rows) - len(kept := list(with_besides(whole.rows, numbers)))
+    lost = len(whole.rows) - len(kept := list(with_rest_of_link(whole.rows, numbers)))
     return whole.keeping(kept).noting(
         f"Left out: {lost} whose link has no such value, or one for each direction." * bool(lost)
     )
 
 
-def _besides(part: Slice[Result]) -> str:
-    is_said = "besides" in part.differing or part.rows[0].text("besides") == "none"
-    return "" if is_said else f"Every link also has {part.rows[0].text('besides_name')}."
+def _rest_of_link(part: Slice[Result]) -> str:
+    is_said = "rest_of_link" in part.differing or part.rows[0].text("rest_of_link") == "none"
+    return "" if is_said else f"Every link also has {part.rows[0].text('rest_of_link_name')}."
 
 
 def _enough(part: Slice[R], recipe: Recipe) -> Slice[R]:
@@ -120,14 +123,14 @@ def _held(data: Source, whole: Slice[R], recipe: Recipe, free: Collection[str]) 
     loose = [name for name in ("link", *_NUMERIC) if name not in free and not data.is_filtered_by(name)]
     others = [name for name in KEY[1:] if name not in (*PAIR, *free)]
     rows, held, side_by_side = list(whole.rows), {}, recipe.holds == "long sweeps"
-    counts = {name: len({row.dimensions[name] for row in rows} - {None}) for name in loose}
+    counts = {name: len({row.asked(name) for row in rows} - {None}) for name in loose}
     for name in sorted(loose, key=lambda name: (name not in _SWEEPS, -counts[name])):
-        values = [row.dimensions[name] for row in in_order(rows, [name]) if row.dimensions[name] is not None]
+        values = [row.asked(name) for row in in_order(rows, [name]) if row.asked(name) is not None]
         has_default = DEFAULTS[name] in values
         is_few = counts[name] <= _MOST_OF_A_SWEEP and (side_by_side or not has_default)
         fits = len({row.key(others) for row in rows}) <= _MOST_SETTINGS
         fits |= side_by_side and len(rows) <= MOST_ROWS
         if counts[name] > 1 and values and ((name in _SWEEPS and not is_few) or not fits):
             value = DEFAULTS[name] if has_default else values[0]
-            rows, held[name] = [row for row in rows if row.dimensions[name] in (value, None)], counts[name]
+            rows, held[name] = [row for row in rows if row.asked(name) in (value, None)], counts[name]
     return replace(whole, rows=rows, held=held)

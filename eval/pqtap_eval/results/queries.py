@@ -56,7 +56,7 @@ SLOW_CURVES = f"""
 """The algorithms that lacked OpenSSL's fast code."""
 
 SCENARIOS = f"""
-    select configuration, experiment, position
+    select configuration, experiment, position, implied
     from store.scenarios join store.configurations using (configuration) where {OURS}"""
 
 HEADROOM = f"select pool, headroom_bytes, windows from headroom where {OURS}"

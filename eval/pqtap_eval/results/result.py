@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 from pqtap_eval.results.measures import Measure
 from pqtap_model import catalogue
 from pqtap_model.catalogue import Kind
-from pqtap_model.factors import FACTORS, Value
+from pqtap_model.factors import DEFAULTS, FACTORS, Value
 from pqtap_model.intervals import Estimate
 from pqtap_model.link import Link
 
@@ -30,6 +30,8 @@ class Result:
 
     dimensions: Mapping[str, Value | None]
     """Those of KEY that its view has, and what else can tell it from other rows. None is unknown."""
+    implied: Sequence[str] = ()
+    """The factors that pqtap set to suit the others, which therefore tell it from no other row."""
     pool: str
     conditions: Mapping[str, str]
     configuration: str | None = None
@@ -70,9 +72,13 @@ class Result:
         """Its value in a dimension of numbers."""
         return None if isinstance(value := self.dimensions.get(dimension), str) else value
 
+    def asked(self, dimension: str) -> Value | None:
+        """Its value, or the default where pqtap implied that."""
+        return DEFAULTS[dimension] if dimension in self.implied else self.dimensions.get(dimension)
+
     def key(self, dimensions: Iterable[str]) -> tuple[Value | None, ...]:
         """What it is in some dimensions. For `kem`, that is what was asked for and what came of it."""
-        return tuple(self.kem_name if name == "kem" else self.dimensions.get(name) for name in dimensions)
+        return tuple(self.kem_name if name == "kem" else self.asked(name) for name in dimensions)
 
     def having(self, **dimensions: Value | None) -> Self:
         """With further dimensions."""
@@ -189,7 +195,7 @@ def group(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 def varies(rows: Iterable[Result], dimension: str) -> bool:
     """Whether some of the rows differ in it."""
-    return len({row.dimensions.get(dimension) for row in rows}) > 1
+    return len({row.asked(dimension) for row in rows}) > 1
 
 
 def natural(value: object) -> tuple[int, float, str]:

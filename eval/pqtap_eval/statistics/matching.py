@@ -67,7 +67,7 @@ def rows_of(rows: Sequence[M], side: Side) -> list[M]:
 
 def apart(one: Result, two: Result, names: Sequence[str] = KEY) -> list[str]:
     """Those of the dimensions in which two rows differ."""
-    return [name for name in names if one.dimensions.get(name) != two.dimensions.get(name)]
+    return [name for name in names if one.asked(name) != two.asked(name)]
 
 
 def conflicts(one: Measured, two: Measured) -> list[str]:
@@ -116,7 +116,7 @@ def match(rows: Sequence[M], a: Side, b: Side) -> Matches[M]:
 
 
 def _key(row: Result, names: Sequence[str]) -> tuple[object, ...]:
-    return tuple(row.dimensions[name] for name in names)
+    return tuple(map(row.asked, names))
 
 
 def _has_failed(*rows: Measured) -> bool:

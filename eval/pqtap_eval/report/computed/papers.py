@@ -34,8 +34,8 @@ class Paper:
     def beside(self, row: Result) -> Result | None:
         """A row that repeats a published one, with the paper's values, and ours over the main one."""
         main, line = self.measures[0], self._lines.get((*row.key(_KEY[:-1]), row.text("auth") or "server"))
-        fixed = {name: [value, None] for name, value in DEFAULTS.items() if name not in (*_KEY, *self.free)}
-        if not (line and row.has(main) and row.passes(fixed)):
+        fixed = (name for name in DEFAULTS if name not in (*_KEY, *self.free))
+        if not (line and row.has(main) and all(row.asked(name) in (DEFAULTS[name], None) for name in fixed)):
             return None
         theirs = {each: _number(line[each.column]) for each in self.measures}
         ratio = (value := theirs[main]) and row.value(main) / value
