@@ -13,9 +13,9 @@ from benchmarks.common import report
 from pqtap_model import runfolder
 from pqtap_model.manifest import Manifest
 from pqtap_testbed.measure import Attempt, PlannedRun, find_capacity, measure_once
+from pqtap_testbed.measure.spread import spread
 from pqtap_testbed.planning.request import make_plan
-from pqtap_testbed.spread import spread
-from pqtap_testbed.testbed import Testbed
+from pqtap_testbed.seams.testbed import Testbed
 from pqtap_testbed.testbeds import open_testbed
 
 ROUNDS = 6

@@ -12,8 +12,8 @@ from pathlib import Path
 from benchmarks.common import report
 from pqtap_model.factors import Configuration
 from pqtap_testbed import certificates, stacks
-from pqtap_testbed.credentials import Generated
-from pqtap_testbed.machine import loopback
+from pqtap_testbed.certificates.credentials import Generated
+from pqtap_testbed.local.machine import loopback
 from pqtap_testbed.peers import Assignment, Endpoint, Pace
 from pqtap_testbed.stacks import Stack
 

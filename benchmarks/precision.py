@@ -16,11 +16,11 @@ from pqtap_campaign.runner import Execution, execute
 from pqtap_campaign.store import Campaign
 from pqtap_model.intervals import median_interval
 from pqtap_testbed.measure.planned import PORT
-from pqtap_testbed.node import Node
 from pqtap_testbed.peers import Assignment, Endpoint
 from pqtap_testbed.planning.plan import Entry
 from pqtap_testbed.planning.request import make_plan
 from pqtap_testbed.planning.settings import Settings
+from pqtap_testbed.seams.node import Node
 
 KEMS = ["X25519", "X25519MLKEM768", "MLKEM768", "MLKEM512", "MLKEM1024", "P-256", "X448", "SecP256r1MLKEM768"]
 SIGS = ["ecdsa_p256", "rsa:2048", "ed25519", "ed448", "rsa:3072", "mldsa44"]

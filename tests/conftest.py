@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pqtap_testbed.cores import Topology
+from pqtap_testbed.seams.cores import Topology
 from tests.support.cli import Pqtap
 
 for variable in ("PQTAP_RESULTS", "PQTAP_DB"):

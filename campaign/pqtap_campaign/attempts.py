@@ -19,7 +19,7 @@ from pqtap_model.manifest import Manifest
 from pqtap_testbed.certificates import CertificatesChanged
 from pqtap_testbed.measure import Attempt
 from pqtap_testbed.planning.schedule import Slot
-from pqtap_testbed.testbed import Site
+from pqtap_testbed.seams.testbed import Site
 
 log = logging.getLogger(__name__)
 

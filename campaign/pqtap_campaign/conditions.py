@@ -6,7 +6,7 @@ from pqtap_campaign.workloads.workload import versions_of
 from pqtap_model import runfolder
 from pqtap_model.errors import UsageError
 from pqtap_testbed import stacks
-from pqtap_testbed.testbed import Site
+from pqtap_testbed.seams.testbed import Site
 
 
 def prepare(campaign: Campaign, site: Site, *, allow_changes: bool = False) -> None:

@@ -13,9 +13,9 @@ from pqtap_campaign.attempts import Stop, TimeIsUp, make_runs
 from pqtap_campaign.conditions import prepare
 from pqtap_campaign.progress import Progress
 from pqtap_campaign.store import Campaign, State
-from pqtap_testbed.machine import CoresBusy
+from pqtap_testbed.local.machine import CoresBusy
 from pqtap_testbed.planning.schedule import Slot
-from pqtap_testbed.testbed import Site, TestbedBusy
+from pqtap_testbed.seams.testbed import Site, TestbedBusy
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pqtap_embedded.flash import Flash
 from pqtap_model.errors import UsageError
 from pqtap_model.observation import Side
 from pqtap_testbed import certificates, stacks
-from pqtap_testbed.credentials import Generated
+from pqtap_testbed.certificates.credentials import Generated
 from pqtap_testbed.peers import Endpoint, Peer
 
 ROLES: tuple[Side, ...] = ("client", "server")

@@ -14,7 +14,7 @@ from pqtap_embedded.firmware import EMULATOR
 from pqtap_embedded.flash import Flash
 from pqtap_model.errors import PqtapError
 from pqtap_model.paths import wire_binary
-from pqtap_testbed.process import Process
+from pqtap_testbed.seams.process import Process
 
 BOARD = "mps2-an386"
 TIMEOUT_SECONDS = 1800

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqtap_builds.cache import run_step
-from pqtap_testbed.credentials import Generated
+from pqtap_testbed.certificates.credentials import Generated
 from pqtap_testbed.stacks import Stack
 
 

@@ -12,9 +12,9 @@ from pqtap_embedded.device import TIMEOUT_SECONDS, Device, Job, boot
 from pqtap_embedded.tables import Row
 from pqtap_model.factors import Configuration
 from pqtap_model.observation import Account, Side
-from pqtap_testbed.machine import loopback
-from pqtap_testbed.node import Host
+from pqtap_testbed.local.machine import loopback
 from pqtap_testbed.peers import Assignment, Running
+from pqtap_testbed.seams.node import Host
 
 _CIPHER = "TLS_AES_256_GCM_SHA384"
 _MEASURES = ("instructions", "tls_bytes", "peak_heap_bytes", "peak_stack_bytes")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pqtap_model.errors import UsageError
 from pqtap_model.tomlfile import read_toml
-from pqtap_testbed import machine
-from pqtap_testbed.local import LocalTestbed
-from pqtap_testbed.testbed import Site, Testbed
+from pqtap_testbed.local import machine
+from pqtap_testbed.local.testbed import LocalTestbed
+from pqtap_testbed.seams.testbed import Site, Testbed
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import os
 import subprocess
 from contextlib import ExitStack, contextmanager
 
-from pqtap_testbed.namespaces import namespaces
+from pqtap_testbed.local.namespaces import namespaces
 from tests.support.processes import wait_for
 
 CONFIG = """

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from pqtap_testbed import machine
+from pqtap_testbed.local import machine
 from tests.support.processes import endpoint, suspend, wait_for
 
 pytestmark = pytest.mark.heavy

@@ -11,8 +11,8 @@ from pqtap_campaign import clock
 from pqtap_campaign.runner import Execution, execute
 from pqtap_campaign.status import status_of
 from pqtap_campaign.store import Campaign
-from pqtap_testbed.capture import CaptureBackend
 from pqtap_testbed.planning.request import make_plan
+from pqtap_testbed.seams.capture import CaptureBackend
 from tests.support.cli import Pqtap
 
 pytestmark = pytest.mark.heavy

@@ -10,7 +10,7 @@ from pqtap_embedded import device, flash, handshakes
 from pqtap_embedded.bench import ROLES, Limits, prepare
 from pqtap_model import catalogue
 from pqtap_testbed import certificates
-from pqtap_testbed.credentials import Generated
+from pqtap_testbed.certificates.credentials import Generated
 
 pytestmark = pytest.mark.heavy
 

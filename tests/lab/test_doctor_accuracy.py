@@ -5,9 +5,9 @@ import random
 import pytest
 
 from pqtap_model.manifest import Capture
-from pqtap_testbed.capture import KernelCapture
 from pqtap_testbed.doctor import Report, accuracy, proof
 from pqtap_testbed.lab import open_testbed
+from pqtap_testbed.seams.capture import KernelCapture
 
 SECOND = 10**9
 PACE = {"elapsed_ns": 2 * SECOND, "gained_ns": -30_000, "uncertainty_ns": 2000}

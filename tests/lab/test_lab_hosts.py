@@ -11,8 +11,8 @@ from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration
 from pqtap_testbed.lab import connection, open_testbed
 from pqtap_testbed.lab.changes import Change, apply
-from pqtap_testbed.process import NodeError
-from pqtap_testbed.testbed import TestbedBusy
+from pqtap_testbed.seams.process import NodeError
+from pqtap_testbed.seams.testbed import TestbedBusy
 from tests.lab.rack import CPUS
 from tests.support.processes import wait_for
 

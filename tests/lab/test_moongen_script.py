@@ -14,7 +14,7 @@ import pytest
 from pqtap_model.paths import asset
 from pqtap_testbed.doctor import accuracy
 from pqtap_testbed.lab.moongen import MoonGenCapture
-from pqtap_testbed.process import NodeError
+from pqtap_testbed.seams.process import NodeError
 from tests.live import traffic
 
 SCRIPTS = asset("moongen-scripts")

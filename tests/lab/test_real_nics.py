@@ -7,12 +7,12 @@ import pytest
 
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration
-from pqtap_testbed import network
 from pqtap_testbed.doctor import Report, examine
 from pqtap_testbed.lab import interfaces, open_testbed, pacing
 from pqtap_testbed.lab.spec import HostSpec
 from pqtap_testbed.lab.tuning import Coalescing, Tuning
-from pqtap_testbed.process import NodeError
+from pqtap_testbed.seams import network
+from pqtap_testbed.seams.process import NodeError
 from tests.support.processes import wait_for
 
 IXGBE_FEATURES = """Features for eno7:

@@ -12,7 +12,7 @@ from itertools import combinations, groupby
 import pytest
 
 from pqtap_model.link import Link
-from pqtap_testbed.emulators import relay_json
+from pqtap_testbed.seams.emulators import relay_json
 from tests.live.traffic import Transit
 from tests.netem.kernel import run_with_netem
 

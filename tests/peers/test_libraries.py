@@ -119,7 +119,7 @@ def test_each_client_honours_the_factors(run, client, keys):
 @pytest.mark.parametrize("client", CLIENTS)
 def test_each_client_refuses_a_chain_from_another_authority(run, monkeypatch, client):
     from pqtap_testbed import certificates
-    from pqtap_testbed.credentials import Generated
+    from pqtap_testbed.certificates.credentials import Generated
 
     other = certificates.ensure(stacks.ensure("openssl-3.5"), ["ecdsa_p256"] * 2, 2) / "ca.pem"
     monkeypatch.setattr(Generated, "root", lambda *_: other)

@@ -13,7 +13,7 @@ import pqtap_db
 from pqtap_builds import commit
 from pqtap_campaign.store import Campaign
 from pqtap_db.server import program
-from pqtap_testbed.machine import Machine
+from pqtap_testbed.local.machine import Machine
 from pqtap_testbed.planning.request import make_plan
 from pqtap_testbed.testbeds import name_of_testbed
 

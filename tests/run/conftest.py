@@ -6,7 +6,7 @@ import pytest
 
 from pqtap_model import runfolder
 from pqtap_model.manifest import Manifest
-from pqtap_testbed.local import LocalTestbed
+from pqtap_testbed.local.testbed import LocalTestbed
 from pqtap_testbed.measure import PlannedRun, measure_once
 from pqtap_testbed.peers import Endpoint
 from pqtap_testbed.planning.request import make_plan

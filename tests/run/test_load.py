@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from pqtap_model.errors import PqtapError
-from pqtap_testbed.machine import spread_over_cores
+from pqtap_testbed.local.machine import spread_over_cores
 from pqtap_testbed.measure.monitor import LoadMonitor
 from pqtap_testbed.peers import Endpoint
 from pqtap_testbed.peers.protocol import ProtocolPeer

@@ -15,7 +15,7 @@ from pqtap_model.manifest import Manifest
 from pqtap_testbed.measure import Attempt
 from pqtap_testbed.planning.plan import Plan, Request, common_fields
 from pqtap_testbed.planning.schedule import Done, Slot
-from pqtap_testbed.testbed import Site
+from pqtap_testbed.seams.testbed import Site
 from pqtap_testbed.testbeds import open_site
 
 log = logging.getLogger(__name__)

@@ -14,14 +14,14 @@ from pqtap_model.factors import DEFAULTS, FACTORS, NATIVE, parse_value
 from pqtap_model.manifest import Manifest
 from pqtap_testbed import stacks
 from pqtap_testbed.measure import Attempt, PlannedRun, find_capacity, measure, measure_once, profiling
+from pqtap_testbed.measure.spread import spread
 from pqtap_testbed.planning import schedule, timing, upgrade
 from pqtap_testbed.planning.expand import MAX_RUNS
 from pqtap_testbed.planning.plan import Entry, HandshakePlan
 from pqtap_testbed.planning.schedule import Done, Slot
 from pqtap_testbed.planning.settings import Settings
 from pqtap_testbed.planning.stopping import RunResult, result_of
-from pqtap_testbed.spread import spread
-from pqtap_testbed.testbed import Testbed
+from pqtap_testbed.seams.testbed import Testbed
 from pqtap_testbed.testbeds import open_testbed
 
 log = logging.getLogger(__name__)

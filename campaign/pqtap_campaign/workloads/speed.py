@@ -15,13 +15,13 @@ from pqtap_model.errors import UsageError
 from pqtap_model.factors import DEFAULTS
 from pqtap_model.manifest import Manifest
 from pqtap_testbed import certificates, stacks
-from pqtap_testbed.credentials import Generated
+from pqtap_testbed.certificates.credentials import Generated
 from pqtap_testbed.measure import Attempt
-from pqtap_testbed.node import Host
 from pqtap_testbed.peers import Endpoint
 from pqtap_testbed.planning.plan import Plan, Request, common_fields
 from pqtap_testbed.planning.schedule import Done, Slot
-from pqtap_testbed.testbed import Site
+from pqtap_testbed.seams.node import Host
+from pqtap_testbed.seams.testbed import Site
 from pqtap_testbed.testbeds import open_site
 
 log = logging.getLogger(__name__)

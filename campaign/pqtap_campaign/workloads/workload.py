@@ -14,7 +14,7 @@ from pqtap_testbed.planning.plan import Plan
 from pqtap_testbed.planning.schedule import Done, Slot
 from pqtap_testbed.planning.settings import Settings
 from pqtap_testbed.planning.stopping import RunResult
-from pqtap_testbed.testbed import Site
+from pqtap_testbed.seams.testbed import Site
 
 P = TypeVar("P", bound=Plan)
 S = TypeVar("S", bound=Site)

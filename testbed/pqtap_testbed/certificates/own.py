@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from pqtap_builds.cache import StepError, run_step
 from pqtap_model.errors import UsageError
-from pqtap_testbed.private import private_folder
+from pqtap_testbed.local.private import private_folder
 from pqtap_testbed.stacks import Stack, Trait
 
 if TYPE_CHECKING:

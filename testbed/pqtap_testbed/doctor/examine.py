@@ -7,7 +7,6 @@ from pathlib import Path, PurePath
 
 from pqtap_model.errors import PqtapError
 from pqtap_testbed import testbeds
-from pqtap_testbed.cores import Topology
 from pqtap_testbed.doctor import nics, proof, system
 from pqtap_testbed.doctor.finding import Check, Finding, Subject, failure, run_checks
 from pqtap_testbed.doctor.report import Report
@@ -16,6 +15,7 @@ from pqtap_testbed.lab.connection import Claim, connect
 from pqtap_testbed.lab.node import SshNode
 from pqtap_testbed.lab.spec import EndpointSpec, LabSpec, TimestamperSpec, read_testbed
 from pqtap_testbed.lab.testbed import LabTestbed
+from pqtap_testbed.seams.cores import Topology
 
 _OWNER = "doctor"
 _CORES: list[Check] = [system.governor, system.turbo, system.c_states, system.isolation, system.interrupts]

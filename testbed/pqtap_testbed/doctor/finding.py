@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from pqtap_model.errors import PqtapError
 from pqtap_testbed.lab.spec import HostSpec
 from pqtap_testbed.lab.tuning import Tuning
-from pqtap_testbed.node import Command, Node
-from pqtap_testbed.process import NodeError
+from pqtap_testbed.seams.node import Command, Node
+from pqtap_testbed.seams.process import NodeError
 
 Status = Literal["ok", "warning", "error"]
 """With a warning, results are noisier or a feature is missing. With an error, nothing can be measured."""

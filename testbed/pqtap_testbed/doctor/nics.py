@@ -3,11 +3,11 @@
 import re
 from itertools import chain
 
-from pqtap_testbed import network
 from pqtap_testbed.doctor.finding import Subject, Verdict
 from pqtap_testbed.lab import interfaces, pacing
 from pqtap_testbed.lab.changes import apply
 from pqtap_testbed.lab.spec import TimestamperSpec
+from pqtap_testbed.seams import network
 
 MIN_HUGE_BYTES = 256 << 20
 

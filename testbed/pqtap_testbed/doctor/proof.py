@@ -12,7 +12,7 @@ from pqtap_testbed.doctor.report import Report
 from pqtap_testbed.measure import PlannedRun, measure_once
 from pqtap_testbed.planning.plan import Entry
 from pqtap_testbed.planning.settings import Settings
-from pqtap_testbed.testbed import Testbed
+from pqtap_testbed.seams.testbed import Testbed
 
 ENTRY = Entry(configuration=Configuration(), settings=Settings(seconds=0.001, min_handshakes=5, timeout=3))
 # Long enough to see a clock's drift, and with enough stamps to see its step.

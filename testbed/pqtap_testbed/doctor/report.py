@@ -13,11 +13,11 @@ from typing import Any
 
 from pqtap_model.errors import PqtapError
 from pqtap_model.manifest import Manifest
-from pqtap_testbed import hostfacts
 from pqtap_testbed.doctor.finding import Finding
 from pqtap_testbed.lab.changes import optional
 from pqtap_testbed.lab.spec import LabSpec
-from pqtap_testbed.node import Node
+from pqtap_testbed.seams import hostfacts
+from pqtap_testbed.seams.node import Node
 
 HIDDEN = "(hidden)"
 

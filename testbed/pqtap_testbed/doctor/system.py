@@ -1,9 +1,9 @@
 """Checks of a host's software, cores and disk."""
 
 from pqtap_testbed.doctor.finding import Subject, Verdict
-from pqtap_testbed.emulators import NETEM_REMEDY, netem_support
-from pqtap_testbed.hostfacts import CPU_FOLDER, parse_list
 from pqtap_testbed.lab.changes import optional
+from pqtap_testbed.seams.emulators import NETEM_REMEDY, netem_support
+from pqtap_testbed.seams.hostfacts import CPU_FOLDER, parse_list
 
 MIN_FREE_BYTES = 2 * 10**9
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pqtap_testbed.lab.connection import UNDO_JOURNAL
-from pqtap_testbed.node import Command, Node
+from pqtap_testbed.seams.node import Command, Node
 
 
 @dataclass(frozen=True)

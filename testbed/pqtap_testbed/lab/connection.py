@@ -19,9 +19,9 @@ from pathlib import Path
 from uuid import uuid4
 
 from pqtap_model.errors import PqtapError
-from pqtap_testbed.node import local_environment
-from pqtap_testbed.process import HOLD, STARTUP_SECONDS, Event, NodeError, Process
-from pqtap_testbed.testbed import TestbedBusy
+from pqtap_testbed.seams.node import local_environment
+from pqtap_testbed.seams.process import HOLD, STARTUP_SECONDS, Event, NodeError, Process
+from pqtap_testbed.seams.testbed import TestbedBusy
 
 log = logging.getLogger(__name__)
 

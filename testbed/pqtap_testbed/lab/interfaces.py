@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from pqtap_model.errors import UsageError
-from pqtap_testbed import network
-from pqtap_testbed.emulators import NETEM_HANDLE
 from pqtap_testbed.lab import pacing
 from pqtap_testbed.lab.changes import Change, optional
-from pqtap_testbed.node import Command, Host, Node
-from pqtap_testbed.process import NodeError
+from pqtap_testbed.seams import network
+from pqtap_testbed.seams.emulators import NETEM_HANDLE
+from pqtap_testbed.seams.node import Command, Host, Node
+from pqtap_testbed.seams.process import NodeError
 
 LINK_SECONDS = 30
 """How long a NIC may take to find its link again after a change has reset it."""

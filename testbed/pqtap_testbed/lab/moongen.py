@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from pqtap_model.paths import asset
-from pqtap_testbed.capture import CaptureBackend, Stamps
-from pqtap_testbed.node import Node
-from pqtap_testbed.process import Process
+from pqtap_testbed.seams.capture import CaptureBackend, Stamps
+from pqtap_testbed.seams.node import Node
+from pqtap_testbed.seams.process import Process
 
 MAX_MTU = 1500
 """MoonGen configures its ports without jumbo frames."""

@@ -13,8 +13,8 @@ from pqtap_model.hashing import digest
 from pqtap_model.paths import wire_binary
 from pqtap_testbed.lab.changes import Change, apply
 from pqtap_testbed.lab.connection import Connection
-from pqtap_testbed.node import Command, Node
-from pqtap_testbed.process import NodeError, Process
+from pqtap_testbed.seams.node import Command, Node
+from pqtap_testbed.seams.process import NodeError, Process
 
 _SUMS = ".sha256"
 _INTACT = f'cd "$1" 2>/dev/null && sha256sum --status -c {_SUMS} 2>/dev/null && echo intact || :'

@@ -6,8 +6,8 @@ from typing import Any
 from pqtap_model.errors import UsageError
 from pqtap_model.manifest import Facts
 from pqtap_testbed.lab.changes import Change
-from pqtap_testbed.node import Command
-from pqtap_testbed.process import NodeError
+from pqtap_testbed.seams.node import Command
+from pqtap_testbed.seams.process import NodeError
 
 DEFAULT_QDISC = "/proc/sys/net/core/default_qdisc"
 

@@ -1,8 +1,8 @@
 """Which core each role is pinned to."""
 
 from pqtap_model.errors import UsageError
-from pqtap_testbed.cores import Topology
 from pqtap_testbed.lab.spec import LabSpec
+from pqtap_testbed.seams.cores import Topology
 
 
 def choose(spec: LabSpec, role: str, topology: Topology) -> int:

@@ -11,18 +11,18 @@ from pqtap_model.factors import Configuration
 from pqtap_model.link import Link
 from pqtap_model.manifest import Facts
 from pqtap_model.observation import Side
-from pqtap_testbed import hostfacts, network
-from pqtap_testbed.capture import CaptureBackend, KernelCapture
-from pqtap_testbed.cores import Topology
-from pqtap_testbed.emulators import NETEM_REMEDY, Emulator, Netem, Unemulated, netem_support
 from pqtap_testbed.lab import interfaces, moongen, pacing, pinning, tuning
 from pqtap_testbed.lab.changes import apply
 from pqtap_testbed.lab.connection import Claim, connect
 from pqtap_testbed.lab.node import SshNode
 from pqtap_testbed.lab.spec import LabSpec
-from pqtap_testbed.node import Host, Node
-from pqtap_testbed.process import STARTUP_SECONDS, NodeError
-from pqtap_testbed.testbed import Testbed
+from pqtap_testbed.seams import hostfacts, network
+from pqtap_testbed.seams.capture import CaptureBackend, KernelCapture
+from pqtap_testbed.seams.cores import Topology
+from pqtap_testbed.seams.emulators import NETEM_REMEDY, Emulator, Netem, Unemulated, netem_support
+from pqtap_testbed.seams.node import Host, Node
+from pqtap_testbed.seams.process import STARTUP_SECONDS, NodeError
+from pqtap_testbed.seams.testbed import Testbed
 
 
 class LabTestbed(Testbed):

@@ -8,11 +8,11 @@ from fnmatch import fnmatch
 
 from pqtap_model.errors import UsageError
 from pqtap_model.manifest import Facts
-from pqtap_testbed.hostfacts import CPU_FOLDER
 from pqtap_testbed.lab.changes import Change, apply
 from pqtap_testbed.lab.spec import HostSpec
-from pqtap_testbed.node import Node
-from pqtap_testbed.process import NodeError
+from pqtap_testbed.seams.hostfacts import CPU_FOLDER
+from pqtap_testbed.seams.node import Node
+from pqtap_testbed.seams.process import NodeError
 
 # File names are patterns here, and none comes from the user.
 _READ = f"cd {CPU_FOLDER}; grep -sH . $* || :"

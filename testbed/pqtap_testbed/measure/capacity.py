@@ -10,7 +10,7 @@ from pqtap_testbed.measure.planned import PlannedRun
 from pqtap_testbed.measure.run import measure
 from pqtap_testbed.planning import search
 from pqtap_testbed.planning.timing import first_load
-from pqtap_testbed.testbed import Testbed
+from pqtap_testbed.seams.testbed import Testbed
 
 
 def find_capacity(testbed: Testbed, planned: PlannedRun, attempt: Attempt) -> None:

@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from pqtap_model.observation import Side
-from pqtap_testbed import hostfacts
-from pqtap_testbed.node import Host
-from pqtap_testbed.process import READY
+from pqtap_testbed.seams import hostfacts
+from pqtap_testbed.seams.node import Host
+from pqtap_testbed.seams.process import READY
 
 # The scheduler may share a core between sessions first, so the spinner's must be weak too. Without root,
 # that can be set only every 100 ms.

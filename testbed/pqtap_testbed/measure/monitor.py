@@ -12,8 +12,8 @@ from pqtap_model.load import LEAST_HELD, Load, most_established, summarise
 from pqtap_model.manifest import Manifest
 from pqtap_model.observation import Observation, Side
 from pqtap_testbed.measure.planned import PlannedRun
+from pqtap_testbed.measure.spread import Spread
 from pqtap_testbed.peers import Running
-from pqtap_testbed.spread import Spread
 
 _AROUND_BYTES = 250
 """What each side sends to open and close a connection, and its frames' headers."""

@@ -11,7 +11,7 @@ from pqtap_model.manifest import Manifest
 from pqtap_model.negotiation import Negotiation, negotiate
 from pqtap_model.observation import Side
 from pqtap_testbed import certificates, stacks
-from pqtap_testbed.credentials import Credentials, Generated, Own
+from pqtap_testbed.certificates.credentials import Credentials, Generated, Own
 from pqtap_testbed.peers import Assignment, Pace, Peer, PeerPair, TurnTaking
 from pqtap_testbed.planning import timing
 from pqtap_testbed.planning.plan import Entry

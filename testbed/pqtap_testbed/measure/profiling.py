@@ -16,11 +16,11 @@ from pqtap_perf import commands, samples
 from pqtap_perf.attribution import Row, Window, attribute
 from pqtap_perf.rules import UNKNOWN, Role
 from pqtap_testbed.measure.planned import PlannedRun
-from pqtap_testbed.node import Host, Node
 from pqtap_testbed.peers import Report, Running
 from pqtap_testbed.planning.settings import Settings
-from pqtap_testbed.process import NodeError
-from pqtap_testbed.testbed import Testbed
+from pqtap_testbed.seams.node import Host, Node
+from pqtap_testbed.seams.process import NodeError
+from pqtap_testbed.seams.testbed import Testbed
 
 _DATA, _TEXT = "perf.data", "perf.txt"
 _FEW_SAMPLES = 100

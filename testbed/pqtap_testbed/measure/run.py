@@ -13,7 +13,7 @@ from pqtap_testbed.measure import circumstances, headroom, profiling, quic_headr
 from pqtap_testbed.measure.attempt import Attempt
 from pqtap_testbed.measure.planned import PlannedRun
 from pqtap_testbed.measure.traffic import Member, shake_hands
-from pqtap_testbed.testbed import Testbed
+from pqtap_testbed.seams.testbed import Testbed
 from pqtap_wire.sightings import dissect
 
 

@@ -11,13 +11,13 @@ from pqtap_testbed.measure import circumstances, cores, profiling
 from pqtap_testbed.measure.attempt import Attempt
 from pqtap_testbed.measure.monitor import LoadMonitor
 from pqtap_testbed.measure.planned import PORT, PlannedRun, of_both
+from pqtap_testbed.measure.spread import spread
 from pqtap_testbed.measure.turns import Scheduler, patience_seconds
-from pqtap_testbed.node import Host
 from pqtap_testbed.peers import Report, Running, TurnTaking
 from pqtap_testbed.planning.timing import longest_run_seconds
-from pqtap_testbed.process import NodeError
-from pqtap_testbed.spread import spread
-from pqtap_testbed.testbed import Testbed
+from pqtap_testbed.seams.node import Host
+from pqtap_testbed.seams.process import NodeError
+from pqtap_testbed.seams.testbed import Testbed
 
 _SHORTEST_FREEZE_NS = 250 * 10**6  # as the guard has it
 

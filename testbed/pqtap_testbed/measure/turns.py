@@ -7,10 +7,10 @@ from uuid import UUID, uuid4
 
 from pqtap_model.manifest import Turns
 from pqtap_testbed.measure.planned import PlannedRun
-from pqtap_testbed.node import Host
 from pqtap_testbed.peers import TurnTaking
 from pqtap_testbed.planning import groups, timing
-from pqtap_testbed.process import Process
+from pqtap_testbed.seams.node import Host
+from pqtap_testbed.seams.process import Process
 
 TURN_SECONDS = 0.008
 """docs/method.md has the measurements behind it."""

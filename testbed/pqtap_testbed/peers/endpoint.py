@@ -9,11 +9,11 @@ from pqtap_model.errors import UsageError
 from pqtap_model.factors import COMPRESSION
 from pqtap_model.judge.checks import froze
 from pqtap_model.manifest import Facts
-from pqtap_testbed.credentials import Credentials
-from pqtap_testbed.node import Host, Node
+from pqtap_testbed.certificates.credentials import Credentials
 from pqtap_testbed.peers.peer import Assignment, Peer, Running
 from pqtap_testbed.peers.protocol import ProtocolPeer, keylog, launch, run_options, words
-from pqtap_testbed.process import Event, NodeError
+from pqtap_testbed.seams.node import Host, Node
+from pqtap_testbed.seams.process import Event, NodeError
 from pqtap_testbed.stacks import Offer, Stack
 
 _SLOWEST_OPERATION_SECONDS = 3600  # an RSA key of 15,360 bits on a slow machine

@@ -10,8 +10,8 @@ from pqtap_model.factors import NATIVE, Configuration
 from pqtap_model.manifest import Facts, Usage
 from pqtap_model.negotiation import negotiate
 from pqtap_model.observation import Account, Side
-from pqtap_testbed.credentials import Credentials
-from pqtap_testbed.node import Host, Node
+from pqtap_testbed.certificates.credentials import Credentials
+from pqtap_testbed.seams.node import Host, Node
 from pqtap_testbed.stacks import Offer
 
 

@@ -16,12 +16,12 @@ from pqtap_model.errors import UsageError
 from pqtap_model.hashing import digest
 from pqtap_model.manifest import Facts
 from pqtap_model.text import without_secrets
-from pqtap_testbed.node import Host, Node
 from pqtap_testbed.peers.endpoint import Endpoint
 from pqtap_testbed.peers.files import PeerFile, built_in
 from pqtap_testbed.peers.peer import Assignment, Peer, Report, Running
 from pqtap_testbed.peers.protocol import ProtocolPeer, launch, run_options, words
-from pqtap_testbed.process import NodeError
+from pqtap_testbed.seams.node import Host, Node
+from pqtap_testbed.seams.process import NodeError
 from pqtap_testbed.stacks import Offer, Stack
 
 _LOADED = re.compile(r"^\s*(\S+) => (.+) \(0x\w+\)$", re.MULTILINE)

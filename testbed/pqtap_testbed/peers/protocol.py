@@ -9,9 +9,9 @@ from pathlib import Path, PurePath
 from pqtap_model import runfolder
 from pqtap_model.manifest import Facts, Usage
 from pqtap_model.observation import Account
-from pqtap_testbed.node import Host, Node
 from pqtap_testbed.peers.peer import Assignment, Message, Report, Running
-from pqtap_testbed.process import Event, NodeError, Process
+from pqtap_testbed.seams.node import Host, Node
+from pqtap_testbed.seams.process import Event, NodeError, Process
 
 Options = dict[str, object]
 """True is a flag. None and False are left out."""

@@ -11,11 +11,11 @@ from pqtap_model.hashing import digest
 from pqtap_model.locks import holder, try_lock
 from pqtap_model.manifest import Facts
 from pqtap_model.paths import wire_binary
-from pqtap_testbed import hostfacts
-from pqtap_testbed.cores import Topology
-from pqtap_testbed.node import Host, Node
-from pqtap_testbed.private import private_folder
-from pqtap_testbed.testbed import Site, TestbedBusy
+from pqtap_testbed.local.private import private_folder
+from pqtap_testbed.seams import hostfacts
+from pqtap_testbed.seams.cores import Topology
+from pqtap_testbed.seams.node import Host, Node
+from pqtap_testbed.seams.testbed import Site, TestbedBusy
 
 _CPUS = Path(hostfacts.CPU_FOLDER)
 

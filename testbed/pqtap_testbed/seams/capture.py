@@ -8,8 +8,8 @@ from typing import ClassVar, Literal
 
 import pqtap_wire as wire
 from pqtap_model.manifest import Capture
-from pqtap_testbed.node import Node
-from pqtap_testbed.process import Event, NodeError, Process
+from pqtap_testbed.seams.node import Node
+from pqtap_testbed.seams.process import Event, NodeError, Process
 
 DIRECTIONS = ("up", "down")
 

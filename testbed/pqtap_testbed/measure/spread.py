@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 from pqtap_model.errors import UsageError
 from pqtap_model.observation import Side
-from pqtap_testbed.cores import Topology
-from pqtap_testbed.node import Host
-from pqtap_testbed.testbed import Testbed
+from pqtap_testbed.seams.cores import Topology
+from pqtap_testbed.seams.node import Host
+from pqtap_testbed.seams.testbed import Testbed
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pqtap_model.hashing import digest
 from pqtap_model.observation import Side
 from pqtap_testbed.certificates import OwnChain
-from pqtap_testbed.node import Node
+from pqtap_testbed.seams.node import Node
 
 if TYPE_CHECKING:
     from pqtap_testbed.certificates.reading import Parsed

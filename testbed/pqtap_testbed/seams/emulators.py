@@ -9,8 +9,8 @@ from typing import Any, Literal, Protocol
 from pqtap_model.factors import Configuration
 from pqtap_model.link import Direction, Link
 from pqtap_model.manifest import Emulation, Flow
-from pqtap_testbed.node import Command, Host, Node
-from pqtap_testbed.process import NodeError, Process
+from pqtap_testbed.seams.node import Command, Host, Node
+from pqtap_testbed.seams.process import NodeError, Process
 
 NetemSupport = Literal["none", "unseeded", "seeded"]
 NETEM_REMEDY = "Load it with `modprobe sch_netem`; some distributions ship it in a package of extra modules."

@@ -8,8 +8,8 @@ from itertools import chain
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration
 from pqtap_model.manifest import Facts
-from pqtap_testbed.node import Command, Host
-from pqtap_testbed.process import NodeError
+from pqtap_testbed.seams.node import Command, Host
+from pqtap_testbed.seams.process import NodeError
 
 # As `ethtool -K` takes them, and the features of `ethtool -k` that do it for TCP. ethtool's line
 # for a group will not do: on ixgbe, a fixed FCoE checksum keeps `tx-checksumming` on.

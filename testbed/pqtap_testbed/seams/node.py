@@ -10,7 +10,7 @@ from ipaddress import IPv6Address
 from pathlib import Path, PurePath
 
 from pqtap_model.text import without_secrets
-from pqtap_testbed.process import GRACE_SECONDS, NodeError, Process
+from pqtap_testbed.seams.process import GRACE_SECONDS, NodeError, Process
 
 Command = Sequence[str | PurePath]
 

@@ -4,8 +4,8 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from pqtap_testbed.hostfacts import CPU_FOLDER, parse_list
-from pqtap_testbed.node import Node
+from pqtap_testbed.seams.hostfacts import CPU_FOLDER, parse_list
+from pqtap_testbed.seams.node import Node
 
 _READ = f"""
 cat /proc/sys/kernel/random/boot_id

@@ -4,7 +4,7 @@ import os
 import re
 
 from pqtap_model.manifest import Facts
-from pqtap_testbed.node import Host, Node
+from pqtap_testbed.seams.node import Host, Node
 
 CPU_FOLDER = "/sys/devices/system/cpu"
 

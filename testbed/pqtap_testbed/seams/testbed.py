@@ -8,9 +8,9 @@ from pqtap_model.errors import PqtapError
 from pqtap_model.factors import Configuration
 from pqtap_model.manifest import Facts
 from pqtap_model.observation import Side
-from pqtap_testbed.capture import CaptureBackend
-from pqtap_testbed.emulators import Emulator
-from pqtap_testbed.node import Host
+from pqtap_testbed.seams.capture import CaptureBackend
+from pqtap_testbed.seams.emulators import Emulator
+from pqtap_testbed.seams.node import Host
 
 
 class Site(ABC):

@@ -11,10 +11,12 @@ from pqtap_model.factors import Configuration
 from pqtap_model.link import Link
 from pqtap_model.manifest import Facts
 from pqtap_model.observation import Side
-from pqtap_testbed import hostfacts, network
-from pqtap_testbed.capture import KernelCapture
-from pqtap_testbed.cores import Topology
-from pqtap_testbed.emulators import (
+from pqtap_testbed.local.machine import spread_over_cores
+from pqtap_testbed.local.namespaces import namespaces
+from pqtap_testbed.seams import hostfacts, network
+from pqtap_testbed.seams.capture import KernelCapture
+from pqtap_testbed.seams.cores import Topology
+from pqtap_testbed.seams.emulators import (
     NETEM_REMEDY,
     Emulator,
     Netem,
@@ -23,10 +25,8 @@ from pqtap_testbed.emulators import (
     Unemulated,
     netem_support,
 )
-from pqtap_testbed.machine import spread_over_cores
-from pqtap_testbed.namespaces import namespaces
-from pqtap_testbed.node import Command, Host, Node
-from pqtap_testbed.testbed import Testbed
+from pqtap_testbed.seams.node import Command, Host, Node
+from pqtap_testbed.seams.testbed import Testbed
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from pqtap_model.paths import wire_binary
-from pqtap_testbed.process import HOLD, Process
+from pqtap_testbed.seams.process import HOLD, Process
 
 
 @contextmanager

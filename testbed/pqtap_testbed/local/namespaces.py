@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pqtap_model.errors import PqtapError
-from pqtap_testbed.machine import LocalNode
-from pqtap_testbed.node import local_environment
-from pqtap_testbed.process import HOLD, NodeError, Process
+from pqtap_testbed.local.machine import LocalNode
+from pqtap_testbed.seams.node import local_environment
+from pqtap_testbed.seams.process import HOLD, NodeError, Process
 
 _PACKAGES = {"unshare": "util-linux", "nsenter": "util-linux", "ip": "iproute2", "ethtool": "ethtool"}
 _REMEDY = (

@@ -1,0 +1,1 @@
+"""The testbed on this machine."""

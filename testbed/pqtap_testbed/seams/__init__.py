@@ -1,0 +1,1 @@
+"""What the local testbed and a lab have in common: nodes, hosts, the capture and the link."""
