@@ -12,7 +12,7 @@ select
     l.most_open,  -- The most connections that were open at once.
     l.backlog_overflows,  -- How often the server's listen backlog was full.
     l.bytes_per_connection,  -- The server's resident memory for each connection that is held open, without the kernel's; NULL below 1,000.
-    -- Older runs name the server for want of another limit. This asks for its evidence, as `Load.culprit` does.
+    -- Older runs name the server for want of another limit. This asks for its evidence, as `Load.bottleneck` does.
     case
         when l.limited_by is distinct from 'server' or server.busy >= 0.8 or l.backlog_overflows > 0 then l.limited_by
         when l.p99_ns > 1e6 * (r.manifest #>> '{settings,max_p99}')::double precision and server.busy > client.busy

@@ -399,7 +399,7 @@ class Configuration(BaseModel):
     client_initcwnd: Annotated[
         int,
         Factor(
-            whole(1, 1000),
+            whole(0, 1000),
             "The client's initial congestion window, in segments or datagrams.",
             title="Client's initial window",
             unit="segments",

@@ -59,6 +59,28 @@ def test_a_lab_with_awkward_names_counts_what_the_local_testbed_counts(build_rac
 
 
 @pytest.mark.sample
+def test_a_lab_has_ipv6_early_data_and_the_clients_window(lab_pqtap, rack):
+    before = rack.settings()
+    keys = [
+        "--set",
+        "ip=4,6",
+        "--set",
+        "mode=early",
+        "--set",
+        "client_initcwnd=24",
+        "--set",
+        "page_bytes=100",
+    ]
+    lab_pqtap("run", *EXPERIMENT, *keys, "--testbed", rack.file())
+    for run in lab_pqtap.manifests():
+        assert (run["invalid_reason"], run["checks"]["early_data"]["result"]) == (None, "pass")
+        assert [run["hosts"][side]["initcwnd"] for side in ("client", "server")] == [24, 10]
+    four, six = lab_pqtap.sql("select client_bytes, client_packets from latency order by ip")
+    assert six["client_bytes"] - four["client_bytes"] >= 20 * four["client_packets"] > 0
+    assert rack.settings() == before
+
+
+@pytest.mark.sample
 @pytest.mark.alone
 def test_a_lab_runs_under_load(lab_pqtap, rack):
     keys = ["--set", "load=100", "--seconds", "0.5", "--server", "stack,nginx"]
@@ -130,7 +152,8 @@ def test_a_user_with_sudo_can_run_and_one_without_is_told(rack, lab_pqtap, tmp_p
 
 @pytest.mark.skipif("PQTAP_TEST_MOONGEN" not in os.environ, reason="PQTAP_TEST_MOONGEN names no MoonGen")
 @pytest.mark.alone
-def test_a_real_moongen_counts_what_the_kernel_backend_counts(build_rack, pqtap):
+@pytest.mark.parametrize("ip", [4, 6])
+def test_a_real_moongen_counts_what_the_kernel_backend_counts(build_rack, pqtap, ip):
     rack = build_rack(ports=("t'0;", 't"1`'), store='it\'s a "folder"; $(x)')
     pqtap.env["PATH"] = rack.path
     # It stamps when it polls, so it needs its core to itself, as it would have in a lab.
@@ -139,8 +162,9 @@ def test_a_real_moongen_counts_what_the_kernel_backend_counts(build_rack, pqtap)
     program.chmod(0o755)
     ends = {side: {"cpu": CPUS[0]} for side in ("client", "server")}
     moongen = {"capture": "moongen", "moongen": str(program), "cpu": CPUS[-1]}
-    pqtap("run", *EXPERIMENT, "--name", "moongen", "--testbed", rack.file(**ends, timestamper=moongen))
-    pqtap("run", *EXPERIMENT, "--name", "kernel", "--testbed", rack.file(**ends))
+    run = ["run", *EXPERIMENT, "--set", f"ip={ip}"]
+    pqtap(*run, "--name", "moongen", "--testbed", rack.file(**ends, timestamper=moongen))
+    pqtap(*run, "--name", "kernel", "--testbed", rack.file(**ends))
     found = counts(pqtap)
     assert found["moongen"] == found["kernel"] != set()
     assert [manifest["capture"]["backend"] for manifest in pqtap.manifests()] == ["kernel", "moongen"]

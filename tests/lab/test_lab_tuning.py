@@ -4,7 +4,8 @@ import pytest
 
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration
-from pqtap_testbed.lab import cores, open_testbed
+from pqtap_testbed.lab import open_testbed
+from pqtap_testbed.seams import hostfacts
 from pqtap_testbed.lab.spec import HostSpec
 from pqtap_testbed.lab.tuning import Coalescing, Tuning
 from pqtap_testbed.seams.hostfacts import CPU_FOLDER
@@ -53,5 +54,5 @@ def test_what_is_right_already_or_not_asked_for_is_left_alone():
 
 
 def test_the_kernels_cpu_lists_are_read():
-    assert cores.parse_list("0-2,8\n") == {0, 1, 2, 8}
-    assert cores.parse_list("\n") == set()
+    assert hostfacts.parse_list("0-2,8\n") == {0, 1, 2, 8}
+    assert hostfacts.parse_list("\n") == set()

@@ -6,7 +6,7 @@ import pytest
 
 from pqtap_model.errors import PqtapError
 from pqtap_testbed.measure import PlannedRun
-from pqtap_testbed.peers import Cast
+from pqtap_testbed.planning import unsupported as rules
 from pqtap_testbed.planning.request import make_plan
 from pqtap_testbed.stacks import Trait
 from tests.support import pki, saved
@@ -128,16 +128,16 @@ HAVING = {
 
 @pytest.mark.parametrize("trait", Trait)
 def test_just_those_peers_are_unsupported_that_fail_when_they_try(run, tmp_path, monkeypatch, trait):
-    folder, refusals = HAVING[trait](tmp_path / "mine"), Cast.refusals
-    monkeypatch.setattr(Cast, "refusals", lambda *_: iter(()))
+    folder, refusals = HAVING[trait](tmp_path / "mine"), rules._own_chain
+    monkeypatch.setattr(rules, "_own_chain", lambda _: iter(()))
     unsupported, failed = set(), set()
     for (side, peer), auth in ((end, auth) for end in ENDS for auth in ("server", "mutual")):
         if trait.endswith("_key") and peer in ("go", "caddy"):  # They have no ML-DSA.
             continue
         keys = {"certificates": str(folder), f"{side}_peer": peer, "auth": auth, "page_bytes": 100, **BRIEF}
         (entry,) = make_plan([], keys).entries
-        if reason := next(refusals(entry.pair, entry.own_chain), None):
-            assert reason.startswith(f"{peer} refuses ")
+        if found := next(refusals(entry), None):
+            assert found.reason.startswith(f"{peer} refuses ")
             unsupported.add((side, peer, auth))
         try:
             run(**keys)

@@ -39,8 +39,8 @@ def test_a_default_that_the_peers_cannot_honour_becomes_native(keys, flush, ciph
     [
         ({"stack": "go", "sig": "mldsa65"}, "go lacks mldsa65"),
         ({"server_peer": "caddy", "chain": "mldsa87/ecdsa_p256"}, "caddy lacks mldsa87"),
-        ({"stack": "boringssl", "flush": "push"}, "boringssl cannot be told when to flush"),
-        ({"server_peer": "nginx", "flush": "buffered"}, "nginx cannot be told when to flush"),
+        ({"stack": "boringssl", "flush": "push"}, "boringssl lacks flush=push; leave flush out"),
+        ({"server_peer": "nginx", "flush": "buffered"}, "nginx lacks flush=buffered; leave flush out"),
         ({"stack": "go", "cipher": "TLS_AES_256_GCM_SHA384"}, "choose the cipher themselves"),
         (
             {"client_peer": "rustls", "cipher": "TLS_AES_128_CCM_SHA256"},
@@ -48,7 +48,7 @@ def test_a_default_that_the_peers_cannot_honour_becomes_native(keys, flush, ciph
         ),
         ({"client_peer": "rustls", "mode": "resume", "link": "loss 1%"}, "uses each ticket once"),
         ({"client_peer": "curl", "mode": "resume"}, "curl lacks mode=resume"),
-        ({"client_peer": "rustls", "hello": "browser"}, "rustls cannot send a browser's ClientHello"),
+        ({"client_peer": "rustls", "hello": "browser"}, "rustls lacks hello=browser"),
         ({"stack": "rustls", "compression": "zstd"}, "rustls lacks compression=zstd"),
         ({"stack": "go", "kem": "X25519MLKEM768", "mode": "hrr"}, "key shares for X25519MLKEM768:X25519"),
         ({"stack": "aws-lc", "kem": "MLKEM768", "mode": "hrr"}, "key shares for X25519:MLKEM768"),
@@ -66,6 +66,35 @@ def test_a_default_that_the_peers_cannot_honour_becomes_native(keys, flush, ciph
 def test_what_a_pair_cannot_do_is_unsupported_with_the_reason(keys, reason):
     with pytest.raises(UsageError, match=f"(?s)nothing left to run.*unsupported: .*{reason}"):
         make_plan([], keys)
+
+
+@pytest.mark.parametrize(
+    ("experiments", "keys", "flushes"),
+    [
+        ([], {"stack": "openssl-3.5,rustls"}, {"native"}),
+        ([], {"server_peer": "stack,nginx"}, {"native"}),
+        ([], {"transport": "tcp,quic"}, {"native"}),
+        (["quick", "libraries"], {}, {"native"}),
+        ([], {"stack": "openssl-3.5,oqs-0.13"}, {"push"}),
+        ([], {"client_peer": "stack,rustls"}, {"push"}),
+        ([], {"stack": "openssl-3.5,rustls", "flush_alike": False}, {"push", "native"}),
+        ([], {"stack": "openssl-3.5,rustls", "flush": "push,native"}, {"push", "native"}),
+        (["all-kem", "libraries"], {}, {"push", "native"}),
+    ],
+    ids=str,
+)
+def test_no_server_pushes_unasked_beside_one_that_cannot(experiments, keys, flushes):
+    assert {entry.configuration.flush for entry in make_plan(experiments, keys).entries} == flushes
+
+
+def test_a_peer_that_declares_nothing_of_a_factor_is_unsupported_for_it(pqtap, scripted):
+    keys = ["--set", "ip=4,6", "--set", "mode=full,early", "--rounds", 1, "--seconds", 0.01]
+    pqtap("run", "--server", scripted("plain"), "--sig", "ed25519", *keys)
+    assert pqtap.sql("select ip, mode, factor, peer from unsupported order by ip, mode") == [
+        {"ip": 4, "mode": "early", "factor": "mode", "peer": "plain"},
+        {"ip": 6, "mode": "early", "factor": "mode", "peer": "plain"},
+        {"ip": 6, "mode": "full", "factor": "ip", "peer": "plain"},
+    ]
 
 
 def test_the_rest_of_a_plan_runs_and_the_stack_follows_only_where_it_is_used():
@@ -93,10 +122,9 @@ def test_a_client_that_cannot_overlap_says_so(keys):
 def test_a_peer_file_honours_the_factors_whose_variables_it_uses(peer_file):
     keys = {"auth": ["server", "mutual"], "page_bytes": [0, 10]}
     plain = make_plan([], {"server_peer": peer_file(command=LISTEN), **keys})
-    assert [each.reason for each in plain.left_out] == [
-        "mine lacks page_bytes",
-        "mine lacks auth=mutual",
-        "mine lacks auth=mutual, page_bytes",
+    assert [(each.factor, each.peer, each.reason) for each in plain.left_out] == [
+        ("page_bytes", "mine", "mine lacks page_bytes=10"),
+        *[("auth", "mine", "mine lacks auth=mutual")] * 2,
     ]
     able = peer_file(command=[*LISTEN, "{{ page }}", "{% if mutual %}{{ ca }}{% endif %}"])
     assert len(make_plan([], {"server_peer": able, **keys}).entries) == 4
@@ -108,7 +136,7 @@ def test_what_a_peer_file_cannot_feel_is_not_planned(peer_file):
         [], {"stack": ["openssl-3.5", "openssl-distro"], "server_groups": ["kem", "kem:P-256"], **keys}
     )
     assert [str(entry.configuration.stack) for entry in plan.entries] == ["openssl-3.5"]
-    assert plan.left_out[0].reason == "mine lacks a way to set server_groups"
+    assert plan.left_out[0].reason == "mine lacks server_groups=kem:P-256"
 
 
 def test_a_client_and_a_server_may_share_a_name(peer_file, tmp_path):

@@ -169,8 +169,8 @@ def test_a_run_whose_compression_did_not_happen_is_invalid(run, tamper):
 def test_a_stack_without_compression_does_not_pretend():
     with pytest.raises(UsageError, match=r"openssl-3\.5 lacks compression=zlib"):
         make_plan([], {"compression": "zlib", "stack": "openssl-3.5"})
-    with pytest.raises(UsageError, match="no stack has all of X25519, falcon512, compression=zstd"):
-        make_plan([], {"compression": "zstd", "sig": "falcon512"})
+    with pytest.raises(UsageError, match="no stack has all of X25519, .*, compression=zstd"):
+        make_plan([], {"compression": "zstd", "sig": "SLH-DSA-SHA2-128f"})
 
 
 @pytest.mark.heavy
@@ -180,10 +180,35 @@ def test_ml_dsa_on_the_web_takes_two_round_trips_and_a_merkle_tree_certificate_o
     pqtap(
         "run", "web", "--link", "delay 10ms", "--rounds", 1, "--seconds", 0.001, "--set", "min_handshakes=3"
     )
-    rows = pqtap.sql("select label, chain, round_trips from latency where sig = 'mldsa44'")
-    trips = {(row["label"] or row["chain"], row["round_trips"]) for row in rows}
-    assert trips >= {("mldsa44/mldsa44/mldsa44", 2), ("Merkle Tree Certificate", 1)}
-    assert ("mldsa44/mldsa44/mldsa44", 1) not in trips
+    rows = pqtap.sql(
+        "select distinct certificates, round_trips from latency where chain ~ '^mldsa44|^ecdsa_p256'"
+    )
+    assert {tuple(row.values()) for row in rows} == {("web", 2), ("mtc-landmark", 1), ("mtc-standalone", 1)}
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize(
+    ("form", "size", "over_quic"), [("mtc-landmark", 6808, 1), ("mtc-standalone", 11_336, 2)]
+)
+def test_the_standalone_merkle_tree_certificate_costs_quic_a_round_trip(run, form, size, over_quic):
+    keys = {"kem": "X25519MLKEM768", "sig": "mldsa44", "certificates": form, "link": "delay 25ms"}
+    tcp, quic = (run(**keys, transport=transport) for transport in ("tcp", "quic"))
+    assert (tcp.median("round_trips"), quic.median("round_trips")) == (1, over_quic)
+    assert tcp.median("server_tls_bytes") == pytest.approx(size, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("sig", "default", "issuers"), [("rsa:2048", "ecdsa", 256), ("mldsa44", "issuer", 2420)]
+)
+def test_scts_are_ecdsa_under_a_classical_issuer_unless_told(run, sig, default, issuers):
+    def size(**keys):
+        made = run(sig=sig, certificates="web", **keys)
+        return made.manifest.factors["scts"], made.median("server_tls_bytes")
+
+    sizes = dict(size(scts=name) for name in ("issuer", "ecdsa", "none"))
+    assert size()[0] == default
+    assert sizes["issuer"] - sizes["ecdsa"] == pytest.approx(2 * (issuers - 72), abs=8)
+    assert sizes["ecdsa"] - sizes["none"] == pytest.approx(2 * (72 + 49), abs=30)
 
 
 @pytest.mark.parametrize(
@@ -195,4 +220,19 @@ def test_slow_curve_code_is_named(run, stack, slow):
         name for name, code in run(**keys).manifest.implementations.items() if "generic curve code" in code
     }
     assert named == ({"SecP384r1MLKEM1024", "ecdsa_p521"} if slow else set())
-    assert any("openssl-distro has the fast code" in note for note in make_plan([], keys).notes) == slow
+
+
+@pytest.mark.parametrize(
+    ("keys", "stack"),
+    [
+        ({"kem": "X25519,P-521"}, "openssl-distro"),
+        ({"kem": "SecP384r1MLKEM1024"}, "openssl-distro"),
+        ({"chain": "ecdsa_p384/ecdsa_p256"}, "openssl-distro"),
+        ({"kem": "p521_kyber1024"}, "oqs-0.7.2-distro"),
+        ({"hello": "browser"}, "openssl-3.5"),  # It only lists P-384.
+        ({"kem": "P-256"}, "openssl-3.5"),
+    ],
+    ids=str,
+)
+def test_curves_are_as_fast_as_a_distributions_unless_a_stack_is_named(keys, stack):
+    assert {entry.configuration.stack for entry in make_plan([], keys).entries} == {stack}

@@ -38,6 +38,26 @@ def test_the_mtu_and_offloads_set_the_packets(run):
     assert set(packets[2].manifest.hosts["client"]["offloads"].values()) == {"on"}
 
 
+def test_ipv6_adds_20_bytes_to_each_packet(run):
+    four, six = (run(sig="ed25519", ip=version) for version in (4, "IPv6"))
+    for side in ("client", "server"):
+        assert six.median(f"{side}_packets") == four.median(f"{side}_packets")
+        assert six.median(f"{side}_bytes") - four.median(f"{side}_bytes") == 20 * six.median(
+            f"{side}_packets"
+        )
+    assert six.rows[0]["server"].startswith("[")
+
+
+@pytest.mark.alone
+def test_a_client_window_of_10_costs_mutual_ml_dsa_a_round_trip_more_than_24(run):
+    """As in github.com/manastasova/pq-tls-benchmark, whose medians differ by 33.9 ms."""
+    keys = {"chain": "mldsa65/mldsa65/mldsa65/mldsa44", "auth": "mutual", "initcwnd": 24, "min_handshakes": 5}
+    small, large = (run(**keys, link="delay 17.5ms rate 100mbit", client_initcwnd=n) for n in (10, 24))
+    assert (small.median("round_trips"), large.median("round_trips")) == (2, 1)
+    assert (small.values("total_ns")[0] - large.values("total_ns")[0]) / MS == pytest.approx(35, abs=6)
+    assert [small.manifest.hosts[side]["initcwnd"] for side in ("client", "server")] == [10, 24]
+
+
 def test_congestion_control_is_read_back(run):
     assert run(congestion="reno").manifest.hosts["server"]["congestion"] == "reno"
     assert run().manifest.hosts["server"]["congestion"] == "cubic"

@@ -14,6 +14,8 @@ SLOW = {"link": "delay 20ms", "seconds": 0.001, "min_handshakes": 3, "kem": "X25
         {"sig": "ecdsa_p256"},
         {"sig": "mldsa65", "flush": "buffered"},
         {"sig": "mldsa44", "certificates": "web"},
+        {"sig": "mldsa65", "ip": 6},
+        pytest.param({"sig": "mldsa44", "auth": "mutual", "initcwnd": 20, "client_initcwnd": 8}, marks=heavy),
         pytest.param({"sig": "mldsa87", "initcwnd": 20, "flush": "buffered"}, marks=heavy),
         pytest.param({"sig": "mldsa65", "initcwnd": 3, "mtu": 1280}, marks=heavy),
         pytest.param({"sig": "ed25519", "mode": "hrr", "cipher": "TLS_AES_128_CCM_8_SHA256"}, marks=heavy),
@@ -31,6 +33,11 @@ def test_the_step_is_within_50_bytes_of_the_headroom(run, keys):
     trips = now.median("round_trips")
     assert trips == now.manifest.headroom.windows + (keys.get("mode") == "hrr")
     assert (below.median("round_trips"), above.median("round_trips")) == (trips, trips + 1)
+
+
+def test_ipv6_takes_20_bytes_of_each_segment_from_it(run):
+    four, six = (run(**SLOW, sig="ed25519", flush="buffered", ip=n).manifest.headroom.bytes for n in (4, 6))
+    assert 20 * 7 <= four - six <= 20 * 10
 
 
 def test_it_does_not_depend_on_the_link(run):

@@ -15,6 +15,7 @@ CASES = [
     {},
     {"sig": "mldsa44"},
     pytest.param({"kem": "X25519", "sig": "mldsa44"}, marks=pytest.mark.heavy),
+    pytest.param({"ip": 6}, marks=pytest.mark.heavy),
     pytest.param({"sig": "mldsa87"}, marks=pytest.mark.heavy),
     pytest.param({"address_validation": "on"}, marks=pytest.mark.heavy),
     pytest.param({"kem": "X25519", "address_validation": "on"}, marks=pytest.mark.heavy),

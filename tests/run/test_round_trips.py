@@ -15,7 +15,7 @@ def count(made):
 
 
 def test_computing_is_no_round_trip(run):
-    made = run(kem="P-521", sig="rsa:4096", link="delay 2ms", min_handshakes=20)
+    made = run(stack="openssl-3.5", kem="P-521", sig="rsa:4096", link="delay 2ms", min_handshakes=20)
     assert made.median("total_ns") > 1.25 * made.median("tcp_rtt_ns")
     assert set(made.values("round_trips")) == {1}
 

@@ -31,7 +31,7 @@ def step(rate, server_ms, client_ms=0.01, max_p99_ns=None, **others):
     load = summarise(made, rate, cpu_ns, {"client": 1, "server": 1})
     if not load.keeps_up(max_p99_ns):
         link = Link.parse("none")
-        load.limited_by = load.culprit(link, shares_cores=False, link_failed=False, max_p99_ns=max_p99_ns)
+        load.limited_by = load.bottleneck(link, shares_cores=False, link_failed=False, max_p99_ns=max_p99_ns)
     return load
 
 
