@@ -18,17 +18,17 @@ from pqtap_testbed.testbeds import name_of_testbed
 
 
 @dataclass(frozen=True)
-class Queueing:
+class JobOptions:
     """When the jobs may run, where they load, and the operator's own options for `sbatch`."""
 
     start_at: datetime | None
     stop_by: datetime | None
     dsn: str | None
-    options: Sequence[str]
+    sbatch: Sequence[str]
 
 
 def submit(
-    results: Path, plan: HandshakePlan, files: Sequence[Path], queueing: Queueing
+    results: Path, plan: HandshakePlan, files: Sequence[Path], job: JobOptions
 ) -> list[tuple[str, str, str]]:
     """Queue the plan on each testbed, or on none if one fails. Returns campaigns, testbeds and jobs."""
     if not shutil.which("sbatch"):
@@ -42,10 +42,10 @@ def submit(
         for testbed, file in testbeds.items():
             name = f"{plan.name}@{testbed}" if len(testbeds) > 1 else plan.name
             own = plan.model_copy(
-                update={"name": name, "testbed_file": file, "stop_by": queueing.stop_by}, deep=True
+                update={"name": name, "testbed_file": file, "stop_by": job.stop_by}, deep=True
             )
             campaign = campaigns[testbed] = Campaign.create(results, own)
-            _sbatch(campaign, testbed, rounds, queueing, "--test-only")
+            _sbatch(campaign, testbed, rounds, job, "--test-only")
             runner.check(campaign)
     except PqtapError:
         for campaign in campaigns.values():
@@ -53,9 +53,9 @@ def submit(
         raise
     jobs = []
     for testbed, campaign in campaigns.items():
-        start = queueing.start_at
+        start = job.start_at
         campaign.set_state(State(phase="queued", note=f"starts at {clock.spell(start)}" if start else ""))
-        jobs.append((campaign.plan.name, testbed, _sbatch(campaign, testbed, rounds, queueing, "--parsable")))
+        jobs.append((campaign.plan.name, testbed, _sbatch(campaign, testbed, rounds, job, "--parsable")))
     return jobs
 
 
@@ -64,9 +64,9 @@ def job_name(campaign: Campaign) -> str:
     return f"pqtap-{slug(campaign.plan.name)}"
 
 
-def _sbatch(campaign: Campaign, testbed: str, rounds: int, queueing: Queueing, mode: str) -> str:
-    start = queueing.start_at or clock.now()
-    resume = shlex.join(background.resume_command(campaign, start, queueing.stop_by))
+def _sbatch(campaign: Campaign, testbed: str, rounds: int, job: JobOptions, mode: str) -> str:
+    start = job.start_at or clock.now()
+    resume = shlex.join(background.resume_command(campaign, start, job.stop_by))
     options = [
         f"--job-name={job_name(campaign)}",
         f"--array=1-{rounds}%1",
@@ -77,12 +77,12 @@ def _sbatch(campaign: Campaign, testbed: str, rounds: int, queueing: Queueing, m
         "--open-mode=append",
     ]
     result = subprocess.run(
-        ["sbatch", mode, *options, *queueing.options],
+        ["sbatch", mode, *options, *job.sbatch],
         # A job also makes what earlier ones left undone, so a lost job loses no round.
         input=f'#!/bin/sh\nexec {resume} --through-round "$SLURM_ARRAY_TASK_ID"\n',
         capture_output=True,
         text=True,
-        env=background.environment(campaign, queueing.dsn),
+        env=background.environment(campaign, job.dsn),
         check=False,
     )
     if result.returncode:

@@ -3,12 +3,12 @@
 import re
 from datetime import datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from pqtap import completion
-from pqtap.options import split
+from pqtap.options import KemOption, NameOption, SigOption, TestbedOption, split
 from pqtap_model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -23,47 +23,7 @@ class Emulator(StrEnum):
     RELAY = "relay"
 
 
-Experiments = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="[EXPERIMENT]...",
-        help="Built-in names (see `pqtap experiments`) or TOML files.",
-        autocompletion=completion.experiments,
-    ),
-]
-Links = Annotated[
-    list[str] | None,
-    typer.Option("--link", metavar="LINK", help='A name, or words such as "delay 50ms loss 1%". Repeatable.'),
-]
-Stacks = Annotated[
-    list[str] | None,
-    typer.Option("--stack", metavar="A,B", help="Built-in stacks, or the prefixes of your own installs."),
-]
-Clients = Annotated[
-    list[str] | None,
-    typer.Option("--client", metavar="A,B", help="Stacks, curl, or peer files; by default our endpoint."),
-]
-Servers = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--server", metavar="A,B", help="Stacks, nginx, caddy, or peer files; by default our endpoint."
-    ),
-]
-Assignments = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set", metavar="FACTOR=V,V", help="Any factor or setting of experiment files. Repeatable."
-    ),
-]
-Rounds = Annotated[
-    str | None, typer.Option("--rounds", metavar="N", help="Runs of each configuration; intervals need 6.")
-]
-Seconds = Annotated[str | None, typer.Option("--seconds", metavar="S", help="The length of a run.")]
 Profile = Annotated[bool, typer.Option("--profile", help="Add separate runs that are recorded with perf.")]
-EmulatorOption = Annotated[
-    Emulator, typer.Option("--emulator", case_sensitive=False, help="auto: netem where the kernel has it.")
-]
-Seed = Annotated[int | None, typer.Option("--seed", metavar="N", help="Of the runs' order and the losses.")]
 StartAt = Annotated[
     str | None, typer.Option("--start-at", metavar="HH:MM", help="Wait until this local time.")
 ]
@@ -81,9 +41,89 @@ Notify = Annotated[
 ShareCores = Annotated[
     bool, typer.Option("--share-cores", help="Do not wait for another campaign on this machine.")
 ]
-DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Print the configurations, builds, duration and disk space only.")
-]
+
+
+class PlanOptions(NamedTuple):
+    """What to measure, and when: the options of `run`, `capacity` and `submit`."""
+
+    experiments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[EXPERIMENT]...",
+            help="Built-in names (see `pqtap experiments`) or TOML files.",
+            autocompletion=completion.experiments,
+        ),
+    ] = None
+    kem: KemOption = None
+    sig: SigOption = None
+    link: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--link", metavar="LINK", help='A name, or words such as "delay 50ms loss 1%". Repeatable.'
+        ),
+    ] = None
+    stack: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Built-in stacks, or the prefixes of your own installs."),
+    ] = None
+    client: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Stacks, curl, or peer files; by default our endpoint."),
+    ] = None
+    server: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Stacks, nginx, caddy, or peer files; by default our endpoint."),
+    ] = None
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="FACTOR=V,V", help="Any factor or setting of experiment files. Repeatable."
+        ),
+    ] = None
+    rounds: Annotated[
+        str | None, typer.Option(metavar="N", help="Runs of each configuration; intervals need 6.")
+    ] = None
+    seconds: Annotated[str | None, typer.Option(metavar="S", help="The length of a run.")] = None
+    name: NameOption = None
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Of the runs' order and the losses.")] = None
+    start_at: StartAt = None
+    stop_by: StopBy = None
+    notify: Notify = None
+
+    def plan(self, profile: bool, **where: Any) -> tuple["HandshakePlan", datetime | None, datetime | None]:
+        """The plan, when to start and when to be done. `where` has further keywords of `make_plan`."""
+        from pqtap_campaign import clock
+        from pqtap_model.units import spell_seconds
+        from pqtap_testbed.planning.request import make_plan
+
+        start, stop = window(self.start_at, self.stop_by)
+        lists = {"kem": self.kem, "sig": self.sig, "stack": self.stack}
+        lists |= {"client_peer": self.client, "server_peer": self.server}
+        keys = overrides(self.assignments, self.link, self.rounds, self.seconds, profile, **lists)
+        plan = make_plan(
+            self.experiments or [], keys, name=self.name, seed=self.seed, notify=self.notify, **where
+        )
+        needed = round_seconds(plan)
+        if stop and (stop - max(start or clock.now(), clock.now())).total_seconds() < needed:
+            raise UsageError(
+                f"One round takes about {spell_seconds(needed)}, and would not end by {clock.spell(stop)}."
+            )
+        return plan, start, stop
+
+
+class RunOptions(NamedTuple):
+    """Where and how this process measures: the options of `run` and `capacity`."""
+
+    testbed: TestbedOption = None
+    emulator: Annotated[
+        Emulator, typer.Option(case_sensitive=False, help="auto: netem where the kernel has it.")
+    ] = Emulator.AUTO
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Print the configurations, builds, duration and disk space only."),
+    ] = False
+    detach: Detach = False
+    share_cores: ShareCores = False
 
 
 def overrides(
@@ -131,15 +171,3 @@ def round_seconds(plan: "HandshakePlan") -> float:
     from pqtap_testbed.planning.timing import expected_seconds
 
     return sum(expected_seconds(entry) * (1 + entry.settings.profile) for entry in plan.entries)
-
-
-def check_window(plan: "HandshakePlan", start: datetime | None, stop: datetime | None) -> None:
-    """Refuse in the evening a night that could not hold one round."""
-    from pqtap_campaign import clock
-    from pqtap_model.units import spell_seconds
-
-    needed = round_seconds(plan)
-    if stop and (stop - max(start or clock.now(), clock.now())).total_seconds() < needed:
-        raise UsageError(
-            f"One round takes about {spell_seconds(needed)}, and would not end by {clock.spell(stop)}."
-        )

@@ -13,6 +13,7 @@ import typer
 
 import pqtap_db
 from pqtap import console, summary
+from pqtap.options import Output
 from pqtap.summary.display import Display
 from pqtap_campaign import background, clock, consent, runner, upkeep
 from pqtap_campaign.runner import Execution
@@ -70,16 +71,14 @@ def ask_consent(campaign: Campaign, *, agreed: bool) -> None:
     consent.give(campaign)
 
 
-def begin(
-    results: Path, plan: Plan, execution: Execution, dsn: str | None, display: Display, *, detach: bool
-) -> int:
+def begin(plan: Plan, execution: Execution, output: Output, *, detach: bool, primitives: bool = False) -> int:
     """Store a campaign, and `start` it."""
-    with new_campaign(results, plan, dsn) as campaign:
-        return start(campaign, execution, dsn, display, detach=detach)
+    with new_campaign(output.results, plan, output.db) as campaign:
+        return start(campaign, execution, output, detach=detach, primitives=primitives)
 
 
 def start(
-    campaign: Campaign, execution: Execution, dsn: str | None, display: Display, *, detach: bool
+    campaign: Campaign, execution: Execution, output: Output, *, detach: bool, primitives: bool = False
 ) -> int:
     """Carry out a campaign here or in the background, and return the exit status."""
     upkeep.set_stop_by(campaign, execution.stop_by)
@@ -87,7 +86,7 @@ def start(
         runner.check(campaign, allow_changes=execution.allow_changes)
     name = shlex.quote(campaign.plan.name)
     if detach:
-        pid = background.detach(campaign, execution, dsn)
+        pid = background.detach(campaign, execution, output.db)
         log.info(
             "Process %d carries on; its log is %s\nFollow it with: pqtap status %s", pid, campaign.log, name
         )
@@ -95,7 +94,7 @@ def start(
     began = time.time()
     try:
         with console.progress() as report:
-            status = carry_out(campaign, replace(execution, on_progress=report), dsn)
+            status = carry_out(campaign, replace(execution, on_progress=report), output.db)
     except KeyboardInterrupt:
         log.warning("Interrupted. No finished run is lost; go on with: pqtap resume %s", name)
         return 130
@@ -104,10 +103,9 @@ def start(
     log.info("%s", status)
     if status.state.phase == "stopped":
         log.info("Go on with: pqtap resume %s%s", name, " --stop-by none" if status.stop_by else "")
-    if status.done > _MOST_TO_REPEAT and campaign.runs.stat().st_mtime < began:
+    if brief := status.done > _MOST_TO_REPEAT and campaign.runs.stat().st_mtime < began:
         log.info("There is no new run, so the costs and the figure are left out. See `pqtap report`.")
-        display = display._replace(brief=True)
-    sound = not status.done or summary.show(campaign, dsn, display)
+    sound = not status.done or summary.show(campaign, output.db, Display(output.format, primitives, brief))
     return int(status.invalid > 0 or status.state.fault or not sound)
 
 

@@ -1,8 +1,11 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -50,6 +53,36 @@ SigOption = Annotated[
         "--sig", metavar="A,B", help="Signature algorithms.", autocompletion=completion.algorithms("sig")
     ),
 ]
+
+
+class Output(NamedTuple):
+    """Where a campaign's results go, and how they are printed."""
+
+    format: FormatOption = Format.TABLE
+    results: ResultsOption = DEFAULT_RESULTS
+    db: DbOption = None
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of a parameter that is a NamedTuple as an option of its own."""
+    own = inspect.signature(command).parameters.values()
+    groups = {each.name: each.annotation for each in own if hasattr(each.annotation, "_fields")}
+
+    @functools.wraps(command)
+    def flat(**given: Any) -> None:
+        filled = {name: group(*map(given.pop, group._fields)) for name, group in groups.items()}
+        command(**filled, **given)
+
+    flat.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            option.replace(kind=option.KEYWORD_ONLY)
+            for each in own
+            for option in (
+                inspect.signature(each.annotation).parameters.values() if each.name in groups else [each]
+            )
+        ]
+    )
+    return flat
 
 
 def split(values: list[str] | None) -> list[str]:

@@ -1,21 +1,24 @@
 """`pqtap capacity`."""
 
-import inspect
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from pqtap.campaign_options import PlanOptions, RunOptions
 from pqtap.commands import run
+from pqtap.options import Output, grouped
 
-_CHOICES = ("experiments", "kem", "sig", "stack", "client", "server")
 
-
+@grouped
 def command(
+    *,
+    what: PlanOptions,
     max_p99: Annotated[
         str | None,
         typer.Option(metavar="TIME", help="Keep the 99th percentile within this too, such as 20ms."),
     ] = None,
-    **options: Any,
+    how: RunOptions,
+    output: Output,
 ) -> None:
     """Search for the highest rate of handshakes that a server keeps up with.
 
@@ -24,18 +27,7 @@ def command(
 
     Example: pqtap capacity --server nginx --sig rsa:2048,mldsa65 --max-p99 20ms
     """
-    if not any(options[name] for name in _CHOICES):
-        options["experiments"] = ["capacity"]
+    if not any((what.experiments, what.kem, what.sig, what.stack, what.client, what.server)):
+        what = what._replace(experiments=["capacity"])
     settings = ["capacity=true", *([f"max_p99={max_p99}"] if max_p99 is not None else [])]
-    options["assignments"] = [*(options["assignments"] or []), *settings]
-    run.command(**options)
-
-
-# It has the options of `run` besides its own.
-_OWN, _RUN = inspect.signature(command), inspect.signature(run.command)
-command.__signature__ = _RUN.replace(  # type: ignore[attr-defined]
-    parameters=[
-        *(each for each in _RUN.parameters.values() if each.name != "profile"),
-        _OWN.parameters["max_p99"],
-    ]
-)
+    run.measure(what._replace(assignments=[*(what.assignments or []), *settings]), how, output)

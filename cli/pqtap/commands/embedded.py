@@ -10,6 +10,7 @@ from pqtap import options
 _SEGMENT_BYTES = 1460
 
 
+@options.grouped
 def command(
     kem: options.KemOption = None,
     sig: options.SigOption = None,
@@ -45,9 +46,8 @@ def command(
     detach: campaign.Detach = False,
     notify: campaign.Notify = None,
     share_cores: campaign.ShareCores = False,
-    format: options.FormatOption = options.Format.TABLE,
-    results: options.ResultsOption = options.DEFAULT_RESULTS,
-    db: options.DbOption = None,
+    *,
+    output: options.Output,
 ) -> None:
     """Count the instructions, memory and bytes of TLS 1.3 on an emulated Cortex-M4.
 
@@ -56,7 +56,6 @@ def command(
     Example: pqtap embedded --kem MLKEM768 --sig mldsa65 --build fast,small --ram-kib 96
     """
     from pqtap import campaigns
-    from pqtap.summary.display import Display
     from pqtap_campaign.runner import Execution
     from pqtap_campaign.workloads.embedded import EmbeddedPlan
     from pqtap_embedded.bench import Limits
@@ -67,6 +66,4 @@ def command(
     kems, sigs, builds, roles = map(options.split, (kem, sig, build, role))
     tasks = make_tasks(kems, sigs, builds, roles, limits, options.split(auth))
     plan = EmbeddedPlan.of(Request(name=name, share_cores=share_cores, notify=notify), tasks, limits, samples)
-    raise typer.Exit(
-        campaigns.begin(results, plan, Execution(), db, Display(format, primitives), detach=detach)
-    )
+    raise typer.Exit(campaigns.begin(plan, Execution(), output, detach=detach, primitives=primitives))

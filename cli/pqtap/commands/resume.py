@@ -8,6 +8,7 @@ from pqtap import campaign_options as campaign
 from pqtap import options
 
 
+@options.grouped
 def command(
     name: Annotated[
         str | None,
@@ -33,16 +34,14 @@ def command(
     through_round: Annotated[
         int | None, typer.Option("--through-round", metavar="N", min=1, help="Pause after this round.")
     ] = None,
-    format: options.FormatOption = options.Format.TABLE,
-    results: options.ResultsOption = options.DEFAULT_RESULTS,
-    db: options.DbOption = None,
+    *,
+    output: options.Output,
 ) -> None:
     """Go on with a campaign. No finished run is repeated; excluded and damaged ones are made up for.
 
     Example: pqtap resume overnight --stop-by 07:00
     """
     from pqtap import campaigns
-    from pqtap.summary.display import Display
     from pqtap_campaign import upkeep
     from pqtap_campaign.runner import Execution
     from pqtap_campaign.status import resumable
@@ -50,13 +49,13 @@ def command(
 
     start, stop = campaign.window(start_at, stop_by)
     if name:
-        chosen = Campaign.open(results, name)
+        chosen = Campaign.open(output.results, name)
     else:
-        chosen = Campaign.newest_first(results)[0] if rounds else resumable(results)
+        chosen = Campaign.newest_first(output.results)[0] if rounds else resumable(output.results)
     campaigns.ask_consent(chosen, agreed=trust)
     if rounds:
         upkeep.set_rounds(chosen, rounds)
     if not stop_by:
         stop = upkeep.remembered_stop_by(chosen, start)
     execution = Execution(start, stop, through_round, allow_changes)
-    raise typer.Exit(campaigns.start(chosen, execution, db, Display(format), detach=detach))
+    raise typer.Exit(campaigns.start(chosen, execution, output, detach=detach))

@@ -1,4 +1,4 @@
-"""pqtap speed"""
+"""`pqtap speed`."""
 
 from typing import Annotated
 
@@ -6,28 +6,27 @@ import typer
 
 from pqtap import campaign_options as campaign
 from pqtap import options
-from pqtap.options import DbOption, Format, FormatOption, KemOption, NameOption, ResultsOption, SigOption
 
 
+@options.grouped
 def command(
-    kem: KemOption = None,
-    sig: SigOption = None,
+    kem: options.KemOption = None,
+    sig: options.SigOption = None,
     stack: Annotated[
         str | None,
         typer.Option(metavar="NAME|PREFIX", help="The TLS library; by default, the first with all of them."),
     ] = None,
     rounds: Annotated[int, typer.Option(min=1, metavar="N", help="Rounds; an interval needs six.")] = 6,
     seconds: Annotated[float, typer.Option(metavar="S", help="Time for each operation in a round.")] = 0.1,
-    name: NameOption = None,
+    name: options.NameOption = None,
     testbed: options.TestbedOption = None,
     start_at: campaign.StartAt = None,
     stop_by: campaign.StopBy = None,
     detach: campaign.Detach = False,
     notify: campaign.Notify = None,
     share_cores: campaign.ShareCores = False,
-    format: FormatOption = Format.TABLE,
-    results: ResultsOption = options.DEFAULT_RESULTS,
-    db: DbOption = None,
+    *,
+    output: options.Output,
 ) -> None:
     """Time key generation, encapsulation, decapsulation, signing and verification on one core.
 
@@ -37,7 +36,6 @@ def command(
     Example: pqtap speed --kem X25519,MLKEM768 --sig rsa:2048,mldsa65
     """
     from pqtap import campaigns
-    from pqtap.summary.display import Display
     from pqtap_campaign.runner import Execution
     from pqtap_campaign.workloads.speed import SpeedPlan
     from pqtap_testbed.planning.plan import Request
@@ -45,4 +43,4 @@ def command(
     execution = Execution(*campaign.window(start_at, stop_by))
     request = Request(name=name, testbed_file=testbed, share_cores=share_cores, notify=notify)
     plan = SpeedPlan.of(request, options.split(kem), options.split(sig), stack, rounds, seconds)
-    raise typer.Exit(campaigns.begin(results, plan, execution, db, Display(format), detach=detach))
+    raise typer.Exit(campaigns.begin(plan, execution, output, detach=detach))
