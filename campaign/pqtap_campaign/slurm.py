@@ -1,5 +1,6 @@
 """Hands campaigns to Slurm: an array of one job for each round, and a licence for each testbed."""
 
+import logging
 import shlex
 import shutil
 import subprocess
@@ -14,7 +15,9 @@ from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.runfolder import slug
 from pqtap_testbed.planning.plan import HandshakePlan
 from pqtap_testbed.planning.stopping import most_rounds
-from pqtap_testbed.testbeds import name_of_testbed
+from pqtap_testbed.testbeds import is_local, name_of_testbed
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ def submit(
         raise UsageError("Two of the testbed files have the same `name`. Give each its own.")
     rounds = max(most_rounds(entry.settings) for entry in plan.entries)
     campaigns: dict[str, Campaign] = {}
+    cores: dict[str, int] = {}
     try:
         for testbed, file in testbeds.items():
             name = f"{plan.name}@{testbed}" if len(testbeds) > 1 else plan.name
@@ -45,7 +49,7 @@ def submit(
                 update={"name": name, "testbed_file": file, "stop_by": job.stop_by}, deep=True
             )
             campaign = campaigns[testbed] = Campaign.create(results, own)
-            _sbatch(campaign, testbed, rounds, job, "--test-only")
+            cores[testbed] = _cores_on_offer(campaign, testbed, rounds, job, core_choices(own))
             runner.check(campaign)
     except PqtapError:
         for campaign in campaigns.values():
@@ -55,7 +59,8 @@ def submit(
     for testbed, campaign in campaigns.items():
         start = job.start_at
         campaign.set_state(State(phase="queued", note=f"starts at {clock.spell(start)}" if start else ""))
-        jobs.append((campaign.plan.name, testbed, _sbatch(campaign, testbed, rounds, job, "--parsable")))
+        number = _sbatch(campaign, testbed, rounds, job, cores[testbed], "--parsable")
+        jobs.append((campaign.plan.name, testbed, number))
     return jobs
 
 
@@ -64,7 +69,32 @@ def job_name(campaign: Campaign) -> str:
     return f"pqtap-{slug(campaign.plan.name)}"
 
 
-def _sbatch(campaign: Campaign, testbed: str, rounds: int, job: JobOptions, mode: str) -> str:
+def core_choices(plan: HandshakePlan) -> range:
+    """From the cores that a job should have, down to the fewest that it can run on."""
+    if not is_local(plan.testbed_file):
+        return range(1, 0, -1)
+    server = max(entry.configuration.server_cores for entry in plan.entries)
+    # The client needs as many to load the server. The relay and the capture have one each.
+    return range(2 * server + 2, server - 1, -1)
+
+
+def _cores_on_offer(campaign: Campaign, testbed: str, rounds: int, job: JobOptions, choices: range) -> int:
+    """Only Slurm knows which nodes the operator's options leave, so it is asked about each choice."""
+    for cores in choices:
+        try:
+            _sbatch(campaign, testbed, rounds, job, cores, "--test-only")
+            break
+        except UsageError as error:
+            if cores == choices[-1]:
+                hint = f" With server_cores={cores}, a node needs that many cores." if cores > 1 else ""
+                raise UsageError(f"{error}{hint}") from None
+    if cores < choices[0]:
+        offer = f"Slurm offers '{testbed}' {cores} of the {choices[0]} cores that its jobs should have"
+        log.warning("%s, so some of client, server, relay and capture share one.", offer)
+    return cores
+
+
+def _sbatch(campaign: Campaign, testbed: str, rounds: int, job: JobOptions, cores: int, mode: str) -> str:
     start = job.start_at or clock.now()
     resume = shlex.join(background.resume_command(campaign, start, job.stop_by))
     options = [
@@ -76,10 +106,17 @@ def _sbatch(campaign: Campaign, testbed: str, rounds: int, job: JobOptions, mode
         f"--output={campaign.log.name}",
         "--open-mode=append",
     ]
+    script = [
+        "#!/bin/sh",
+        # Here, they give way to the operator's options and to sbatch's environment variables.
+        f"#SBATCH --ntasks=1 --cpus-per-task={cores}",
+        "#SBATCH --hint=nomultithread" if is_local(campaign.plan.testbed_file) else "",
+        # A job also makes what earlier ones left undone, so a lost job loses no round.
+        f'exec {resume} --through-round "$SLURM_ARRAY_TASK_ID"\n',
+    ]
     result = subprocess.run(
         ["sbatch", mode, *options, *job.sbatch],
-        # A job also makes what earlier ones left undone, so a lost job loses no round.
-        input=f'#!/bin/sh\nexec {resume} --through-round "$SLURM_ARRAY_TASK_ID"\n',
+        input="\n".join(script),
         capture_output=True,
         text=True,
         env=background.environment(campaign, job.dsn),
