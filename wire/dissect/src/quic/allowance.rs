@@ -5,6 +5,15 @@ use super::transcript::Transcript;
 use super::{CLIENT, Packet, SERVER, Sent, USUAL_DATAGRAM};
 use crate::handshake::LastRound;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Limit {
+    /// The server may send another datagram.
+    Open,
+    Reached,
+    /// The sender is the client, or a server that has no limit any more.
+    Lifted,
+}
+
 /// What a server may send before it knows that the client's address is real.
 pub struct Allowance<'a> {
     sent: &'a [Sent],
@@ -21,8 +30,8 @@ impl<'a> Allowance<'a> {
         Self { sent, counted, bytes: [0; 2], is_lifted: side == CLIENT || transcript.follows_retry() }
     }
 
-    /// Whether it stopped the server at `moment`. None once it is lifted.
-    pub fn is_used_up(&mut self, moment: usize, turnaround: i64) -> Option<bool> {
+    /// After the datagram at `moment`. Moments must be asked for in order.
+    pub fn limit_at(&mut self, moment: usize, turnaround: i64) -> Limit {
         let before = &self.sent[moment];
         let arrived = self.sent.partition_point(|sent| sent.time <= before.time - turnaround);
         for (side, until) in [(CLIENT, arrived), (SERVER, moment + 1)] {
@@ -42,7 +51,11 @@ impl<'a> Allowance<'a> {
         let left = 3 * self.bytes[CLIENT] - self.bytes[SERVER];
         let datagram = i64::from(before.size.clamp(USUAL_DATAGRAM, 1500));
         self.is_lifted |= left <= -datagram;
-        (!self.is_lifted).then_some(left < datagram)
+        match self.is_lifted {
+            true => Limit::Lifted,
+            false if left < datagram => Limit::Reached,
+            false => Limit::Open,
+        }
     }
 }
 

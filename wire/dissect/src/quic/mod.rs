@@ -1,5 +1,6 @@
 //! QUIC as a passive observer sees it: Initial packets always, the others' sizes, and their content with a key log.
 
+mod acks;
 mod allowance;
 mod attempt;
 mod connection;
@@ -8,6 +9,7 @@ mod finished;
 mod frames;
 mod google;
 mod header;
+mod phases;
 mod protection;
 mod row;
 mod stream;
@@ -97,6 +99,11 @@ impl Packet {
     /// The parts of the TLS stream that it is known to carry.
     fn crypto(&self) -> &[Span] {
         self.content.as_ref().map_or(&[], |content| &content.crypto)
+    }
+
+    /// Without keys, any Handshake packet may have some.
+    fn may_have_handshake_data(&self) -> bool {
+        self.kind == Kind::Handshake && (self.content.is_none() || !self.crypto().is_empty())
     }
 
     fn closes(&self) -> bool {

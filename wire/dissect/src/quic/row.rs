@@ -4,7 +4,7 @@ use super::allowance::last_round;
 use super::connection::Connection;
 use super::header::Kind;
 use super::transcript::Transcript;
-use super::waits::{Cause, Waits};
+use super::waits::{Cause, Wait, waits};
 use super::{CLIENT, Packet, SERVER, Sent};
 use crate::flight::Flight;
 use crate::handshake::{Detail, Handshake, Quic, Traffic};
@@ -26,9 +26,10 @@ impl Connection {
         );
         let hello_seen = Transcript::all_seen(transcript.packets(CLIENT, Kind::Initial), &first_hello.span);
         let (first_byte, last_byte) = transcript.response().unzip();
-        let waits = if detail == Detail::Plain { None } else { Waits::of(transcript) };
-        let count =
-            |cause| waits.as_ref().map(|waits| waits.iter().filter(|wait| wait.1 == cause).count() as u32);
+        let waits = if detail == Detail::Plain { None } else { waits(transcript) };
+        let count = |cause| {
+            waits.as_ref().map(|waits| waits.iter().filter(|wait| wait.cause == cause).count() as u32)
+        };
         // Each ClientHello waits for its answer.
         let answers = self.attempts.len() + usize::from(transcript.retry.is_some());
         Some(Handshake {
@@ -70,7 +71,7 @@ impl Connection {
                 window_waits: count(Cause::Window),
                 last_round: waits
                     .as_ref()
-                    .and_then(|waits| last_round(transcript, waits.iter().map(|wait| wait.0))),
+                    .and_then(|waits| last_round(transcript, waits.iter().map(|wait| wait.moment))),
             }),
             ladder: if detail == Detail::Ladder { ladder(transcript) } else { Vec::new() },
         })
@@ -94,7 +95,7 @@ fn traffic(transcript: &Transcript, side: usize) -> Option<Traffic> {
 }
 
 /// Of the datagrams with more than acknowledgements, as far as that can be told.
-fn flights(transcript: &Transcript, waits: Option<&[(usize, Cause)]>) -> Vec<Flight> {
+fn flights(transcript: &Transcript, waits: Option<&[Wait]>) -> Vec<Flight> {
     let last_flight = transcript.last_flight.map_or(usize::MAX, |flight| flight.begin);
     let has_payload = |moment: usize, sent: &Sent| {
         sent.packets.iter().any(|packet| match packet.kind {
@@ -107,7 +108,7 @@ fn flights(transcript: &Transcript, waits: Option<&[(usize, Cause)]>) -> Vec<Fli
     Flight::join(transcript.window().filter(|(moment, sent)| has_payload(*moment, sent)).map(
         |(moment, sent)| {
             let waited =
-                waits.is_some_and(|waits| waits.binary_search_by_key(&moment, |wait| wait.0).is_ok());
+                waits.is_some_and(|waits| waits.binary_search_by_key(&moment, |wait| wait.moment).is_ok());
             (Flight::of_packet(sent.side == CLIENT, sent.time, sent.ip_bytes), waited)
         },
     ))
