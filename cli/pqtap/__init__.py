@@ -15,9 +15,7 @@ from pqtap_model.errors import PqtapError, UsageError
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["PqtapError", "Row", "UsageError", "analyze", "compare", "frame", "query", "run"]
-
-Row = dict[str, Any]
+__all__ = ["PqtapError", "UsageError", "analyze", "compare", "frame", "query", "run"]
 
 
 def run(
@@ -28,7 +26,7 @@ def run(
     db: str | None = None,
     share_cores: bool = False,
     **keys: object,
-) -> list[Row]:
+) -> list[dict[str, Any]]:
     """Run a campaign, and return its rows of the view `latency`. `keys` are those of experiment files.
 
     Runs under load give rows of the view `load`, and searches give rows of `capacity`.
@@ -64,7 +62,7 @@ def compare(
     margin: str = "2%",
     results: str | Path | None = None,
     db: str | None = None,
-) -> list[Row]:
+) -> list[dict[str, Any]]:
     """The rows of `pqtap compare`: B against A, each a campaign or `factor=value,...` within `campaigns`.
 
     Example: `pqtap.compare("kem=X25519", "kem=X25519MLKEM768", measure="client_p95")`
@@ -87,30 +85,26 @@ def analyze(
     transport: str | None = None,
     keylog: str | Path | None = None,
     decode_as: str | Sequence[str] = (),
-) -> list[Row]:
+) -> list[dict[str, Any]]:
     """A row for each TLS connection in the captures, merged by time. Needs no database.
 
     The keywords do what the options of `pqtap analyze` do.
     """
-    import tempfile
-
-    import pqtap_wire as wire
-    from pqtap_wire.columns import rows
-    from pqtap_wire.servers import Reading, Selection
+    from pqtap_model.observation import WIRE_COLUMNS
+    from pqtap_wire.selection import AnalyzeOptions, Selection
+    from pqtap_wire.sightings import dissect
 
     values = (server, server_name, decode_as)
     chosen = Selection.parse(*([each] if isinstance(each, str) else each for each in values))
     keylogs = (Path(keylog),) if keylog else ()
-    chosen = Reading(chosen.servers, chosen.names, chosen.decode_as, transport and transport.lower(), keylogs)
-    with tempfile.TemporaryFile("w+") as table:
-        summary = wire.analyze(list(map(Path, captures)), ["--extended", *chosen.options()], table)
+    chosen = AnalyzeOptions(**vars(chosen), transport=transport and transport.lower(), keylogs=keylogs)
+    with dissect(list(map(Path, captures)), selection=chosen, known_tap=False) as (sightings, summary):
         for warning in summary.warnings():
             warnings.warn(warning, stacklevel=2)
-        table.seek(0)
-        return list(rows(table))
+        return [{name: getattr(one, name) for name in WIRE_COLUMNS} for one in sightings]
 
 
-def frame(rows: Sequence[Row]) -> "pandas.DataFrame":
+def frame(rows: Sequence[dict[str, Any]]) -> "pandas.DataFrame":
     """The rows as a DataFrame whose whole numbers stay whole.
 
     `pandas.DataFrame(rows)` makes floats of a column with one None, and so rounds `t_*_ns` to 256 ns.
@@ -137,7 +131,7 @@ def query(
     *,
     results: str | Path | None = None,
     db: str | None = None,
-) -> list[Row]:
+) -> list[dict[str, Any]]:
     """The rows of an SQL query. `parameters` fill its `%s` or `%(name)s` placeholders, as text."""
     import pqtap_db
 

@@ -8,7 +8,8 @@ from pqtap.options import split
 from pqtap_model.errors import UsageError, nearest
 
 if TYPE_CHECKING:
-    from pqtap_wire.servers import By, Selection
+    from pqtap_importing.grouping import ServerColumn
+    from pqtap_wire.selection import Selection
 
 ServerOption = Annotated[
     list[str] | None,
@@ -34,15 +35,15 @@ DecodeAsOption = Annotated[
 
 def selection(servers: list[str] | None, names: list[str] | None, decode_as: list[str] | None) -> "Selection":
     """What --server, --server-name and --decode-as say. An empty value is refused, not taken for all."""
-    from pqtap_wire.servers import Selection
+    from pqtap_wire.selection import Selection
 
     servers, names = (split(values) or values or [] for values in (servers, names))
     return Selection.parse(servers, names, decode_as or [])
 
 
-def grouping(words: list[str] | None) -> tuple["By", ...]:
+def grouping(words: list[str] | None) -> tuple["ServerColumn", ...]:
     """The columns that --by names."""
-    columns: dict[str, By] = {"server": "server", "server-name": "server_name"}
+    columns: dict[str, ServerColumn] = {"server": "server", "server-name": "server_name"}
     wanted = {word.lower().replace("_", "-") for word in split(words)}
     if unknown := wanted - columns.keys():
         raise UsageError(

@@ -7,6 +7,7 @@ from pathlib import Path
 from uuid import uuid5
 
 from pqtap_builds import commit
+from pqtap_importing.grouping import pooling_warning
 from pqtap_importing.parts import Part, divide
 from pqtap_importing.source import SOURCE, Origin, Source
 from pqtap_model import runfolder
@@ -17,7 +18,6 @@ from pqtap_model.judge import judge
 from pqtap_model.link import Link
 from pqtap_model.manifest import Emulation, Manifest
 from pqtap_perf.published import read_recording
-from pqtap_wire.servers import pooling_warning
 from pqtap_wire.sightings import dissect
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

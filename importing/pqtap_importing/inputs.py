@@ -11,13 +11,14 @@ from pathlib import Path
 from pqtap_importing import dataset
 from pqtap_importing.adoption import Adoption
 from pqtap_importing.convert import convert
+from pqtap_importing.grouping import ServerColumn
 from pqtap_importing.pool import Import
 from pqtap_importing.source import Source
 from pqtap_model import runfolder
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import Value
 from pqtap_model.identity import NAMES, Home, Identity
-from pqtap_wire.servers import EVERYTHING, By, Selection
+from pqtap_wire.selection import EVERYTHING, Selection
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ class Labels:
     label: str | None = None
     factors: dict[str, Value] = field(default_factory=dict)
     selection: Selection = EVERYTHING
-    by: tuple[By, ...] = ()
+    by: tuple[ServerColumn, ...] = ()
 
 
 @dataclass

@@ -7,18 +7,17 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from pqtap_importing.grouping import PooledServers, mode
 from pqtap_importing.source import Source
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import Value
 from pqtap_model.judge import Tally, traits
 from pqtap_model.observation import COLUMNS, Observation, Sighting, mark_warmup
 from pqtap_model.runfolder import open_table
-from pqtap_wire.servers import Pooled
 
 _PUBLISHED_RUN_SECONDS = 60
 # Each has an open file and a compressor.
 _MOST_PARTS = 400
-_MODES: dict[object, str] = {(False, False): "full", (True, False): "hrr", (False, True): "resume"}
 
 
 @dataclass
@@ -34,7 +33,7 @@ class Part:
     measured_from_ns: int | None = None
     ended_ns: int = 0
     tally: Tally = field(default_factory=Counter)
-    pooled: Pooled = field(default_factory=Pooled)
+    pooled: PooledServers = field(default_factory=PooledServers)
 
     def add(self, one: Observation) -> None:
         """Count a connection."""
@@ -59,9 +58,7 @@ def divide(sightings: Iterable[Sighting], source: Source, scratch: Path) -> dict
     with ExitStack() as closing:
         for one in mark_warmup(map(Observation, sightings), seconds, resumes=False):
             wire = one.wire
-            name, factors = classify(
-                wire.status, wire.t_sh_ns is not None, wire.group, (wire.hello_retry, wire.resumed)
-            )
+            name, factors = classify(wire.status, wire.t_sh_ns is not None, wire.group, _factor_mode(wire))
             factors = factors | {"transport": wire.transport}
             if wire.transport == "quic":
                 name += "-quic-retry" if wire.quic_retry else "-quic"
@@ -82,8 +79,14 @@ def divide(sightings: Iterable[Sighting], source: Source, scratch: Path) -> dict
     return parts
 
 
+def _factor_mode(wire: Sighting) -> str | None:
+    """QUIC's Retry is a factor of its own, and no value stands for two modes at once."""
+    shown = mode(wire, with_quic_retry=False)
+    return None if wire.resumed is None or "+" in str(shown) else shown
+
+
 def _classify(
-    source: Source, status: str, answered: bool, group: str | None, mode: object
+    source: Source, status: str, answered: bool, group: str | None, shown_mode: str | None
 ) -> tuple[str, dict[str, Value | None]]:
     """The part's name and its factors. The wire wins over a label."""
     if source.published:
@@ -92,5 +95,5 @@ def _classify(
         return "not-tls13", {"kem": None, "mode": None}
     factors = {name: source.factors.get(name) for name in ("kem", "mode")}
     if answered:
-        factors = {"kem": group or factors["kem"], "mode": _MODES.get(mode)}
+        factors = {"kem": group or factors["kem"], "mode": shown_mode}
     return "-".join(str(value or "unknown") for value in factors.values()), factors

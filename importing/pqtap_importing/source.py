@@ -6,8 +6,9 @@ from uuid import NAMESPACE_URL, UUID, uuid5
 
 from pydantic import BaseModel
 
+from pqtap_importing.grouping import ServerColumn
 from pqtap_model.factors import Value
-from pqtap_wire.servers import EVERYTHING, By, Selection
+from pqtap_wire.selection import EVERYTHING, Selection
 
 SOURCE = "source.json"
 """In an imported run's folder: its `Origin`."""
@@ -36,7 +37,7 @@ class Source(BaseModel):
     profiled: bool = False
     recordings: dict[str, Recording] = {}
     selection: Selection = EVERYTHING
-    by: tuple[By, ...] = ()
+    by: tuple[ServerColumn, ...] = ()
     """Each value of these columns gets runs of its own."""
 
     def key(self) -> UUID:

@@ -1,11 +1,13 @@
 """Small captures, for tests that need no reference data."""
 
+import json
 import struct
 import tempfile
 
 import pqtap_wire as wire
-from pqtap_wire import columns
+from pqtap_model.observation import WIRE_COLUMNS
 
+PLAIN_COLUMNS = [*WIRE_COLUMNS[: WIRE_COLUMNS.index("client_random")], "transport"]
 SECOND = 10**9
 START_NS = 1_700_000_000 * SECOND
 
@@ -76,6 +78,6 @@ def write(path, packets, link=101):
 def dissect(captures):
     """The extended rows of the captures, and their summary."""
     with tempfile.TemporaryFile("w+") as table:
-        summary = wire.analyze(captures, ["--extended"], table)
+        summary = wire.analyze(captures, ["--extended", "--format=json"], table)
         table.seek(0)
-        return list(columns.rows(table)), summary
+        return json.load(table), summary

@@ -11,8 +11,7 @@ import subprocess
 import pytest
 
 import pqtap as api
-from pqtap_wire import columns
-from pqtap_wire.columns import COLUMNS
+from pqtap_model.spreadsheet import spell
 from tests.analyze import handmade
 from tests.analyze.handmade import START_NS, handshake
 from tests.support.cli import PROGRAM
@@ -32,7 +31,7 @@ def capture(tmp_path):
 def test_a_pipe_gets_csv_and_the_summary_goes_to_stderr(pqtap, capture):
     result = pqtap("analyze", capture)
     first, unanswered, _ = csv.DictReader(result.stdout.splitlines())
-    assert list(first) == list(COLUMNS)
+    assert list(first) == handmade.PLAIN_COLUMNS
     assert (first["group_name"], first["hello_retry"]) == ("X25519MLKEM768", "false")
     assert (first["t_ch_ns"], first["ch_to_sh_ns"]) == (str(START_NS), "1000001")
     assert (unanswered["status"], unanswered["total_ns"]) == ("no_server_hello", "")
@@ -44,7 +43,8 @@ def test_json_and_the_extended_table_hold_what_csv_holds(pqtap, capture):
         format: pqtap("analyze", capture, "--extended", "--format", format).stdout
         for format in ("csv", "json", "table")
     }
-    assert json.loads(printed["json"]) == list(columns.rows(printed["csv"].splitlines()))
+    spelled = [{name: spell(cell) for name, cell in row.items()} for row in json.loads(printed["json"])]
+    assert spelled == list(csv.DictReader(printed["csv"].splitlines()))
     records = [
         {line[: line.index(" ")]: line.split()[1] for line in paragraph.splitlines()[1:] if " " in line}
         for paragraph in printed["table"].strip().split("\n\n")

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from pqtap_wire.columns import COLUMNS
+from tests.analyze.handmade import PLAIN_COLUMNS
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_secrets_come_from_a_pcapng_and_from_a_key_log_as_editors_save_it(pqtap,
 def test_the_transports_are_chosen_and_never_pooled(pqtap, folder):
     capture = folder / "hotplace-http3.pcapng"
     header, *rows = pqtap("analyze", capture).stdout.splitlines()
-    assert header.split(",") == list(COLUMNS)
+    assert header.split(",") == PLAIN_COLUMNS
     assert {row.rpartition(",")[2] for row in rows} == {"tcp", "quic"}
     assert {row["transport"] for row in analyze(pqtap, capture, "--transport", "TCP")} == {"tcp"}
     summary = json.loads(pqtap("analyze", capture, "--summary", "--format", "json").stdout)

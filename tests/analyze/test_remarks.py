@@ -5,7 +5,7 @@ import json
 import pytest
 
 import pqtap as api
-from pqtap_wire.tunnels import TUNNELS
+from pqtap_model.capture_summary import TUNNELS
 from tests.analyze import handmade
 from tests.analyze.handmade import SECOND, START_NS, handshake, in_vxlan, udp
 

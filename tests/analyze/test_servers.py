@@ -5,7 +5,7 @@ import json
 import pytest
 
 import pqtap as api
-from pqtap_wire.servers import Selection
+from pqtap_wire.selection import Selection
 from tests.analyze import handmade
 from tests.analyze.handmade import SECOND, START_NS, handshake
 

@@ -8,13 +8,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from pqtap_model.capture_summary import CaptureFile, CaptureSummary, UdpPort
 from pqtap_model.catalogue import wire_groups
 from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.paths import wire_binary
-from pqtap_wire.summary import Input, Summary
-from pqtap_wire.tunnels import UdpPort
-
-__all__ = ["Correction", "Summary", "analyze", "merge"]
 
 
 class Correction(NamedTuple):
@@ -27,7 +24,7 @@ class Correction(NamedTuple):
     offset1_ns: int
 
 
-def analyze(captures: Sequence[Path], options: Sequence[str], out: IO[Any] | None) -> Summary:
+def analyze(captures: Sequence[Path], options: Sequence[str], out: IO[Any] | None) -> CaptureSummary:
     """Run `pqtap-wire analyze`, which prints to `out`, or else to our standard output. `-` is our input."""
     with tempfile.NamedTemporaryFile("w", suffix=".csv") as groups:
         groups.write(wire_groups())
@@ -37,8 +34,8 @@ def analyze(captures: Sequence[Path], options: Sequence[str], out: IO[Any] | Non
 
 def merge(
     captures: Sequence[Path], out: Path | Mapping[int, Path], corrections: Sequence[Correction] = ()
-) -> Summary:
-    """Merge captures by time into one compressed pcap, or one for each TCP port. Damage is logged."""
+) -> CaptureSummary:
+    """Merge captures by time into one compressed pcap, or one for each server's port. Damage is logged."""
     options = [f"--correct={':'.join(map(str, correction))}" for correction in corrections]
     if isinstance(out, Path):
         options.append(f"--out={out}")
@@ -50,7 +47,7 @@ def merge(
     return summary
 
 
-def _run(arguments: Sequence[str], captures: Sequence[Path], out: IO[Any] | None) -> Summary:
+def _run(arguments: Sequence[str], captures: Sequence[Path], out: IO[Any] | None) -> CaptureSummary:
     with tempfile.NamedTemporaryFile("r", suffix=".json") as summary:
         result = subprocess.run(
             [wire_binary(), *arguments, "--summary", summary.name, "--", *captures],
@@ -68,5 +65,5 @@ def _run(arguments: Sequence[str], captures: Sequence[Path], out: IO[Any] | None
         if not (text := summary.read()):
             raise BrokenPipeError
     fields = json.loads(text)
-    inputs, port = [Input(**capture) for capture in fields["inputs"]], fields["udp_port"]
-    return Summary(**fields | {"inputs": inputs, "udp_port": port and UdpPort(**port)})
+    inputs, port = [CaptureFile(**capture) for capture in fields["inputs"]], fields["udp_port"]
+    return CaptureSummary(**fields | {"inputs": inputs, "udp_port": port and UdpPort(**port)})

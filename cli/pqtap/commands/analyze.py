@@ -75,10 +75,10 @@ def command(
     Example: pqtap analyze capture.pcapng --format csv
     """
     import pqtap_wire
-    from pqtap_wire.servers import Reading
+    from pqtap_wire.selection import AnalyzeOptions
 
     chosen, grouping = server_options.selection(servers, names, decode_as), server_options.grouping(by)
-    selection = Reading(chosen.servers, chosen.names, chosen.decode_as, transport, tuple(keylogs or ()))
+    selection = AnalyzeOptions(**vars(chosen), transport=transport, keylogs=tuple(keylogs or ()))
     summary |= bool(grouping)
     if sum((summary, ladder is not None, extended)) > 1:
         raise UsageError(
@@ -88,16 +88,16 @@ def command(
         raise UsageError("Standard input is a terminal. Pipe a capture into it, or name a file.")
     on_terminal = sys.stdout.isatty()
     if summary or (on_terminal and not (format or ladder or extended)):
-        from pqtap.overview import print_groups
+        from pqtap.analysis.medians import print_medians
 
-        read = print_groups(captures, selection, grouping, format or Format.TABLE)
+        read = print_medians(captures, selection, grouping, format or Format.TABLE)
     elif ladder or format is Format.TABLE or (on_terminal and format is None):
-        from pqtap import analysis
+        from pqtap.analysis import connections
 
         if ladder:
-            read = analysis.print_ladder(captures, selection, ladder, format)
+            read = connections.print_ladder(captures, selection, ladder, format)
         else:
-            read = (analysis.print_records if extended else analysis.print_table)(captures, selection)
+            read = (connections.print_records if extended else connections.print_table)(captures, selection)
     else:
         options = ["--format", format or Format.CSV, *["--extended"] * extended, *selection.options()]
         read = pqtap_wire.analyze(captures, options, None)

@@ -1,4 +1,4 @@
-//! The columns of a row, and how they are printed. `pqtap_wire` lists the same ones.
+//! The columns of a row, and how they are printed. `pqtap_model.observation` lists the same ones.
 
 use std::fmt::Display;
 use std::io::{self, Write};

@@ -1,4 +1,4 @@
-//! Why a frame was passed over. `pqtap_wire.passed_over` has the words for each reason.
+//! Why a frame was passed over. `pqtap_model.passed_over` has the words for each reason.
 
 use serde::{Serialize, Serializer};
 

@@ -1,11 +1,13 @@
 """How far a capture's clients and servers have moved to post-quantum groups."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from pqtap.output import print_rows
 from pqtap_model.observation import Sighting
 
 COUNTS = ("connections", "offered_pq", "got_pq", "fell_back", "retried", "offer_unknown", "choice_unknown")
+_MOST_SERVERS = 20
 
 
 @dataclass(slots=True)
@@ -70,25 +72,29 @@ class Uptake:
         return text
 
 
-@dataclass
 class Migration:
     """The uptake in a whole capture, and by server and name."""
 
-    overall: Uptake = field(default_factory=Uptake)
-    servers: defaultdict[tuple[str | None, str | None], Uptake] = field(
-        default_factory=lambda: defaultdict(Uptake)
-    )
+    def __init__(self) -> None:
+        self.overall = Uptake()
+        self.servers: defaultdict[tuple[str | None, str | None], Uptake] = defaultdict(Uptake)
 
     def add(self, one: Sighting) -> None:
         """Count a connection."""
         self.overall.add(one)
         self.servers[one.server, one.server_name].add(one)
 
-    def laggards(self) -> list[tuple[str | None, str | None, Uptake]]:
-        """The servers that fell back or asked for a retry, those that did so most often first."""
-        found = [
-            (*key, uptake)
-            for key, uptake in self.servers.items()
-            if uptake.fell_back.yes or uptake.retried.yes
+    def print(self, heading: str) -> None:
+        """The shares, and the servers that fell back or asked for a retry, the most frequent first."""
+        print(f"\n{heading}{self.overall.describe()}")
+        ranked = sorted(self.servers.items(), key=lambda it: -it[1].fell_back.yes - it[1].retried.yes)
+        rows = [
+            (*server, one.connections, one.fell_back.count, one.retried.count)
+            for server, one in ranked
+            if one.fell_back.yes or one.retried.yes
         ]
-        return sorted(found, key=lambda server: -server[2].fell_back.yes - server[2].retried.yes)
+        if rows:
+            print()
+            print_rows(["server", "server_name", "connections", "fell_back", "retried"], rows[:_MOST_SERVERS])
+        if rest := rows[_MOST_SERVERS:]:
+            print(f"and {len(rest):,} more; --summary --by server,server-name --format csv lists all.")

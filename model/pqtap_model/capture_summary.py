@@ -1,15 +1,33 @@
-"""What was in the captures besides the rows."""
+"""What the dissector found in captures besides the rows, and the words for it."""
 
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pqtap_wire import passed_over
-from pqtap_wire.tunnels import UdpPort
+from pqtap_model import passed_over
+
+TUNNELS = ("vxlan", "geneve", "gtp", "capwap", "gre", "mpls", "tzsp")
 
 
 @dataclass(frozen=True)
-class Input:
+class UdpPort:
+    """The datagrams to one port that were passed over."""
+
+    port: int
+    packets: int
+    tunnel: str | None
+    """As which one of them holds TCP or UDP."""
+
+    def hint(self) -> str:
+        """For a capture that is mostly UDP, and gave no row."""
+        seen = f"The capture is mostly UDP, with {self.packets:,} packets to port {self.port}."
+        if self.tunnel:
+            return f"{seen} They look like a tunnel: add --decode-as {self.port}={self.tunnel}."
+        return f"{seen} If that is a tunnel, add --decode-as {self.port}=TUNNEL, one of {', '.join(TUNNELS)}."
+
+
+@dataclass(frozen=True)
+class CaptureFile:
     """What was read from one capture."""
 
     name: str
@@ -38,10 +56,10 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Summary:
+class CaptureSummary:
     """What was in the captures besides the rows."""
 
-    inputs: list[Input]
+    inputs: list[CaptureFile]
     handshakes: int
     skipped: dict[str, int]
     udp_port: UdpPort | None

@@ -1,25 +1,20 @@
-"""Choosing a capture's connections by their server, and noticing where several servers are pooled."""
+"""The dissector's options that choose a capture's connections, and the parsers of their values."""
 
 import ipaddress
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
 
-from pqtap_model.errors import UsageError
-from pqtap_wire import tunnels
-
-if TYPE_CHECKING:
-    from pqtap_model.observation import Sighting
-
-By = Literal["server", "server_name"]
-"""The columns that tell servers apart."""
+from pqtap_model.capture_summary import TUNNELS
+from pqtap_model.errors import UsageError, nearest
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 # An IPv6 address takes a port only in brackets.
 _SERVER = re.compile(r"(?:\[(?P<six>.+)\]|(?P<four>[^:]*\.[^:]*))?(?:(?::|^)(?P<port>[0-9]{1,5}))?")
+# Wireshark's spelling, udp.port==14789,vxlan, works too.
+_RULE = re.compile(r"(?:udp\.port\s*==\s*)?(?P<port>[0-9]{1,5})\s*[=,]\s*(?P<tunnel>[^\s,]+)\s*(?:,\s*|$)")
 _EVERY_ADDRESS = f"0.0.0.0,{ipaddress.IPv6Network('::/0')[-1]}"
 
 
@@ -38,7 +33,7 @@ class Selection:
     ) -> "Selection":
         """Equal selections come out equal, however they are typed."""
         chosen = (tuple(sorted(set(map(_spell_server, servers)))), tuple(sorted(set(map(_name, names)))))
-        return cls(*chosen, tunnels.parse(decode_as))
+        return cls(*chosen, _tunnels(decode_as))
 
     def options(self) -> list[str]:
         """As `pqtap-wire analyze` takes it."""
@@ -57,7 +52,7 @@ EVERYTHING = Selection()
 
 
 @dataclass(frozen=True)
-class Reading(Selection):
+class AnalyzeOptions(Selection):
     """A selection, with what an import does not take."""
 
     transport: str | None = None
@@ -67,36 +62,6 @@ class Reading(Selection):
         """As `pqtap-wire analyze` takes it."""
         chosen = [f"--transport={self.transport}"] if self.transport else []
         return [*super().options(), *chosen, *(f"--keylog={file}" for file in self.keylogs)]
-
-
-@dataclass
-class Pooled:
-    """The servers behind some medians."""
-
-    servers: set[str | None] = field(default_factory=set)
-    names: set[str | None] = field(default_factory=set)
-
-    def add(self, one: "Sighting") -> None:
-        """Only complete handshakes enter a median."""
-        if one.status == "complete":
-            self.servers.add(one.server)
-            self.names.add(one.server_name)
-
-
-def pooling_warning(pools: Sequence[Pooled]) -> str | None:
-    """What to say if any of these has several servers."""
-    kinds = {
-        "server": ("servers", max((len(pool.servers) for pool in pools), default=0)),
-        "server-name": ("server names", max((len(pool.names) for pool in pools), default=0)),
-    }
-    if not (several := {option: kind for option, kind in kinds.items() if kind[1] > 1}):
-        return None
-    return (
-        f"The medians pool {'up to ' * (len(pools) > 1)}"
-        f"{' and '.join(f'{count:,} {noun}' for noun, count in several.values())}, "
-        f"whose sizes and times may differ. Keep them apart with --by {','.join(several)}, "
-        f"or choose one with --{' or --'.join(several)}."
-    )
 
 
 def _server(text: str) -> tuple[Network | None, int | None]:
@@ -129,3 +94,22 @@ def _name(text: str) -> str:
             f"or * and an ending, such as '*.example.org'; not '{text}'."
         )
     return name
+
+
+def _tunnels(values: Iterable[str]) -> tuple[str, ...]:
+    """Each as PORT=TUNNEL, by port. A value may hold several, with commas."""
+    tunnels: dict[int, str] = {}
+    for value in values:
+        text = value.strip().lower()
+        if not text or _RULE.sub("", text):
+            raise UsageError(f"--decode-as takes a UDP port and a tunnel, as in 14789=vxlan, not {value!r}.")
+        for digits, tunnel in _RULE.findall(text):
+            if not 0 < (port := int(digits)) < 2**16:
+                raise UsageError(f"--decode-as takes a port from 1 to 65535, not {port}.")
+            if tunnel not in TUNNELS:
+                raise UsageError(f"--decode-as knows no tunnel {tunnel!r}. {nearest(tunnel, TUNNELS)}")
+            if tunnels.setdefault(port, tunnel) != tunnel:
+                raise UsageError(
+                    f"--decode-as makes port {port} both {tunnels[port]} and {tunnel}. Give one."
+                )
+    return tuple(f"{port}={tunnel}" for port, tunnel in sorted(tunnels.items()))

@@ -1,0 +1,1 @@
+"""What `pqtap analyze` prints for people to read. It needs no database."""
