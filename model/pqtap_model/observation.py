@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 Side = Literal["client", "server"]
 Status = Literal["complete", "no_server_hello", "no_finished", "alert", "timeout", "truncated", "not_tls13"]
 Transport = Literal["tcp", "quic"]
+EarlyData = Literal["accepted", "rejected", "offered"]
 Outcome = Literal["ok", "timeout", "error"]
 
 MAX_WARMUP_NS = 10**9
@@ -89,6 +90,8 @@ class Sighting(Struct, frozen=True, gc=False, kw_only=True):
     # From here on they are no columns.
     quic_token: bool | None = None
     decrypted: bool | None = None
+    early_data: EarlyData | None = None
+    """None unless the client offered some; `offered` if the capture does not tell what became of it."""
     offered_post_quantum: bool | None = None
     chose_post_quantum: bool | None = None
     flights: tuple[Flight, ...] = ()

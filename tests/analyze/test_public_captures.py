@@ -67,7 +67,7 @@ def test_the_only_row_beyond_tsharks_is_the_hello_with_a_missing_part(found, pai
     assert beyond == [("ndpi-missing-client-hello-fragment.pcap", "truncated")]
 
 
-def test_only_a_retry_a_refused_fast_open_or_a_held_segment_adds_a_round_trip(found):
+def test_only_a_retry_or_a_refused_fast_open_adds_a_round_trip(found):
     extra = {
         name: row["round_trips"]
         for name, (rows, _) in found.items()
@@ -75,7 +75,14 @@ def test_only_a_retry_a_refused_fast_open_or_a_held_segment_adds_a_round_trip(fo
         if (row["transport"], row["status"]) == ("tcp", "complete")
         and row["round_trips"] != 1 + row["hello_retry"]
     }
-    assert extra == {"suricata-tcp-fast-open.pcap": 2, "zeek-draft19-early-data.pcap": 2}
+    assert extra == {"suricata-tcp-fast-open.pcap": 2}
+
+
+def test_a_response_to_early_data_begins_before_finished_and_is_no_part_of_the_handshake(found):
+    """tshark shows the server's Finished to end at byte 199, and the response's six segments 172 ms later."""
+    _, row = found["zeek-draft19-early-data.pcap"][0]
+    assert (row["server_tls_bytes"], row["server_packets"]) == (199, 1)
+    assert (row["first_byte_ns"], row["total_ns"], row["last_byte_ns"]) == (345673000, 345755000, 345943000)
 
 
 def test_a_fallback_is_seen_in_both_versions_of_tls(shared, found):

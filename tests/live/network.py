@@ -12,7 +12,10 @@ from typing import Any
 
 from pqtap_model.paths import wire_binary
 
-ADDRESSES = {"client": "10.0.0.1", "server": "10.0.0.2"}
+ADDRESSES = {
+    socket.AF_INET: {"client": "10.0.0.1", "server": "10.0.0.2"},
+    socket.AF_INET6: {"client": "fd00::1", "server": "fd00::2"},
+}
 MACS = {"client": "02:00:00:00:00:01", "server": "02:00:00:00:00:02"}
 PEERS = {"client": "server", "server": "client"}
 PATIENCE_S = 60
@@ -22,8 +25,8 @@ HOLDER = """
 import socket
 parent = socket.socket(fileno=0)
 parent.send(b".")
-while kind := parent.recv(1):
-    with socket.socket(type=kind[0]) as inside:
+while kind := parent.recv(2):
+    with socket.socket(*kind) as inside:
         socket.send_fds(parent, [b"."], [inside.fileno()])
 """
 
@@ -55,7 +58,8 @@ class Program:
 class Network:
     """Each end's `eth0` leads to the tap's `to-client` or `to-server`. The tap forwards nothing."""
 
-    def __init__(self, stack: ExitStack, privileged: bool) -> None:
+    def __init__(self, stack: ExitStack, privileged: bool, family: socket.AddressFamily) -> None:
+        self._family, self.addresses = family, ADDRESSES[family]
         self._stack = stack
         self._user = [] if privileged else ["--user", "--preserve-credentials"]
         self._holders: dict[str, tuple[int, socket.socket]] = {}
@@ -67,6 +71,11 @@ class Network:
         """The prefix that runs a command on a node."""
         return ["nsenter", f"--target={self._holders[node][0]}", "--net", *self._user]
 
+    def server(self, port: int) -> str:
+        """The server's address with a port."""
+        address = self.addresses["server"]
+        return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+
     def shell(self, node: str, *lines: str) -> str:
         """Run lines of shell on a node, and return what they print."""
         script = "\n".join(["PATH=$PATH:/usr/sbin:/sbin", *lines])
@@ -75,15 +84,15 @@ class Network:
     def socket(self, node: str, kind: socket.SocketKind) -> socket.socket:
         """A socket at an end's address."""
         holder = self._holders[node][1]
-        holder.send(bytes([kind]))
+        holder.send(bytes([self._family, kind]))
         inside = self._stack.enter_context(socket.socket(fileno=socket.recv_fds(holder, 1, 1)[1][0]))
         inside.settimeout(PATIENCE_S)
-        inside.bind((ADDRESSES[node], 0))
+        inside.bind((self.addresses[node], 0))
         return inside
 
-    def start(self, *arguments: str | Path, prefix: Sequence[str] = ()) -> Program:
-        """Start `pqtap-wire` on the tap."""
-        command = [*self.enter("tap"), *prefix, wire_binary(), *arguments]
+    def start(self, *arguments: str | Path, prefix: Sequence[str] = (), node: str = "tap") -> Program:
+        """Start `pqtap-wire`."""
+        command = [*self.enter(node), *prefix, wire_binary(), *arguments]
         pipe = subprocess.PIPE
         process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
         self._stack.enter_context(process)
@@ -103,6 +112,7 @@ class Network:
     def connect(self, end: str, mtu: int, offload: bool) -> None:
         """Join an end to the tap, so that only a test's own traffic crosses."""
         state, peer = "on" if offload else "off", PEERS[end]
+        is_six = self._family == socket.AF_INET6
         pair = f"ip link add to-{end} type veth peer name eth0 netns {self._holders[end][0]}"
 
         def bring_up(name: str) -> list[str]:
@@ -117,9 +127,10 @@ class Network:
             end,
             f"ip link set eth0 address {MACS[end]}",
             *bring_up("eth0"),
-            f"ip address add {ADDRESSES[end]}/32 dev eth0",
-            f"ip route add {ADDRESSES[peer]} dev eth0 congctl cubic",
-            f"ip neighbour add {ADDRESSES[peer]} lladdr {MACS[peer]} dev eth0",
+            *["echo 0 >/proc/sys/net/ipv6/conf/eth0/disable_ipv6"] * is_six,
+            f"ip address add {self.addresses[end]} dev eth0 {'nodad' * is_six}",
+            f"ip route add {self.addresses[peer]} dev eth0 congctl cubic",
+            f"ip neighbour add {self.addresses[peer]} lladdr {MACS[peer]} dev eth0",
         )
 
     def _hold(self, node: str, prefix: list[str]) -> None:
@@ -134,10 +145,15 @@ class Network:
 
 
 @contextmanager
-def network(mtu: int = 1500, offload: bool = False, privileged: bool | None = None) -> Iterator[Network]:
+def network(
+    mtu: int = 1500,
+    offload: bool = False,
+    privileged: bool | None = None,
+    family: socket.AddressFamily = socket.AF_INET,
+) -> Iterator[Network]:
     """A network that lasts for the block. Unless `privileged`, it lies in a user namespace."""
     with ExitStack() as stack:
-        built = Network(stack, os.geteuid() == 0 if privileged is None else privileged)
+        built = Network(stack, os.geteuid() == 0 if privileged is None else privileged, family)
         for end in PEERS:
             built.connect(end, mtu, offload)
         yield built

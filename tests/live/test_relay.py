@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -110,9 +111,10 @@ def test_frames_that_the_relays_own_ring_drops_are_counted(net):
 
 @pytest.mark.parametrize("mtu", [1280, 1500, 9000])
 @pytest.mark.parametrize("offload", [False, True])
-def test_tcp_crosses_intact_at_no_more_than_the_rate(mtu, offload):
+@pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_INET6], ids=["IPv4", "IPv6"])
+def test_tcp_crosses_intact_at_no_more_than_the_rate(mtu, offload, family):
     page = random.Random(1).randbytes(2_000_000)
-    with network(mtu, offload, privileged=False) as net:
+    with network(mtu, offload, privileged=False, family=family) as net:
         link = {"delay_ns": MS, "rate_bps": 200_000_000, "limit": 10_000}
         relay = net.relay(link, link)
         start = time.monotonic()

@@ -2,7 +2,7 @@
 
 use crate::keys::Keyring;
 use crate::tcp::{End, Flags, Packet, Segment, Stream};
-use crate::tls::{self, CLIENT_HELLO};
+use crate::tls::{self, CLIENT_HELLO, ClientHello, Records};
 
 /// A ClientHello this far from the sequence numbers in use belongs to another connection, whose SYN was missed.
 const FAR: u32 = 1 << 17;
@@ -115,7 +115,14 @@ impl Connection {
     /// Whether the client's last flight seems to have passed.
     pub fn is_past_handshake(&self, client: bool) -> bool {
         let stream = self.stream(client);
-        stream.ends_whole() && stream.records.list.iter().any(|record| record.kind == tls::ENCRYPTED)
+        let Records { list, hellos, .. } = &stream.records;
+        // Early data is encrypted too, and does not wait for the server.
+        let is_early = || {
+            let mut sides = self.packets.iter().filter(|packet| packet.size > 0).map(|packet| packet.side);
+            let has_replied = sides.any(|side| side != client) && sides.any(|side| side == client);
+            !has_replied && hellos.first().is_some_and(|hello| ClientHello::parse(hello).early_data)
+        };
+        stream.ends_whole() && list.iter().any(|record| record.kind == tls::ENCRYPTED) && !is_early()
     }
 
     /// Memory in use, roughly.

@@ -21,7 +21,7 @@ mod tls;
 pub use commands::Command;
 pub use dissector::{Counts, Dissector, Limits, UdpPort};
 pub use flight::Flight;
-pub use handshake::{Detail, Handshake, Quic, Status, Traffic};
+pub use handshake::{Detail, EarlyData, Handshake, Quic, Status, Traffic};
 pub use ladder::Step;
 pub use packet::{DEEPEST, DecodeAs, Skip, Tunnel};
 pub use tls::Version;

@@ -17,7 +17,7 @@ pub fn plain() -> Vec<Column> {
 /// How many are printed with it. The others are for the judge and the summary, and come only in lines.
 pub const EXTENDED: usize = 42;
 
-pub const COLUMNS: [Column; 46] = [
+pub const COLUMNS: [Column; 47] = [
     ("client", |row, _| Cell::End(row.client)),
     ("server", |row, _| Cell::End(row.server)),
     ("tls_version", |row, _| row.version.as_ref().map_or(Cell::Null, |version| Cell::Shown(version))),
@@ -68,6 +68,7 @@ pub const COLUMNS: [Column; 46] = [
     ("transport", |row, _| Cell::Text(if row.quic.is_some() { "quic" } else { "tcp" })),
     ("quic_token", |row, _| row.quic.map_or(Cell::Null, |quic| Cell::Flag(quic.token))),
     ("decrypted", |row, _| Cell::Flag(row.decrypted)),
+    ("early_data", |row, _| row.early_data.map_or(Cell::Null, |fate| Cell::Text(fate.name()))),
     ("offered_post_quantum", |row, groups| groups.offered_post_quantum(row).map_or(Cell::Null, Cell::Flag)),
     ("chose_post_quantum", |row, groups| groups.chose_post_quantum(row).map_or(Cell::Null, Cell::Flag)),
 ];

@@ -1,5 +1,6 @@
 //! A connection's row. `docs/captures.md` defines each field.
 
+mod early;
 mod rounds;
 mod traffic;
 mod transcript;
@@ -39,6 +40,25 @@ impl Status {
     }
 }
 
+/// What became of the early data (0-RTT) that a client offered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EarlyData {
+    Accepted,
+    Rejected,
+    /// The capture does not tell.
+    Offered,
+}
+
+impl EarlyData {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Accepted => "accepted",
+            Self::Rejected => "rejected",
+            Self::Offered => "offered",
+        }
+    }
+}
+
 /// How much of a row is worked out. Each level includes those before it.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Detail {
@@ -60,6 +80,7 @@ pub struct Handshake {
     pub cipher: Option<u16>,
     pub hello_retry: bool,
     pub resumed: Option<bool>,
+    pub early_data: Option<EarlyData>,
     pub t_ch: i64,
     pub t_ch_end: Option<i64>,
     pub t_sh: Option<i64>,
@@ -148,6 +169,7 @@ impl Handshake {
             cipher: server_hello.cipher,
             hello_retry: transcript.retried,
             resumed: server_hello.resumed,
+            early_data: transcript.early_data.fate,
             t_ch: timeline.time(transcript.begin),
             t_ch_end: time(hello_seen),
             t_sh: time(transcript.answer),

@@ -18,7 +18,8 @@ impl Rounds {
         let packets = window(transcript).map(|(moment, packet)| {
             let from_client = packet.side == transcript.timeline.client;
             let waited = waits.as_ref().is_some_and(|waits| waits.binary_search(&moment).is_ok());
-            (Flight::of_packet(from_client, packet.time, packet.ip_bytes), waited)
+            let data_bytes = transcript.data_in(packet).count() as u32;
+            (Flight::of_packet(from_client, packet.time, packet.ip_bytes.saturating_sub(data_bytes)), waited)
         });
         // Each ClientHello waits for its answer.
         let answers = 1 + u32::from(transcript.retried);
@@ -26,11 +27,13 @@ impl Rounds {
     }
 }
 
-/// The packets with payload from the ClientHello through Finished, or to the end if there is none.
-fn window<'a>(transcript: &Transcript<'a>) -> impl Iterator<Item = (usize, &'a Packet)> + use<'a> {
+/// The packets with a part of the handshake from the ClientHello through Finished, or to the end if there is none.
+fn window<'a>(transcript: &'a Transcript) -> impl Iterator<Item = (usize, &'a Packet)> {
     let packets = transcript.timeline.packets.iter().enumerate();
     let through_end = packets.take(transcript.end.map_or(usize::MAX, |end| end + 1));
-    through_end.skip(transcript.begin).filter(|(_, packet)| packet.size > 0)
+    through_end
+        .skip(transcript.begin)
+        .filter(|(_, packet)| packet.size > 0 && transcript.data_in(packet) != packet.span())
 }
 
 /// The moments at which a side went on after waiting for an ACK, in order. None if the capture cannot tell.
@@ -63,7 +66,8 @@ fn waits(transcript: &Transcript) -> Option<Vec<usize>> {
     let last_flight = last_flight(transcript)?;
     // The server's Finished is hidden, but the client has acknowledged it when its own last flight begins.
     let (begins, _) = timeline.sent_by(client).find(|(_, packet)| packet.carries(&last_flight))?;
-    let needed = by_client.list.iter().find(|ack| ack.moment >= begins)?.reach;
+    let acknowledged = by_client.list.iter().find(|ack| ack.moment >= begins)?.reach;
+    let needed = transcript.early_data.response_from.unwrap_or(acknowledged);
     waits.extend(waits_in(server, replies.get(usize::from(transcript.retried))?.span.start..needed)?);
     waits.extend(waits_in(client, last_flight)?);
     waits.sort_unstable();
@@ -73,11 +77,8 @@ fn waits(transcript: &Transcript) -> Option<Vec<usize>> {
 /// The client's records that answer the server's Finished.
 fn last_flight(transcript: &Transcript) -> Option<Span> {
     let finished = &transcript.finished.as_ref()?.span;
-    // Early data does not wait for the server, and cannot be told from what does.
-    if transcript.client_hello.early_data {
-        return Some(finished.clone());
-    }
-    let records = from(&transcript.records(transcript.timeline.client).list, transcript.last_hello.span.end);
+    let since = transcript.last_hello.span.end.max(transcript.early_data.request.end);
+    let records = from(&transcript.records(transcript.timeline.client).list, since);
     Some(records.iter().find(|record| record.kind == tls::ENCRYPTED)?.span.start..finished.end)
 }
 

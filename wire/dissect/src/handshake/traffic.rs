@@ -1,4 +1,4 @@
-//! Bytes and packets from the ClientHello through Finished.
+//! Bytes and packets from the ClientHello through Finished, without early data and the response to it.
 
 use super::Transcript;
 use crate::tcp::{Coverage, Flags};
@@ -29,10 +29,12 @@ impl Traffic {
         let (mut ever, mut within) = (Coverage::default(), Coverage::default());
         for (moment, packet) in transcript.timeline.sent_by(side).take_while(|(moment, _)| *moment <= end) {
             let repeats = ever.add(packet.span()) < packet.size.into();
-            if moment < transcript.begin {
+            let data = transcript.data_in(packet);
+            if moment < transcript.begin || (packet.size > 0 && data == packet.span()) {
                 continue;
             }
-            traffic.ip_bytes += i64::from(packet.ip_bytes);
+            traffic.ip_bytes += i64::from(packet.ip_bytes) - (data.end - data.start);
+            within.add(data);
             if packet.size > 0 {
                 tls_bytes += within.add(packet.span());
                 traffic.packets += 1;

@@ -1,8 +1,9 @@
 //! Places the messages of a handshake in the two streams, and on the timeline.
 
 use super::Status;
+use super::early::{self, Early};
 use crate::connection::Connection;
-use crate::tcp::{Flags, Timeline};
+use crate::tcp::{Flags, Packet, Span, Timeline, overlap};
 use crate::tls::{self, ClientHello, Finished, Hello, Opener, Record, Records, ServerHello, Sizes, Version};
 
 /// `begin`, `answer` and `end` are the moments of `t_ch`, `t_sh` and `t_fin`.
@@ -21,6 +22,7 @@ pub struct Transcript<'a> {
     pub retried: bool,
     pub version: Option<Version>,
     pub finished: Option<Finished>,
+    pub early_data: Early,
     pub begin: usize,
     pub answer: Option<usize>,
     pub end: Option<usize>,
@@ -49,12 +51,14 @@ impl<'a> Transcript<'a> {
             version: server_hello.version.or(retry.and_then(|retry| retry.version)),
             server_hello,
             finished: None,
+            early_data: Early::default(),
             begin: timeline.first_sight(client, first_hello.span.start)?,
             answer: reply.and_then(|reply| timeline.first_sight(!client, reply.span.start)),
             end: None,
             timeline,
         };
         transcript.finished = transcript.find_finished();
+        transcript.early_data = Early::of(&transcript);
         transcript.end = (transcript.finished.as_ref()).and_then(|finished| {
             transcript.timeline.all_seen(client, &(first_hello.span.start..finished.span.end))
         });
@@ -108,21 +112,38 @@ impl<'a> Transcript<'a> {
         self.connection.stream(side).lacks_acknowledged(acks)
     }
 
+    /// The part of `packet` that is early data or answers it, and so is none of the handshake.
+    pub fn data_in(&self, packet: &Packet) -> Span {
+        let Early { request, response_from, .. } = &self.early_data;
+        let response = response_from.map_or(0..0, |start| start..i64::MAX);
+        let data = if packet.side == self.timeline.client { request } else { &response };
+        Some(overlap(&packet.span(), data)).filter(|part| !part.is_empty()).unwrap_or(0..0)
+    }
+
+    /// How far the client's stream had come before it acknowledged the ServerHello. Only early data is there.
+    pub fn reach_before_answer(&self) -> i64 {
+        let (timeline, server) = (&self.timeline, self.connection.stream(!self.timeline.client));
+        let heard = self.answer.map(|answer| {
+            let hello = timeline.packets[answer].offset;
+            let mut later = timeline.sent_by(timeline.client).skip_while(|(moment, _)| *moment < answer);
+            later
+                .find(|(_, packet)| server.offset_near(hello, packet.ack) > hello)
+                .map_or(answer, |(at, _)| at)
+        });
+        timeline.reach(timeline.client, heard.unwrap_or(usize::MAX))
+    }
+
     /// The moments of the first and the last byte that the server sends after the client's first application data.
     pub fn response(&self) -> Option<(usize, Option<usize>)> {
-        let (timeline, sizes) = (&self.timeline, self.sizes());
-        let (client, server) = (timeline.client, !timeline.client);
-        let request = from(self.records(client).whole(), self.finished.as_ref()?.span.end).first()?;
-        if sizes.is_alert(request) {
-            return None;
-        }
-        let asked = timeline.all_seen(client, &(self.first_hello.span.start..request.span.end))?;
-        let (records, reach) = (self.records(server), timeline.reach(server, asked));
+        let (timeline, sizes, server) = (&self.timeline, self.sizes(), !self.timeline.client);
+        let early_from = self.early_data.response_from.filter(|_| !self.early_data.request.is_empty());
+        let (records, reach) = (self.records(server), early_from.or_else(|| self.reach_at_request())?);
         let response = match from(&records.list, reach) {
             _ if self.lacks_only_its_alert(server) => from(records.whole(), reach),
             [response @ .., last] if sizes.is_alert(last) => response,
             response => response,
         };
+        let response = if early_from.is_some() { early::without_tickets(self, response) } else { response };
         let span = response.first()?.span.start..response.last()?.span.end;
         let ends_whole = self.ends_whole(server);
         Some((
@@ -131,8 +152,18 @@ impl<'a> Transcript<'a> {
         ))
     }
 
+    /// How far the server's stream had come when the client's first record after Finished had passed.
+    fn reach_at_request(&self) -> Option<i64> {
+        let client = self.timeline.client;
+        let request = from(self.records(client).whole(), self.finished.as_ref()?.span.end).first();
+        let request = request.filter(|record| !self.sizes().is_alert(record))?;
+        let asked = self.timeline.all_seen(client, &(self.first_hello.span.start..request.span.end))?;
+        Some(self.timeline.reach(!client, asked))
+    }
+
     fn find_finished(&self) -> Option<Finished> {
-        let (client, answer, last_hello) = (self.timeline.client, self.answer?, self.last_hello);
+        let (client, last_hello) = (self.timeline.client, self.last_hello);
+        self.answer?;
         self.server_hello.version.filter(|version| version.is_tls13())?;
         if let Some(opener) = self.opener() {
             return Some(Finished { span: opener.finished.clone()?, inferred: false });
@@ -145,7 +176,7 @@ impl<'a> Transcript<'a> {
             return find(records);
         }
         // Early data that the server refused stops at the ServerHello. What it accepted ends with a marker.
-        let records = from(records, self.timeline.reach(client, answer));
+        let records = from(records, self.reach_before_answer());
         let unmarked = find(records);
         let Some(marker) = records.iter().position(|record| resumed && sizes.is_end_of_early_data(record))
         else {

@@ -55,6 +55,9 @@ fn reply_to_flight(transcript: &Transcript, side: usize) -> Option<i64> {
         let parts =
             earlier.filter(|(_, sent)| sent.packets.iter().any(|packet| packet.may_have_handshake_data()));
         (parts.last()?.0, flight.begin)
+    } else if transcript.early_data.is_some() {
+        // What follows Finished may be the response to early data.
+        return None;
     } else {
         (flight.end, from_server.find(|(moment, _)| *moment > flight.end)?.0)
     };

@@ -21,6 +21,9 @@ const MOST_IDS: usize = 64;
 /// A repair may take so many times as long as the handshake before it: three timeouts, each twice the last.
 const PATIENCE: i64 = 32;
 
+/// Of the server's Handshake messages, enough for EncryptedExtensions.
+const EXTENSIONS_BYTES: usize = 1024;
+
 type Id = Box<[u8]>;
 
 pub struct Connection {
@@ -30,6 +33,8 @@ pub struct Connection {
     pub(super) attempts: Vec<Attempt>,
     /// The client's messages in Handshake packets, with their keys.
     pub(super) last_flight: Stream,
+    /// How the server's begin.
+    pub(super) extensions: Stream,
     /// The snap length cut a datagram that has a long header.
     pub(super) is_cut: bool,
     /// The IDs to which each side sends.
@@ -72,6 +77,7 @@ impl Connection {
             sent: Vec::with_capacity(16),
             attempts,
             last_flight: Stream::default(),
+            extensions: Stream::default(),
             is_cut: false,
             ids: [vec![header.destination.into()], vec![header.source.into()]],
             retry_ids: Vec::new(),
@@ -211,7 +217,11 @@ impl Connection {
 
     /// Memory in use, roughly.
     pub fn footprint(&self) -> usize {
-        let streams = self.attempts.iter().flat_map(|attempt| &attempt.streams).chain([&self.last_flight]);
+        let streams = self
+            .attempts
+            .iter()
+            .flat_map(|attempt| &attempt.streams)
+            .chain([&self.last_flight, &self.extensions]);
         let keys = 2 * self.attempts.len() + self.keys.iter().flatten().map(Vec::capacity).sum::<usize>();
         size_of::<Self>()
             + streams.map(Stream::footprint).sum::<usize>()
@@ -232,6 +242,7 @@ impl Connection {
             sent: std::mem::take(&mut self.sent),
             attempts: std::mem::take(&mut self.attempts),
             last_flight: std::mem::take(&mut self.last_flight),
+            extensions: std::mem::take(&mut self.extensions),
             keys: std::mem::take(&mut self.keys),
             packet_bytes: std::mem::take(&mut self.packet_bytes),
             was_refused: std::mem::take(&mut self.was_refused),
@@ -327,10 +338,12 @@ impl Connection {
         candidates.swap(0, index);
         candidates.truncate(1);
         *expected = (*expected).max(opened.number + 1);
-        Some(Content::read(&opened, |offset, bytes| {
-            if (side, header.kind) == (CLIENT, Kind::Handshake) {
-                self.last_flight.add(offset, bytes);
+        Some(Content::read(&opened, |offset, bytes| match (header.kind, side) {
+            (Kind::Handshake, CLIENT) => self.last_flight.add(offset, bytes),
+            (Kind::Handshake, _) if offset < EXTENSIONS_BYTES as i64 => {
+                self.extensions.add(offset, &bytes[..bytes.len().min(EXTENSIONS_BYTES)]);
             }
+            _ => {}
         }))
     }
 

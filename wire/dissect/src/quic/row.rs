@@ -41,6 +41,7 @@ impl Connection {
             cipher: server_hello.cipher,
             hello_retry: transcript.retry.is_some(),
             resumed: server_hello.resumed,
+            early_data: transcript.early_data,
             t_ch: transcript.time(transcript.begin),
             t_ch_end: time(hello_seen.filter(|_| first_hello.is_whole())),
             t_sh: time(transcript.answer),
@@ -82,7 +83,8 @@ impl Connection {
 fn traffic(transcript: &Transcript, side: usize) -> Option<Traffic> {
     transcript.end().filter(|_| !transcript.has_missed(side))?;
     let (mut traffic, mut tls_bytes, mut repeated) = (Traffic::default(), 0, 0);
-    for (sent, repeats, new) in novelty(transcript.window()).filter(|(sent, ..)| sent.side == side) {
+    let counts = |sent: &Sent| sent.side == side && !transcript.is_early_data(sent);
+    for (sent, repeats, new) in novelty(transcript.window()).filter(|(sent, ..)| counts(sent)) {
         let has_hello =
             sent.of_kind(Kind::Initial).any(|packet| packet.carries(&transcript.first_hello.span));
         traffic.ip_bytes += i64::from(sent.ip_bytes);
@@ -99,7 +101,7 @@ fn flights(transcript: &Transcript, waits: Option<&[Wait]>) -> Vec<Flight> {
     let last_flight = transcript.last_flight.map_or(usize::MAX, |flight| flight.begin);
     let has_payload = |moment: usize, sent: &Sent| {
         sent.packets.iter().any(|packet| match packet.kind {
-            Kind::OneRtt => false,
+            Kind::ZeroRtt | Kind::OneRtt => false,
             Kind::Handshake if packet.content.is_none() => sent.side == SERVER || moment >= last_flight,
             Kind::Initial | Kind::Handshake => !packet.crypto().is_empty(),
             _ => true,

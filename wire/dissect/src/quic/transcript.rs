@@ -5,9 +5,9 @@ use super::finished::{self, LastFlight};
 use super::frames::Content;
 use super::header::Kind;
 use super::{CLIENT, Packet, SERVER, Sent};
-use crate::handshake::Status;
+use crate::handshake::{EarlyData, Status};
 use crate::tcp::{Coverage, Span};
-use crate::tls::{CLIENT_HELLO, Hello, ServerHello};
+use crate::tls::{self, CLIENT_HELLO, ClientHello, Hello, ServerHello};
 
 /// Moments are indices of datagrams. `begin` and `answer` are those of `t_ch` and `t_sh`.
 pub struct Transcript<'a> {
@@ -20,6 +20,7 @@ pub struct Transcript<'a> {
     pub retry: Option<(Span, ServerHello)>,
     /// Never a HelloRetryRequest; empty if none was seen.
     pub server_hello: ServerHello,
+    pub early_data: Option<EarlyData>,
     pub begin: usize,
     pub answer: Option<usize>,
     pub last_flight: Option<LastFlight>,
@@ -49,10 +50,12 @@ impl<'a> Transcript<'a> {
             last_hello,
             retry,
             server_hello: server_hello.unwrap_or_default(),
+            early_data: None,
             begin: 0,
             answer: None,
             last_flight: None,
         };
+        transcript.early_data = transcript.fate_of_early_data();
         transcript.begin = transcript.first_sight(CLIENT, 0)?;
         transcript.answer = span.and_then(|span| transcript.first_sight(SERVER, span.start));
         transcript.last_flight = transcript.answer.and_then(|_| finished::find(&transcript));
@@ -176,6 +179,25 @@ impl<'a> Transcript<'a> {
             }
         }
         Some((first?, None))
+    }
+
+    /// Whether `sent` holds only application data, which early data brings into the handshake's time.
+    pub fn is_early_data(&self, sent: &Sent) -> bool {
+        let is_data = |packet: &Packet| matches!(packet.kind, Kind::ZeroRtt | Kind::OneRtt);
+        self.early_data.is_some() && sent.packets.iter().all(is_data)
+    }
+
+    /// QUIC has no EndOfEarlyData, so an acceptance shows only with the server's keys.
+    fn fate_of_early_data(&self) -> Option<EarlyData> {
+        let is_refused = self.retry.is_some() || self.server_hello.resumed == Some(false);
+        ClientHello::parse(&self.first_hello).early_data.then(|| {
+            match tls::accepts_early_data(self.connection.extensions.ordered()) {
+                _ if is_refused => EarlyData::Rejected,
+                Some(true) => EarlyData::Accepted,
+                Some(false) => EarlyData::Rejected,
+                None => EarlyData::Offered,
+            }
+        })
     }
 
     /// Whether the client has keys that only follow a message which the capture lacks.

@@ -7,6 +7,10 @@ use crate::tcp::Span;
 const ALERT_BYTES: i64 = 2;
 /// An EndOfEarlyData is only a message header.
 const END_OF_EARLY_DATA_BYTES: i64 = MESSAGE_HEADER as i64;
+/// With only the extension that accepts early data.
+const SMALLEST_EXTENSIONS: i64 = MESSAGE_HEADER as i64 + 2 + 4;
+/// How much longer a NewSessionTicket is than an earlier ticket of the same server.
+const AROUND_A_TICKET: Span = -16..96;
 /// No X.509 certificate is this small.
 const SMALLEST_CERTIFICATE: i64 = 128;
 /// With a signature of Ed25519.
@@ -69,6 +73,26 @@ impl Sizes {
 
     pub fn is_end_of_early_data(self, record: &Record) -> bool {
         record.kind == ENCRYPTED && self.plaintext(record) == END_OF_EARLY_DATA_BYTES
+    }
+
+    /// Whether the record at `span` has the size of a Finished alone.
+    pub fn is_finished(self, span: &Span) -> bool {
+        span.end - span.start == self.overhead + self.finished
+    }
+
+    /// Whether `record` has the size of one or two messages with a ticket of about `ticket_bytes`.
+    pub fn has_tickets(self, record: &Record, ticket_bytes: u16) -> bool {
+        (1..=2).any(|count| {
+            AROUND_A_TICKET.contains(&(self.plaintext(record) / count - i64::from(ticket_bytes)))
+        })
+    }
+
+    /// Where the Finished of a server that resumes ends. Only EncryptedExtensions precedes it, in one record or two.
+    pub fn resumed_flight_end(self, records: &[Record]) -> Option<i64> {
+        let mut records = records.iter().filter(|record| record.kind == ENCRYPTED);
+        let first = records.next()?;
+        let joined = (self.plaintext(first) >= SMALLEST_EXTENSIONS + self.finished).then_some(first);
+        records.next().filter(|second| self.is_finished(&second.span)).or(joined).map(|last| last.span.end)
     }
 
     /// The encrypted ones of `records` as messages, so that the remainder of a long one is never taken for a short one.

@@ -2,7 +2,7 @@
 
 use std::{fmt, iter};
 
-use super::{DRAFT_RETRY, Hello, SERVER_HELLO, SSL2_SERVER_HELLO};
+use super::{DRAFT_RETRY, Hello, MESSAGE_HEADER, SERVER_HELLO, SSL2_SERVER_HELLO, is_whole_message};
 
 const SERVER_NAME: u16 = 0;
 const SUPPORTED_GROUPS: u16 = 10;
@@ -46,6 +46,8 @@ pub struct ClientHello<'a> {
     /// The first 8 bytes.
     pub random: Option<u64>,
     pub early_data: bool,
+    /// Of the first session ticket that it presents.
+    pub ticket_bytes: Option<u16>,
     /// It has Encrypted Client Hello's extension, which may be GREASE.
     pub ech: bool,
     server_names: Fields<'a>,
@@ -117,6 +119,7 @@ impl<'a> ClientHello<'a> {
                 }
                 (SUPPORTED_GROUPS, mut body) => self.supported_groups = body.vector16().unwrap_or_default(),
                 (SERVER_NAME, mut body) => self.server_names = body.vector16().unwrap_or_default(),
+                (PRE_SHARED_KEY, mut body) => self.ticket_bytes = body.take(2).and_then(|_| body.u16()),
                 (EARLY_DATA, _) => self.early_data = true,
                 (ENCRYPTED_CLIENT_HELLO, _) => self.ech = true,
                 _ => {}
@@ -193,6 +196,14 @@ impl ServerHello {
         }
         Some(unread)
     }
+}
+
+/// Whether the EncryptedExtensions that `stream` begins with accept early data. None if it lacks too much.
+pub fn accepts_early_data(stream: &[u8]) -> Option<bool> {
+    let mut extensions = Fields(stream.get(MESSAGE_HEADER..)?).vector16()?;
+    let mut kinds = iter::from_fn(|| extensions.u16().filter(|_| extensions.vector16().is_some()));
+    let accepts = kinds.any(|kind| kind == EARLY_DATA);
+    (accepts || is_whole_message(stream)).then_some(accepts)
 }
 
 /// The bytes not yet read.

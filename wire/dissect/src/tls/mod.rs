@@ -8,7 +8,7 @@ mod records;
 
 pub use beginning::starts_client_hello;
 pub use flight::{Finished, Sizes};
-pub use hello::{ClientHello, ServerHello, Version};
+pub use hello::{ClientHello, ServerHello, Version, accepts_early_data};
 pub use opener::{Messages, Opener};
 pub use records::{Hello, Record, Records, SEARCH_BYTES};
 

@@ -3,6 +3,7 @@
 mod beginnings;
 mod closing;
 mod copies;
+mod early_data;
 mod files;
 mod finished;
 mod flights;

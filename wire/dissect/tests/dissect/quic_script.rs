@@ -98,6 +98,12 @@ impl Quic {
         self.send(time, SERVER, &packet);
     }
 
+    /// A 0-RTT packet of filler, in a datagram of its own.
+    pub fn say_early(&mut self, time: i64) {
+        let packet = [self.long(CLIENT, 1), varint(60), vec![0; 60]].concat();
+        self.send(time, CLIENT, &packet);
+    }
+
     /// One packet in a datagram of its own.
     pub fn say(&mut self, time: i64, side: usize, level: Level, frames: &[u8]) {
         let packet = self.packet(side, level, frames);
