@@ -27,13 +27,11 @@ impl Rounds {
     }
 }
 
-/// The packets with a part of the handshake from the ClientHello through Finished, or to the end if there is none.
+/// Those with handshake bytes, from the ClientHello through Finished, or to the end if there is none.
 fn window<'a>(transcript: &'a Transcript) -> impl Iterator<Item = (usize, &'a Packet)> {
     let packets = transcript.timeline.packets.iter().enumerate();
     let through_end = packets.take(transcript.end.map_or(usize::MAX, |end| end + 1));
-    through_end
-        .skip(transcript.begin)
-        .filter(|(_, packet)| packet.size > 0 && transcript.data_in(packet) != packet.span())
+    through_end.skip(transcript.begin).filter(|(_, packet)| packet.size > 0 && !transcript.is_data(packet))
 }
 
 /// The moments at which a side went on after waiting for an ACK, in order. None if the capture cannot tell.

@@ -29,10 +29,10 @@ impl Traffic {
         let (mut ever, mut within) = (Coverage::default(), Coverage::default());
         for (moment, packet) in transcript.timeline.sent_by(side).take_while(|(moment, _)| *moment <= end) {
             let repeats = ever.add(packet.span()) < packet.size.into();
-            let data = transcript.data_in(packet);
-            if moment < transcript.begin || (packet.size > 0 && data == packet.span()) {
+            if moment < transcript.begin || transcript.is_data(packet) {
                 continue;
             }
+            let data = transcript.data_in(packet);
             traffic.ip_bytes += i64::from(packet.ip_bytes) - (data.end - data.start);
             within.add(data);
             if packet.size > 0 {

@@ -120,6 +120,15 @@ impl<'a> Transcript<'a> {
         Some(overlap(&packet.span(), data)).filter(|part| !part.is_empty()).unwrap_or(0..0)
     }
 
+    /// Whether `packet` holds nothing but such data, or only acknowledges the response.
+    pub fn is_data(&self, packet: &Packet) -> bool {
+        if packet.size > 0 {
+            return self.data_in(packet) == packet.span();
+        }
+        let start = self.early_data.response_from.filter(|_| packet.side == self.timeline.client);
+        start.is_some_and(|start| self.connection.stream(!packet.side).offset_near(start, packet.ack) > start)
+    }
+
     /// How far the client's stream had come before it acknowledged the ServerHello. Only early data is there.
     pub fn reach_before_answer(&self) -> i64 {
         let (timeline, server) = (&self.timeline, self.connection.stream(!self.timeline.client));

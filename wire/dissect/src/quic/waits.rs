@@ -1,6 +1,6 @@
 //! Where a side stood still until a datagram of the other came, and why. `docs/quic.md` gives the rules in words.
 //!
-//! All times are the tap's. A *round* is what a side sends between two waits. [`Sender::explain`] is the rule.
+//! All times are the tap's. A *round* is what a side sends between two waits.
 
 use super::acks::Acks;
 use super::allowance::{Allowance, Limit};

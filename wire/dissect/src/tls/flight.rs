@@ -87,7 +87,7 @@ impl Sizes {
         })
     }
 
-    /// Where the Finished of a server that resumes ends. Only EncryptedExtensions precedes it, in one record or two.
+    /// Where a resuming server's EncryptedExtensions and Finished end, which take one record or two.
     pub fn resumed_flight_end(self, records: &[Record]) -> Option<i64> {
         let mut records = records.iter().filter(|record| record.kind == ENCRYPTED);
         let first = records.next()?;

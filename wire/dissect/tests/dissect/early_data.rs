@@ -70,6 +70,7 @@ fn neither_the_request_nor_the_response_counts_as_handshake() {
         let answer = script
             .write(SERVER, &[resumption(), encrypted(&[EXTENSIONS, FINISHED]), encrypted(page)].concat());
         answer.segments(1460).iter().for_each(|segment| script.send(20, segment));
+        answer.segments(1460)[1..].iter().for_each(|segment| script.ack(25, CLIENT, segment));
         script.client(30, &encrypted(&[END_OF_EARLY_DATA, FINISHED]));
         let row = script.row();
         (row.from_client.unwrap(), row.from_server.unwrap(), row.flights)
