@@ -105,7 +105,7 @@ def test_a_line_has_the_extended_columns_and_the_flights(tmp_path):
         for index, (time, data) in enumerate(packets)
     ]
     assert (line.pop("offered_post_quantum"), line.pop("chose_post_quantum")) == (True, True)
-    assert (line.pop("quic_token"), line.pop("decrypted")) == (None, False)
+    assert (line.pop("quic_token"), line.pop("decrypted"), line.pop("early_data")) == (None, False, None)
     assert line == only_row(capture)
     assert (line["t_start_ns"], line["connect_ns"], line["round_trips"]) == (None, None, 1)
     assert summary.inputs[0].senders == []
