@@ -119,7 +119,7 @@ language sql as $$
     from (
         select configuration, min(coalesce(
             factors ->> 'client_initcwnd', manifest #>> '{hosts,client,initcwnd}',
-            case when transport = 'tcp' and not open_ended then initcwnd::text end
+            case when not (factors ? 'transport' or open_ended) then initcwnd::text end
         )::integer) as segments
         from store.runs join store.configurations using (configuration)
         where run_key = any (keys) and client_initcwnd is null group by configuration

@@ -196,6 +196,25 @@ def resumption(evidence: Evidence) -> Findings:
         yield Finding("fail", "the wire shows an unplanned resumption")
     elif resumes and (full > 1 or evidence.count_complete(lambda one: not (one.resumed or one.warmup))):
         yield Finding("fail", f"the wire shows {full} full handshakes where sessions should be resumed")
+    elif evidence.expected.controlled and not evidence.expected.early_data and evidence.count(_sent_early):
+        yield Finding("fail", "the wire shows unplanned early data")
+
+
+def _sent_early(one: Traits) -> bool:
+    return one.early_data is not None
+
+
+def early_data(evidence: Evidence) -> Findings:
+    """Each resumed handshake had some, and the server took it."""
+    resumed = [one for one in evidence.tally if one.status == "complete" and one.resumed]
+    if not resumed:
+        yield _NONE_COMPLETE
+    elif not all(map(_sent_early, resumed)):
+        yield Finding("fail", "the wire shows resumed handshakes without early data")
+    elif any(one.early_data == "rejected" or one.client_early_data is False for one in resumed):
+        yield Finding("fail", "the server rejected the early data")
+    elif any(one.early_data != "accepted" and not one.client_early_data for one in resumed):
+        yield Finding("unverified", "neither the wire nor the client tells whether early data was accepted")
 
 
 def signature(evidence: Evidence) -> Findings:
@@ -278,5 +297,10 @@ def applying_to(evidence: Evidence) -> tuple[Check, ...]:
     expected = evidence.expected
     if expected.outcome == "failure":
         return OF_A_REFUSAL
-    special = {generator: evidence.run.load, compression: expected.compression, quic: expected.quic}
+    special = {
+        generator: evidence.run.load,
+        compression: expected.compression,
+        quic: expected.quic,
+        early_data: expected.early_data,
+    }
     return (*ALL, *(check for check, applies in special.items() if applies))

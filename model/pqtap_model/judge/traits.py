@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pqtap_model.observation import UNSEEN, Observation, Outcome, Status
+from pqtap_model.observation import UNSEEN, EarlyData, Observation, Outcome, Status
 
 
 class Traits(NamedTuple):
@@ -44,6 +44,8 @@ class Traits(NamedTuple):
     quic_token: bool | None
     decrypted: bool | None
     unstarted: bool
+    early_data: EarlyData | None
+    client_early_data: bool | None
 
 
 Tally = Counter[Traits]
@@ -85,6 +87,8 @@ def traits(observation: Observation) -> Traits:
         wire.quic_token,
         wire.decrypted,
         bool(client and client.unstarted),
+        wire.early_data,
+        client.early_data if client else None,
     )
 
 

@@ -39,15 +39,16 @@ def why_unsupported(entry: Entry) -> Unsupported | None:
 
 def _contradictions(entry: Entry) -> Iterator[Unsupported]:
     asked = entry.configuration
-    is_tcp, is_refused = asked.transport == "tcp", negotiate(asked).outcome == "failure"
+    is_tcp, outcome = asked.transport == "tcp", negotiate(asked).outcome
     connections = asked.load * entry.settings.seconds
     table = [
         ("server_cores", asked.server_cores > 1 and not asked.load, "server_cores needs a load"),
         ("hold", asked.hold and not asked.load, "hold needs a load"),
         ("hold", asked.hold and asked.page_bytes, "a server closes after its page; leave hold out"),
         ("hold", asked.hold and asked.mode == "early", "a server closes after its answer; leave hold out"),
+        ("mode", asked.mode == "early" and outcome == "retry", "a HelloRetryRequest rejects early data"),
         ("load", asked.load and not is_tcp, "load is for TCP only"),
-        ("load", asked.load and is_refused, "under load the groups must match"),
+        ("load", asked.load and outcome == "failure", "under load the groups must match"),
         ("load", connections > MOST_CONNECTIONS, f"a run may have {MOST_CONNECTIONS:,} connections at most"),
         ("gap", asked.load and asked.gap, "under load the schedule sets the gaps; leave gap out"),
         ("congestion", is_tcp and asked.congestion == NATIVE, "congestion=native needs transport=quic"),
