@@ -32,7 +32,7 @@ static const struct {
     const char *usage;
 } COMMANDS[] = {
     {"server", run_server,
-     BOTH_ENDS "--cert FILE --key FILE [--flush push|buffered] [--ca FILE] [--renew] [--retry]"},
+     BOTH_ENDS "--cert FILE --key FILE [--flush push|buffered] [--ca FILE] [--retry]"},
     {"client", run_client,
      BOTH_ENDS "--ca FILE --seconds S --min-handshakes N [--cert FILE] [--key FILE] [--gap-us N] "
                "[--stagger-us N] [--turns SOCKET] [--seat N] [--turn-us N] [--send-name] "

@@ -26,22 +26,11 @@ struct server {
     atomic_int open_connections;
 };
 
-/* Accepting a ticket without renewing it keeps resumed connections free of further tickets. */
-static SSL_TICKET_RETURN judge_ticket(SSL *ssl, SSL_SESSION *session, const unsigned char *key_name,
-                                      size_t key_name_length, SSL_TICKET_STATUS status, void *argument)
-{
-    (void)ssl, (void)session, (void)key_name, (void)key_name_length, (void)argument;
-    bool valid = status == SSL_TICKET_SUCCESS || status == SSL_TICKET_SUCCESS_RENEW;
-    return valid ? SSL_TICKET_RETURN_USE : SSL_TICKET_RETURN_IGNORE_RENEW;
-}
-
-static void issue_tickets(SSL_CTX *context, bool renew)
+static void issue_tickets(SSL_CTX *context)
 {
     static const unsigned char purpose[] = "pqtap";
     SSL_CTX_set_timeout(context, TICKET_SECONDS);
-    if (!SSL_CTX_set_num_tickets(context, 1) ||
-        !SSL_CTX_set_session_id_context(context, purpose, sizeof purpose) ||
-        !(renew || SSL_CTX_set_session_ticket_cb(context, NULL, judge_ticket, NULL)))
+    if (!SSL_CTX_set_num_tickets(context, 1) || !SSL_CTX_set_session_id_context(context, purpose, sizeof purpose))
         fail("cannot turn tickets on");
 }
 
@@ -224,7 +213,7 @@ void run_server(const struct options *options)
         fail("--flush takes push or buffered, not \"%s\"", options->flush);
     server.context = configured_context(options, true);
     if (options->resume)
-        issue_tickets(server.context, options->renew);
+        issue_tickets(server.context);
     server.listener = listen_at(options);
     rows_open(options->rows, options->resume);
 

@@ -17,15 +17,12 @@ void shim_connect_state(SSL *ssl);
 #define SSL_CTX_add_custom_ext(...) 0
 #define SSL_CTX_set_tlsext_status_type(...) 0
 
-/* Their sessions never change, a ticket comes only through a callback, and a server always renews it. */
+/* Their sessions never change, and a ticket comes only through a callback. */
 #define SSL_SESSION_dup(session) (SSL_SESSION_up_ref(session), (session))
 #undef SSL_CTX_set_session_cache_mode
 #define SSL_CTX_set_session_cache_mode(context, mode) shim_keep_tickets(context)
 #define SSL_get_session(ssl) shim_ticket()
 #define SSL_SESSION_has_ticket(session) ((session) != NULL)
-#define SSL_CTX_set_session_ticket_cb(...) 1
-typedef int SSL_TICKET_RETURN, SSL_TICKET_STATUS;
-enum { SSL_TICKET_SUCCESS, SSL_TICKET_SUCCESS_RENEW, SSL_TICKET_RETURN_USE, SSL_TICKET_RETURN_IGNORE_RENEW };
 
 #ifdef OPENSSL_IS_BORINGSSL
 #define SSL_CTX_set_ciphersuites(...) 0

@@ -40,7 +40,6 @@ func parse(arguments []string) *options {
 	for name, target := range map[string]*bool{
 		"resume": &o.resume, "browser": &o.browser, "foreign": &o.foreign, "send-name": &o.sendName,
 		"quic": &o.quic, "retry": &o.retry,
-		"renew": new(bool), // crypto/tls renews tickets anyway
 	} {
 		flags.BoolVar(target, name, false, "")
 	}

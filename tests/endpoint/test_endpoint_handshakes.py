@@ -60,11 +60,10 @@ def test_all_but_the_first_handshake_resume(loopback, mutual):
     assert client.column("peer_sigalg") == [loopback.codepoint, "", ""]
 
 
-def test_resumption_has_a_key_share_and_brings_no_further_ticket(loopback):
-    _, with_ticket, resumed, closing = endpoint_flights(loopback, {"min_handshakes": 2}, resume=True)
-    assert len(with_ticket) == 2
+def test_resumption_has_a_key_share_and_brings_a_new_ticket(loopback):
+    _, first, resumed, second = endpoint_flights(loopback, {"min_handshakes": 2}, resume=True)
     assert resumed[0] == X25519_HELLO + 6  # the chosen ticket's number
-    assert closing == with_ticket[1:]
+    assert len(first) == len(second) == 2  # the ticket, and close_notify
 
 
 @pytest.mark.parametrize(

@@ -61,9 +61,6 @@ struct Options {
     foreign: bool,
     #[arg(long)]
     send_name: bool,
-    /// rustls renews tickets anyway.
-    #[arg(long)]
-    renew: bool,
     #[arg(long)]
     quic: bool,
     #[arg(long, requires = "quic")]
