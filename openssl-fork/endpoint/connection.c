@@ -91,21 +91,26 @@ bool connection_advance(struct connection *connection, void *end)
 }
 
 /* Some code must not run twice at once: HQC in liboqs 0.7 has a static buffer. Lanes share a core anyway. */
-static int take_turns(struct connection *connection, int (*role)(SSL *))
+void connection_lock(struct connection *connection)
 {
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(connection->channel.held = &turn);
-    int result;
-    while ((result = role(connection->ssl)) != 1 && connection->is_quic && quic_may_retry(connection, result))
-        continue;
+}
+
+void connection_unlock(struct connection *connection)
+{
+    pthread_mutex_unlock(connection->channel.held);
     connection->channel.held = NULL;
-    pthread_mutex_unlock(&turn);
-    return result;
 }
 
 bool connection_handshake(struct connection *connection, int (*role)(SSL *))
 {
-    if (take_turns(connection, role) != 1)
+    connection_lock(connection);
+    int result;
+    while ((result = role(connection->ssl)) != 1 && connection->is_quic && quic_may_retry(connection, result))
+        continue;
+    connection_unlock(connection);
+    if (result != 1)
         return connection_failed(connection, NULL);
     connection_note_handshake(connection);
     return true;
@@ -117,6 +122,7 @@ void connection_note_handshake(struct connection *connection)
         connection->row.client_ns = now_ns() - connection->row.start_ns;
     connection->row.peer_sigalg = connection->claimed_sigalg;
     connection->row.resumed = SSL_session_reused(connection->ssl);
+    connection->row.early_data = SSL_get_early_data_status(connection->ssl) == SSL_EARLY_DATA_ACCEPTED;
     rows_keep_messages(&connection->sent);
     ERR_clear_error();
 }

@@ -49,6 +49,10 @@ void connection_start(struct connection *connection, int socket);
 /* Go through its stages. False if it is blocked; then call again. */
 bool connection_advance(struct connection *connection, void *end);
 
+/* Put these around any call that may compute a part of a handshake. It gives way while it waits. */
+void connection_lock(struct connection *connection);
+void connection_unlock(struct connection *connection);
+
 /* Shake hands; `role` is SSL_connect or SSL_accept. */
 bool connection_handshake(struct connection *connection, int (*role)(SSL *));
 

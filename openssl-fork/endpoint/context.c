@@ -115,6 +115,19 @@ static void compress_certificates(SSL_CTX *context, const struct options *option
     fail("this stack cannot compress certificates with the algorithm %d", algorithm);
 }
 
+static void allow_early_data(SSL_CTX *context, const struct options *options)
+{
+    if (!options->resume)
+        fail("--early needs --resume");
+    if (options->quic)
+        fail("OpenSSL's QUIC has no early data");
+    if (options->hold_ms)
+        fail("--early asks for a page at once, so it cannot go with --hold-ms");
+    SSL_CTX_set_max_early_data(context, SSL3_RT_MAX_PLAIN_LENGTH);
+    /* As nginx does. Otherwise a ticket would be good for one connection, in one process. */
+    SSL_CTX_set_options(context, SSL_OP_NO_ANTI_REPLAY);
+}
+
 static SSL_CTX *made_plain(SSL_CTX *context)
 {
     if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION))
@@ -158,6 +171,8 @@ SSL_CTX *configured_context(const struct options *options, bool is_server)
         X509_VERIFY_PARAM_set_purpose(SSL_CTX_get0_param(context), X509_PURPOSE_SSL_SERVER);
     if (options->workers) /* As real servers do; and a request is written again from another place. */
         SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    if (options->early)
+        allow_early_data(context, options);
     if (options->compression)
         compress_certificates(context, options, is_server);
     if (options->browser && is_server)

@@ -16,7 +16,7 @@
 #define BOTH_ENDS                                                                                  \
     "--address IP:PORT --groups A:B --sigalgs A:B --timeout-ms N --rows FILE [--cipher NAME] "     \
     "[--overlap N] [--resume] [--page-bytes N] [--keylog FILE] [--compression CODE] [--browser] "  \
-    "[--peer-name HOST] [--foreign] [--quic] [--workers N] "
+    "[--early] [--peer-name HOST] [--foreign] [--quic] [--workers N] "
 
 static void run_version(const struct options *options)
 {
@@ -77,5 +77,5 @@ int main(int argc, char **argv)
     }
     for (size_t i = 0; i < COUNT(COMMANDS); i++)
         fprintf(stderr, "usage: pqtap-endpoint %s %s\n", COMMANDS[i].name, COMMANDS[i].usage);
-    return 2;
+    return 1;
 }

@@ -85,6 +85,7 @@ struct options parse_options(char **argv, const char *usage)
         {"--load", .real = &parsed.load, .most = 10000000},
         {"--seconds", .real = &parsed.seconds, .most = 1000000},
         {"--resume", .flag = &parsed.resume},
+        {"--early", .flag = &parsed.early},
         {"--quic", .flag = &parsed.quic},
         {"--retry", .flag = &parsed.retry},
         {"--foreign", .flag = &parsed.foreign},

@@ -12,6 +12,8 @@
 #define RESPONSE_HEAD "HTTP/1.1 200 OK\r\nContent-Length: %ld\r\nConnection: close\r\n\r\n"
 #define LONGEST_REQUEST_BYTES 4096
 #define REQUEST "GET / HTTP/1.1\r\nHost: %.255s\r\nConnection: close\r\n\r\n"
+/* A server that was told to close would do so before Finished, and issue no ticket. */
+#define EARLY_REQUEST "GET / HTTP/1.1\r\nHost: %.255s\r\n\r\n"
 
 struct page build_page(long page_bytes)
 {
@@ -77,6 +79,16 @@ bool send_request(struct connection *connection, const char *host)
            connection_failed(connection, "sending the request");
 }
 
+bool send_early_request(struct connection *connection, const char *host)
+{
+    char text[512];
+    size_t length = (size_t)snprintf(text, sizeof text, EARLY_REQUEST, host);
+    connection_lock(connection);
+    bool is_sent = SSL_write_early_data(connection->ssl, text, length, &(size_t){0});
+    connection_unlock(connection);
+    return is_sent || connection_failed(connection, "sending early data");
+}
+
 bool read_page(struct connection *connection, long page_bytes)
 {
     struct reading *reading = &connection->reading;
@@ -98,6 +110,33 @@ bool read_page(struct connection *connection, long page_bytes)
     return connection_note_page(connection, reading->size, page_bytes);
 }
 
+static bool take_request(struct connection *connection, const char *data, size_t length)
+{
+    struct reading *reading = &connection->reading;
+    for (size_t at = 0; at < length; at++)
+        if (add_to_line(reading, data[at]) && !*reading->line)
+            reading->part = COMPLETE;
+    return (reading->size += (long)length) <= LONGEST_REQUEST_BYTES ||
+           connection_rejected(connection, "the request is too long");
+}
+
+bool serve_early_page(struct connection *connection, struct page page)
+{
+    struct reading *reading = &connection->reading;
+    char data[4096];
+    for (size_t length = 0; take_request(connection, data, length);) {
+        if (reading->part == COMPLETE && !reading->answered &&
+            !(reading->answered = SSL_write_early_data(connection->ssl, page.bytes, page.length, &(size_t){0})))
+            return connection_failed(connection, "sending the page");
+        connection_lock(connection);
+        int result = SSL_read_early_data(connection->ssl, data, sizeof data, &length);
+        connection_unlock(connection);
+        if (result != SSL_READ_EARLY_DATA_SUCCESS)
+            return result == SSL_READ_EARLY_DATA_FINISH || connection_failed(connection, NULL);
+    }
+    return false;
+}
+
 bool serve_page(struct connection *connection, struct page page)
 {
     struct reading *reading = &connection->reading;
@@ -106,12 +145,9 @@ bool serve_page(struct connection *connection, struct page page)
         int received = SSL_read(connection->ssl, data, sizeof data);
         if (received <= 0)
             return connection_failed(connection, "waiting for the request");
-        for (int at = 0; at < received; at++)
-            if (add_to_line(reading, data[at]) && !*reading->line)
-                reading->part = COMPLETE;
-        if ((reading->size += received) > LONGEST_REQUEST_BYTES)
-            return connection_rejected(connection, "the request is too long");
+        if (!take_request(connection, data, (size_t)received))
+            return false;
     }
-    return SSL_write(connection->ssl, page.bytes, (int)page.length) > 0 ||
+    return reading->answered || SSL_write(connection->ssl, page.bytes, (int)page.length) > 0 ||
            connection_failed(connection, "sending the page");
 }

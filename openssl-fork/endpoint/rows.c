@@ -11,7 +11,7 @@
 
 static const char HEADER[] =
     "client_random,start_ns,end_ns,client_ns,outcome,reason,retransmissions,peer_sigalg,resumed,opens_turn,"
-    "peer_compression,met_silence,due_ns,unstarted,ttfb_ns,ttlb_ns\n";
+    "peer_compression,met_silence,due_ns,unstarted,ttfb_ns,ttlb_ns,early_data\n";
 static const char *const OUTCOMES[] = {"ok", "timeout", "error"};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -163,7 +163,7 @@ static void write_row(const struct row *row)
     fprintf(file, ",%s", row->unstarted ? "true" : "false");
     write_number(row->ttfb_ns);
     write_number(row->ttlb_ns);
-    fputc('\n', file);
+    fprintf(file, ",%s\n", row->early_data ? "true" : "false");
 }
 
 static int by_start(const void *left, const void *right)

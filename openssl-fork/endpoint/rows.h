@@ -19,7 +19,7 @@ struct row {
     char *reason; /* owned; NULL if the outcome is ok */
     enum outcome outcome;
     int retransmissions, peer_sigalg, peer_compression;
-    bool has_random, resumed, opens_turn, met_silence;
+    bool has_random, resumed, early_data, opens_turn, met_silence;
     bool unstarted; /* the client itself could not begin it */
 };
 

@@ -62,6 +62,12 @@ static void print_ready(int listener)
     puts("}");
 }
 
+static bool answer_early(struct connection *connection, void *argument)
+{
+    const struct server *server = argument;
+    return !server->options->early || serve_early_page(connection, server->page);
+}
+
 static bool shake_hands(struct connection *connection, void *server)
 {
     (void)server;
@@ -77,7 +83,7 @@ static bool answer(struct connection *connection, void *argument)
 {
     const struct server *server = argument;
     const struct options *options = server->options;
-    bool is_asked = options->page_bytes || connection->reading.size ||
+    bool is_asked = options->page_bytes || options->early || connection->reading.size ||
                     (options->foreign && SSL_peek(connection->ssl, &(char){0}, 1) > 0);
     return is_asked ? serve_page(connection, server->page) : !connection->channel.blocked;
 }
@@ -103,7 +109,7 @@ static bool await_close(struct connection *connection, void *server)
 
 static void prepare(const struct server *server, struct connection *connection)
 {
-    static stage *const stages[] = {shake_hands, answer, take_leave, await_close, NULL};
+    static stage *const stages[] = {answer_early, shake_hands, answer, take_leave, await_close, NULL};
     /* A sequential client connects again only after it has given up, and its RST may have been lost. */
     short moved_on = server->options->overlap == 1 ? POLLIN : 0;
     *connection = (struct connection){
@@ -113,6 +119,7 @@ static void prepare(const struct server *server, struct connection *connection)
         .stages = stages,
     };
     connection_init(connection, server->context);
+    SSL_set_accept_state(connection->ssl);
 }
 
 /* An alert must arrive, but a dead connection must not go on loading the link. */

@@ -61,6 +61,14 @@ static bool connect_to_server(struct connection *connection, void *argument)
     return is_connected || connection_failed(connection, "connecting");
 }
 
+static bool ask_early(struct connection *connection, void *argument)
+{
+    const struct visitor *visitor = argument;
+    char buffer[BRACKETED_BYTES];
+    bool may_ask = visitor->options->early && visitor->ticket && SSL_SESSION_get_max_early_data(visitor->ticket);
+    return !may_ask || send_early_request(connection, authority(visitor, buffer));
+}
+
 static bool shake_hands(struct connection *connection, void *argument)
 {
     const struct visitor *visitor = argument;
@@ -86,17 +94,22 @@ static bool hold(struct connection *connection, void *visitor)
     return connection_failed(connection, "while it was held open");
 }
 
+static bool wants_page(const struct visitor *visitor)
+{
+    return visitor->options->page_bytes || visitor->options->early;
+}
+
 static bool ask(struct connection *connection, void *argument)
 {
     const struct visitor *visitor = argument;
     char buffer[BRACKETED_BYTES];
-    return !visitor->options->page_bytes || send_request(connection, authority(visitor, buffer));
+    return !wants_page(visitor) || connection->row.early_data || send_request(connection, authority(visitor, buffer));
 }
 
 static bool read_answer(struct connection *connection, void *argument)
 {
     const struct visitor *visitor = argument;
-    return !visitor->options->page_bytes || read_page(connection, visitor->options->page_bytes);
+    return !wants_page(visitor) || read_page(connection, visitor->options->page_bytes);
 }
 
 /* A close is not sent again if it is lost, so only a response can tell that Finished was accepted. */
@@ -157,7 +170,7 @@ static bool keep_ticket(struct connection *connection, void *argument)
 
 void visit_prepare(const struct visitor *visitor, struct connection *connection, bool evented)
 {
-    static stage *const over_tcp[] = {connect_to_server, shake_hands, hold,        ask, read_answer, take_leave,
+    static stage *const over_tcp[] = {connect_to_server, ask_early, shake_hands, hold, ask, read_answer, take_leave,
                                       read_until_closed, await_close, keep_ticket, NULL};
     static stage *const over_quic[] = {connect_to_server, shake_hands, fetch_over_quic, keep_ticket, NULL};
     const struct options *options = visitor->options;

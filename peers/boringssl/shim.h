@@ -7,6 +7,9 @@
 int shim_start(void);
 void shim_keep_tickets(SSL_CTX *context);
 SSL_SESSION *shim_ticket(void);
+int shim_connect(SSL *ssl);
+int shim_write_early_data(SSL *ssl, const void *data, size_t length);
+int shim_read_early_data(SSL *ssl, void *data, size_t room, size_t *length);
 int shim_set_groups(SSL_CTX *context, const char *groups);
 void shim_connect_state(SSL *ssl);
 
@@ -23,6 +26,17 @@ void shim_connect_state(SSL *ssl);
 #define SSL_CTX_set_session_cache_mode(context, mode) shim_keep_tickets(context)
 #define SSL_get_session(ssl) shim_ticket()
 #define SSL_SESSION_has_ticket(session) ((session) != NULL)
+
+/* Their early data goes through the ordinary calls, and they never guard against its replay. */
+#define SSL_OP_NO_ANTI_REPLAY 0
+#define SSL_CTX_set_max_early_data(context, bytes) SSL_CTX_set_early_data_enabled(context, 1)
+#define SSL_SESSION_get_max_early_data SSL_SESSION_early_data_capable
+#define SSL_get_early_data_status SSL_early_data_accepted
+#define SSL_EARLY_DATA_ACCEPTED 1
+#define SSL_connect shim_connect
+#define SSL_write_early_data(ssl, data, length, written) shim_write_early_data(ssl, data, length)
+#define SSL_read_early_data shim_read_early_data
+enum { SSL_READ_EARLY_DATA_ERROR, SSL_READ_EARLY_DATA_SUCCESS, SSL_READ_EARLY_DATA_FINISH };
 
 #ifdef OPENSSL_IS_BORINGSSL
 #define SSL_CTX_set_ciphersuites(...) 0
