@@ -55,6 +55,8 @@ pub struct Row {
     outcome: &'static str,
     reason: Option<String>,
     opens_turn: bool,
+    /// Whether the server accepted early data.
+    pub early_data: Option<bool>,
 }
 
 impl Row {

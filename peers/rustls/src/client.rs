@@ -28,7 +28,7 @@ pub fn run(options: &Options, pace: &Pace) -> Result<()> {
         let deadline = Instant::now() + options.timeout();
         let socket = TcpStream::connect_timeout(&options.address, options.timeout())?;
         socket.set_nodelay(true)?;
-        let mut wire = Wire::new(socket, deadline, true);
+        let mut wire = Wire::new(socket, Some(deadline));
         let connection = ClientConnection::new(config.clone(), name.clone()).map_err(io::Error::other);
         let result = connection.and_then(|mut connection| visit(options, &mut connection, &mut wire, row));
         row.met_silence = wire.abandoned;
@@ -45,13 +45,19 @@ fn visit(
     wire: &mut Wire,
     row: &mut Row,
 ) -> io::Result<()> {
+    if let Some(mut early) = connection.early_data() {
+        early.write_all(http::early_request(&options.peer_name).as_bytes())?;
+    }
     let shaken = connection.complete_io(wire).and_then(|_| flush(connection, wire));
     tls::note_handshake(connection, row);
     shaken?;
     row.client_ns = Some(row.elapsed_ns());
+    row.early_data = Some(connection.is_early_data_accepted());
     let mut stream = Stream::new(connection, wire);
-    if options.page_bytes > 0 {
-        stream.write_all(http::request(&options.peer_name).as_bytes())?;
+    if options.has_page() {
+        if !stream.conn.is_early_data_accepted() {
+            stream.write_all(http::request(&options.peer_name).as_bytes())?;
+        }
         row.ttfb_ns = (!stream.fill_buf()?.is_empty()).then(|| row.elapsed_ns());
         http::read_page(&mut stream, options.page_bytes)?;
         row.ttlb_ns = Some(row.elapsed_ns());
@@ -78,6 +84,11 @@ fn flush(connection: &mut ClientConnection, wire: &mut Wire) -> io::Result<()> {
 }
 
 pub fn configure(options: &Options, ticket: &Arc<Ticket>) -> Result<ClientConfig> {
+    let is_alone = options.run.overlap == 1;
+    anyhow::ensure!(
+        is_alone || !options.run.resume,
+        "rustls uses a ticket once, so --resume needs --overlap 1"
+    );
     let provider = tls::provider(options)?;
     let verifier =
         WebPkiServerVerifier::builder_with_provider(tls::roots(options)?, provider.clone()).build()?;
@@ -93,7 +104,7 @@ pub fn configure(options: &Options, ticket: &Arc<Ticket>) -> Result<ClientConfig
     };
     let marked = options.groups.iter().filter(|name| name.starts_with('*')).count();
     config.kx_selector = Box::leak(Box::new(FirstGroups(marked.max(1))));
-    config.enable_sni = options.send_name;
+    (config.enable_sni, config.enable_early_data) = (options.send_name, options.early);
     config.resumption =
         if options.run.resume { Resumption::store(ticket.clone()) } else { Resumption::disabled() };
     (config.cert_compressors, config.cert_decompressors) = tls::compression(options)?;
@@ -116,8 +127,12 @@ pub struct Ticket(Mutex<Option<Tls13ClientSessionValue>>);
 impl Ticket {
     /// After a connection that has gone well.
     pub fn check(&self, options: &Options) -> Result<(), Failure> {
-        let is_lacking = options.run.resume && !self.0.lock().is_ok_and(|kept| kept.is_some());
+        let is_lacking = options.run.resume && !self.has_come();
         if is_lacking { Err(Failure::Other("the server sent no ticket".into())) } else { Ok(()) }
+    }
+
+    pub fn has_come(&self) -> bool {
+        self.0.lock().is_ok_and(|kept| kept.is_some())
     }
 }
 

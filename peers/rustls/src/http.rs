@@ -13,15 +13,24 @@ pub fn request(host: &str) -> String {
     format!("GET / HTTP/1.1\r\nHost: {}\r\nConnection: close\r\n\r\n", authority(host))
 }
 
+/// A server that was told to close would do so before Finished, and issue no ticket.
+pub fn early_request(host: &str) -> String {
+    format!("GET / HTTP/1.1\r\nHost: {}\r\n\r\n", authority(host))
+}
+
 pub fn response(page_bytes: u64) -> Vec<u8> {
     let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {page_bytes}\r\nConnection: close\r\n\r\n");
     head.bytes().chain((0..page_bytes).map(|_| b'x')).collect()
 }
 
-/// Through the empty line.
-pub fn read_head(stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
+/// Whether it ends with the empty line.
+pub fn is_whole_head(head: &[u8]) -> bool {
+    head.ends_with(b"\r\n\r\n") || head.ends_with(b"\n\n")
+}
+
+fn read_head(stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
     let (mut head, mut stream) = (Vec::new(), stream.take(LONGEST_HEAD));
-    while !head.ends_with(b"\r\n\r\n") && !head.ends_with(b"\n\n") {
+    while !is_whole_head(&head) {
         if stream.read_until(b'\n', &mut head)? == 0 {
             return Err(io::Error::other("the HTTP header did not end"));
         }

@@ -1,13 +1,17 @@
 //! pqtap's client and server on rustls. docs/peers.md describes the protocol.
 
 mod client;
+mod conversation;
 mod http;
 mod quic;
 mod server;
+mod sessions;
 mod tls;
 mod wire;
+mod worker;
 
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -21,6 +25,9 @@ enum Command {
     Server {
         #[command(flatten)]
         options: Options,
+        /// How many threads serve, each on a core of its own.
+        #[arg(long, conflicts_with = "quic", default_value = "1")]
+        workers: NonZeroUsize,
     },
     Client {
         #[command(flatten)]
@@ -55,6 +62,8 @@ struct Options {
     page_bytes: u64,
     #[arg(long)]
     compression: Option<u16>,
+    #[arg(long, requires = "resume")]
+    early: bool,
     #[arg(long)]
     browser: bool,
     #[arg(long)]
@@ -75,6 +84,11 @@ struct Options {
 }
 
 impl Options {
+    /// Whether a connection over TCP has a request and a response.
+    fn has_page(&self) -> bool {
+        self.page_bytes > 0 || self.early
+    }
+
     fn timeout(&self) -> Duration {
         Duration::from_millis(self.run.timeout_ms)
     }
@@ -86,9 +100,9 @@ fn ready(port: u16) -> Value {
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Server { options } if options.quic => quic::server::run(&options),
+        Command::Server { options, .. } if options.quic => quic::server::run(&options),
         Command::Client { options, pace } if options.quic => quic::client::run(&options, &pace),
-        Command::Server { options } => server::run(&options),
+        Command::Server { options, workers } => server::run(&options, workers.get()),
         Command::Client { options, pace } => client::run(&options, &pace),
         Command::Version => emit(&json!({"event": "version"})).map_err(Into::into),
     };

@@ -1,98 +1,77 @@
 //! The server: it answers until its input closes.
 
-use std::io::{self, BufRead, ErrorKind, Write};
-use std::net::{Shutdown, TcpListener};
+use std::net::TcpListener;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::{Duration, Instant};
-use std::{process, thread};
+use std::{io, process, thread};
 
 use anyhow::{Context, Result};
-use pqtap_protocol::{Cpu, Log, Row, await_stop, emit};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::unistd::Pid;
+use pqtap_protocol::{Cpu, Log, await_stop, emit};
+use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::Ticketer;
 use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
-use rustls::{ServerConfig, ServerConnection, Stream};
+use socket2::SockRef;
 
-use crate::wire::Wire;
+use crate::sessions::Reusable;
+use crate::worker::Worker;
 use crate::{Options, http, ready, tls};
 
-const GRACE: Duration = Duration::from_secs(1);
+const EARLY_BYTES: u32 = 1 << 14;
+const THIS_THREAD: Pid = Pid::from_raw(0);
 
-struct Server<'a> {
-    options: &'a Options,
-    config: Arc<ServerConfig>,
-    response: Vec<u8>,
-    log: Log,
-    open: AtomicUsize,
+/// What its workers have in common.
+pub struct Server<'a> {
+    pub options: &'a Options,
+    pub config: Arc<ServerConfig>,
+    pub response: Vec<u8>,
+    pub listener: TcpListener,
+    pub log: Log,
 }
 
-pub fn run(options: &Options) -> Result<()> {
+pub fn run(options: &Options, workers: usize) -> Result<()> {
     let server = Server {
         options,
         config: Arc::new(configure(options)?),
         response: http::response(options.page_bytes),
+        listener: listen(options).with_context(|| format!("cannot listen at {}", options.address))?,
         log: Log::open(&options.run, Cpu::own)?,
-        open: AtomicUsize::new(0),
     };
-    let address = options.address;
-    let listener = TcpListener::bind(address).with_context(|| format!("cannot listen at {address}"))?;
-    socket2::SockRef::from(&listener).set_tcp_nodelay(true)?;
+    let (stop, running) = io::pipe()?;
     thread::scope(|scope| {
-        // Each of the client's lanes can have a dead connection here beside its live one.
-        for _ in 0..2 * options.run.overlap {
-            scope.spawn(|| server.serve(&listener));
+        let _running = running;
+        for index in 0..workers {
+            let worker = Worker::new(&server, &stop)?;
+            scope.spawn(move || {
+                let pinned = if workers > 1 { pin(index) } else { Ok(()) };
+                // A server must not go on with fewer cores.
+                if let Err(error) = pinned.and_then(|()| worker.run()) {
+                    eprintln!("pqtap-rustls: a worker has failed: {error}");
+                    process::exit(1);
+                }
+            });
         }
         server.log.start();
-        let told = listener.local_addr().and_then(|bound| emit(&ready(bound.port())));
-        await_stop();
-        let end = Instant::now() + GRACE;
-        while server.open.load(SeqCst) > 0 && Instant::now() < end {
-            thread::sleep(Duration::from_millis(1));
-        }
-        let failure = told.map_err(Into::into).and_then(|()| server.log.finish()).err();
-        // The lanes never return.
-        process::exit(failure.inspect(|error| eprintln!("pqtap-rustls: {error:#}")).is_some().into())
-    })
+        emit(&ready(server.listener.local_addr()?.port())).map(|()| await_stop())
+    })?;
+    server.log.finish()
 }
 
-impl Server<'_> {
-    fn serve(&self, listener: &TcpListener) {
-        for socket in listener.incoming().flatten() {
-            self.open.fetch_add(1, SeqCst);
-            self.log.record(|row| {
-                let mut wire = Wire::new(socket, Instant::now() + self.options.timeout(), false);
-                let result = self.converse(&mut wire, row);
-                // An alert must arrive, but a dead connection must not go on loading the link.
-                wire.abandoned = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut);
-                wire.close(row);
-                Ok(result?)
-            });
-            self.open.fetch_sub(1, SeqCst);
-        }
-    }
+fn listen(options: &Options) -> io::Result<TcpListener> {
+    let listener = TcpListener::bind(options.address)?;
+    let socket = SockRef::from(&listener);
+    socket.listen(libc::SOMAXCONN)?;
+    socket.set_tcp_nodelay(true)?;
+    socket.set_nonblocking(true)?;
+    Ok(listener)
+}
 
-    fn converse(&self, wire: &mut Wire, row: &mut Row) -> io::Result<()> {
-        let mut connection = ServerConnection::new(self.config.clone()).map_err(io::Error::other)?;
-        let shaken = connection.complete_io(wire);
-        tls::note_handshake(&connection, row);
-        shaken?;
-        let mut stream = Stream::new(&mut connection, wire);
-        let is_asked = self.options.page_bytes > 0
-            || (self.options.foreign && stream.fill_buf().is_ok_and(|request| !request.is_empty()));
-        if is_asked {
-            http::read_head(&mut stream)?;
-            stream.write_all(&self.response)?;
-        }
-        // close_notify tells the client that its Finished was accepted.
-        stream.conn.send_close_notify();
-        stream.flush().ok();
-        if is_asked {
-            // The page may still be on its way, and its retransmissions count.
-            wire.socket.shutdown(Shutdown::Write).ok();
-            wire.await_close();
-        }
-        Ok(())
-    }
+/// The kernel spreads no threads over isolated cores.
+fn pin(index: usize) -> nix::Result<()> {
+    let (allowed, mut own) = (sched_getaffinity(THIS_THREAD)?, CpuSet::new());
+    let cpus: Vec<_> = (0..CpuSet::count()).filter(|cpu| allowed.is_set(*cpu) == Ok(true)).collect();
+    own.set(cpus[index % cpus.len()])?;
+    sched_setaffinity(THIS_THREAD, &own)
 }
 
 pub fn configure(options: &Options) -> Result<ServerConfig> {
@@ -109,7 +88,11 @@ pub fn configure(options: &Options) -> Result<ServerConfig> {
     let mut config = builder.with_single_cert(chain, key).context("cannot use the chain and its key")?;
     config.session_storage = Arc::new(NoServerSessionStorage {});
     config.send_tls13_tickets = options.run.resume.into();
-    if options.run.resume {
+    if options.early {
+        config.session_storage = Arc::new(Reusable::new());
+        config.max_early_data_size = if options.quic { u32::MAX } else { EARLY_BYTES };
+        config.send_half_rtt_data = true;
+    } else if options.run.resume {
         config.ticketer = Ticketer::new()?;
     }
     if options.browser {

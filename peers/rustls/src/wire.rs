@@ -1,4 +1,4 @@
-//! A TCP socket whose every wait ends at a deadline, and which notes the ClientHello's random bytes.
+//! A TCP socket that notes the ClientHello's random bytes.
 
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::net::TcpStream;
@@ -18,14 +18,14 @@ pub struct Wire {
     pub leaving: bool,
     /// Close with a reset.
     pub abandoned: bool,
-    deadline: Instant,
-    is_client: bool,
+    /// A client's, at which its every wait ends. A server's socket does not wait.
+    deadline: Option<Instant>,
     hello: Vec<u8>,
 }
 
 impl Wire {
-    pub fn new(socket: TcpStream, deadline: Instant, is_client: bool) -> Self {
-        Self { socket, leaving: false, abandoned: false, deadline, is_client, hello: Vec::new() }
+    pub fn new(socket: TcpStream, deadline: Option<Instant>) -> Self {
+        Self { socket, leaving: false, abandoned: false, deadline, hello: Vec::new() }
     }
 
     /// Discards input until the peer closes or something goes wrong.
@@ -39,11 +39,6 @@ impl Wire {
         if self.abandoned {
             socket2::SockRef::from(&self.socket).set_linger(Some(Duration::ZERO)).ok();
         }
-    }
-
-    fn left(&self) -> io::Result<Duration> {
-        let left = self.deadline.saturating_duration_since(Instant::now());
-        if left.is_zero() { Err(ErrorKind::TimedOut.into()) } else { Ok(left) }
     }
 
     fn note(&mut self, bytes: &[u8]) {
@@ -64,21 +59,19 @@ impl Wire {
 
 impl Read for Wire {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Some(deadline) = self.deadline else {
+            return self.socket.read(buffer).inspect(|length| self.note(&buffer[..*length]));
+        };
         let mut acknowledged = false;
         while !self.abandoned {
-            let left = self.left()?;
+            let left = time_until(deadline)?;
             self.socket.set_read_timeout(Some(if self.leaving { left.min(SILENCE) } else { left }))?;
             match self.socket.read(buffer) {
-                Ok(length) if self.is_client => return Ok(length),
-                Ok(length) => {
-                    self.note(&buffer[..length]);
-                    return Ok(length);
-                }
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
                     self.abandoned = self.leaving && acknowledged;
                     acknowledged = self.info().is_some_and(|info| info.tcpi_unacked == 0);
                 }
-                Err(error) => return Err(error),
+                result => return result,
             }
         }
         Ok(0)
@@ -91,10 +84,11 @@ impl Write for Wire {
     }
 
     fn write_vectored(&mut self, parts: &[IoSlice]) -> io::Result<usize> {
-        if let Some(first) = parts.first().filter(|_| self.is_client) {
+        let Some(deadline) = self.deadline else { return self.socket.write_vectored(parts) };
+        if let Some(first) = parts.first() {
             self.note(first);
         }
-        self.socket.set_write_timeout(Some(self.left()?))?;
+        self.socket.set_write_timeout(Some(time_until(deadline)?))?;
         self.socket.write_vectored(parts).map_err(|error| match error.kind() {
             ErrorKind::WouldBlock => ErrorKind::TimedOut.into(),
             _ => error,
@@ -104,4 +98,9 @@ impl Write for Wire {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+fn time_until(deadline: Instant) -> io::Result<Duration> {
+    let left = deadline.saturating_duration_since(Instant::now());
+    if left.is_zero() { Err(ErrorKind::TimedOut.into()) } else { Ok(left) }
 }

@@ -38,7 +38,7 @@ pub fn run(options: &Options, pace: &Pace) -> Result<()> {
         let (handle, mut connection) =
             port.endpoint.connect(Instant::now(), config.clone(), address, name).map_err(io::Error::other)?;
         row.client_random = secrets::drawn_random();
-        let result = converse(options, (&mut port, handle, &mut connection), row);
+        let result = converse(options, &ticket, (&mut port, handle, &mut connection), row);
         tls::take_notes(row);
         connection.close(Instant::now(), http::NO_ERROR, Default::default());
         port.drive(handle, &mut connection);
@@ -51,17 +51,24 @@ pub fn run(options: &Options, pace: &Pace) -> Result<()> {
 
 fn converse(
     options: &Options,
+    ticket: &Ticket,
     (port, handle, connection): (&mut Port, ConnectionHandle, &mut Connection),
     row: &mut Row,
 ) -> io::Result<()> {
     let (deadline, mut stream, mut response) = (Instant::now() + options.timeout(), None, Vec::new());
+    if connection.has_0rtt() {
+        stream = Some(ask(connection, &options.peer_name)?);
+    }
     loop {
         port.drive(handle, connection);
         while let Some(event) = connection.poll() {
             match event {
                 Event::Connected => {
                     row.client_ns = Some(row.elapsed_ns());
-                    stream = Some(ask(connection, &options.peer_name)?);
+                    row.early_data = Some(connection.accepted_0rtt());
+                    if !connection.accepted_0rtt() {
+                        stream = Some(ask(connection, &options.peer_name)?);
+                    }
                     port.drive(handle, connection);
                 }
                 Event::ConnectionLost { reason } => return Err(io::Error::other(reason)),
@@ -74,7 +81,10 @@ fn converse(
         }
         if is_whole {
             http::check(&response, options.page_bytes)?;
-            row.ttlb_ns = Some(row.elapsed_ns());
+            (row.ttlb_ns, stream) = (Some(row.elapsed_ns()), None);
+        }
+        // The answer to early data comes before Finished is accepted. The new ticket comes after.
+        if row.ttlb_ns.is_some() && (!connection.accepted_0rtt() || ticket.has_come()) {
             return Ok(());
         }
         port.drive(handle, connection);

@@ -137,11 +137,15 @@ impl Visitor {
                 return Some(Err(Failure::Other(error.to_string())));
             }
         }
-        self.row.as_ref()?;
+        self.row.as_mut()?.early_data = Some(connection.has_0rtt());
+        let is_established = !connection.is_handshaking() && !connection.is_closed();
         self.stream = self.stream.or_else(|| connection.streams().accept(Dir::Bi));
         let mut stream = connection.send_stream(self.stream?);
-        self.written += stream.write(&response[self.written..]).ok()?;
-        (self.written == response.len())
-            .then(|| stream.finish().map_err(|error| Failure::Other(error.to_string())))
+        if self.written < response.len() {
+            self.written += stream.write(&response[self.written..]).ok()?;
+            (self.written == response.len()).then(|| stream.finish())?.ok()?;
+        }
+        // Early data is answered before Finished.
+        is_established.then_some(Ok(()))
     }
 }
