@@ -27,6 +27,7 @@ func (t *firstTicket) Get(string) (*tls.ClientSessionState, bool) { return t.Loa
 func (t *firstTicket) Put(_ string, session *tls.ClientSessionState) { t.CompareAndSwap(nil, session) }
 
 func runClient(o *options) {
+	o.validate()
 	if o.browser {
 		check(errors.New("crypto/tls cannot send a browser's ClientHello"))
 	}

@@ -3,6 +3,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -13,9 +14,9 @@ import (
 type options struct {
 	address, groups, cert, key, ca, peerName, rows, turns, keylog string
 	timeoutMs, overlap, pageBytes, minHandshakes                  int64
-	gapUs, staggerUs, seat, turnUs                                int64
+	gapUs, staggerUs, seat, turnUs, workers                       int64
 	seconds                                                       float64
-	resume, browser, foreign, sendName, quic, retry               bool
+	resume, early, browser, foreign, sendName, quic, retry        bool
 }
 
 func (o *options) timeout() time.Duration {
@@ -23,7 +24,8 @@ func (o *options) timeout() time.Duration {
 }
 
 func parse(arguments []string) *options {
-	o, flags := &options{}, flag.NewFlagSet("pqtap-go", flag.ExitOnError)
+	o, flags := &options{}, flag.NewFlagSet("pqtap-go", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
 	for name, target := range map[string]*string{
 		"address": &o.address, "groups": &o.groups, "cert": &o.cert, "key": &o.key, "ca": &o.ca,
 		"peer-name": &o.peerName, "rows": &o.rows, "turns": &o.turns, "keylog": &o.keylog,
@@ -34,12 +36,13 @@ func parse(arguments []string) *options {
 	for name, target := range map[string]*int64{
 		"timeout-ms": &o.timeoutMs, "page-bytes": &o.pageBytes, "min-handshakes": &o.minHandshakes,
 		"gap-us": &o.gapUs, "stagger-us": &o.staggerUs, "seat": &o.seat, "turn-us": &o.turnUs,
+		"workers": &o.workers,
 	} {
 		flags.Int64Var(target, name, 0, "")
 	}
 	for name, target := range map[string]*bool{
 		"resume": &o.resume, "browser": &o.browser, "foreign": &o.foreign, "send-name": &o.sendName,
-		"quic": &o.quic, "retry": &o.retry,
+		"early": &o.early, "quic": &o.quic, "retry": &o.retry,
 	} {
 		flags.BoolVar(target, name, false, "")
 	}
@@ -47,6 +50,21 @@ func parse(arguments []string) *options {
 	flags.Float64Var(&o.seconds, "seconds", 0, "")
 	check(flags.Parse(arguments))
 	return o
+}
+
+// validate refuses what cannot work.
+func (o *options) validate() {
+	for reason, holds := range map[string]bool{
+		"--timeout-ms and --overlap take a number from 1": o.timeoutMs < 1 || o.overlap < 1,
+		"--early needs --resume":                          o.early && !o.resume,
+		"crypto/tls has no early data over TCP":           o.early && o.resume && !o.quic,
+		"--workers is for TCP":                            o.workers > 0 && o.quic,
+		"--turns needs --overlap 1":                       o.turns != "" && o.overlap > 1,
+	} {
+		if holds {
+			check(errors.New(reason))
+		}
+	}
 }
 
 type event map[string]any

@@ -33,6 +33,7 @@ func quicConfig(o *options, config *tls.Config) *quic.Config {
 	config.NextProtos = []string{"h3"}
 	return &quic.Config{
 		HandshakeIdleTimeout: o.timeout(), MaxIdleTimeout: o.timeout(), DisablePathMTUDiscovery: true,
+		Allow0RTT: o.early,
 	}
 }
 
@@ -59,10 +60,25 @@ func (w *witness) Write(line []byte) (int, error) {
 	return w.secrets.Write(line)
 }
 
+// ticketWatch tells when one connection's ticket has come.
+type ticketWatch struct {
+	tls.ClientSessionCache
+	hasCome context.CancelFunc
+}
+
+func (t ticketWatch) Put(key string, session *tls.ClientSessionState) {
+	t.ClientSessionCache.Put(key, session)
+	t.hasCome()
+}
+
 func quicVisitor(o *options, name string, common *tls.Config) func(*row) error {
 	settings, keylog := quicConfig(o, common), io.Discard
 	if o.keylog != "" {
 		keylog = must(os.OpenFile(o.keylog, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600))
+	}
+	dial, host := quic.DialAddr, name[:min(len(name), 126)]
+	if o.early {
+		dial = quic.DialAddrEarly
 	}
 	return func(r *row) error {
 		inTime, cancel := context.WithDeadline(context.Background(), r.began.Add(o.timeout()))
@@ -70,30 +86,73 @@ func quicVisitor(o *options, name string, common *tls.Config) func(*row) error {
 		config, w := common.Clone(), &witness{row: r}
 		config.Rand, config.KeyLogWriter = w, w
 		defer func() { must(w.secrets.WriteTo(keylog)) }()
-		connection, err := quic.DialAddr(inTime, o.address, config, settings)
+		ticketless, hasCome := context.WithCancel(inTime)
+		defer hasCome()
+		config.ClientSessionCache = ticketWatch{common.ClientSessionCache, hasCome}
+		connection, err := dial(inTime, o.address, config, settings)
 		if err != nil {
 			return err
 		}
 		defer connection.CloseWithError(noError, "")
-		r.handshake = time.Since(r.began)
-		note(connection.ConnectionState().TLS, r)
-		stream, err := connection.OpenStream()
-		if err != nil {
+		if err := fetchOverQuic(inTime, o, connection, host, r); err != nil || !r.earlyData {
 			return err
 		}
-		_ = stream.SetDeadline(r.began.Add(o.timeout()))
-		return askForPage(stream, name[:min(len(name), 126)], o.pageBytes, r)
+		// The answer to early data comes before Finished is accepted. The new ticket comes after.
+		select {
+		case <-ticketless.Done():
+			return inTime.Err()
+		case <-connection.Context().Done():
+			return context.Cause(connection.Context())
+		}
 	}
 }
 
-func askForPage(stream *quic.Stream, host string, pageBytes int64, r *row) error {
-	// GET https://HOST/
-	request := []byte{headersFrame, 0x40, byte(7 + len(host)), 0, 0, 0xd1, 0xd7, 0xc1, 0x50, byte(len(host))}
-	if _, err := stream.Write(append(request, host...)); err != nil {
+func fetchOverQuic(inTime context.Context, o *options, connection *quic.Conn, host string, r *row) error {
+	var stream *quic.Stream
+	var err error
+	if o.early {
+		stream, err = ask(connection, host)
+		// This waits for the end of the handshake.
+		if _, err := connection.NextConnection(inTime); err != nil {
+			return err
+		}
+	}
+	r.handshake = time.Since(r.began)
+	noteQuic(connection, r)
+	if !o.early || wasRejected(stream, err) {
+		stream, err = ask(connection, host)
+	}
+	if err != nil {
 		return err
 	}
+	_ = stream.SetDeadline(r.began.Add(o.timeout()))
+	return r.timeResponse(stream, func(response *bufio.Reader) error { return readFrames(response, o.pageBytes) })
+}
+
+// wasRejected tells whether a request, which ask has answered thus, was dropped as early data.
+func wasRejected(stream *quic.Stream, err error) bool {
+	if err == nil {
+		_, err = stream.Read(nil)
+	}
+	return errors.Is(err, quic.Err0RTTRejected)
+}
+
+func noteQuic(connection *quic.Conn, r *row) {
+	state := connection.ConnectionState()
+	note(state.TLS, r)
+	r.earlyData = state.Used0RTT
+}
+
+func ask(connection *quic.Conn, host string) (*quic.Stream, error) {
+	stream, err := connection.OpenStream()
+	if err != nil {
+		return nil, err
+	}
+	// GET https://HOST/
+	request := []byte{headersFrame, 0x40, byte(7 + len(host)), 0, 0, 0xd1, 0xd7, 0xc1, 0x50, byte(len(host))}
+	_, err = stream.Write(append(request, host...))
 	_ = stream.Close()
-	return r.timeResponse(stream, func(response *bufio.Reader) error { return readFrames(response, pageBytes) })
+	return stream, err
 }
 
 func readFrames(response *bufio.Reader, pageBytes int64) error {
@@ -129,8 +188,8 @@ func readFrames(response *bufio.Reader, pageBytes int64) error {
 
 type witnessKey struct{}
 
-// serveQuic keeps a row for each connection that it has answered. quic-go does not tell of the others.
-func serveQuic(o *options, common *tls.Config, log *log) {
+// listenQuic keeps a row for each connection that it has answered. quic-go does not tell of the others.
+func listenQuic(o *options, common *tls.Config, log *log) listener {
 	settings, config := quicConfig(o, common), common.Clone()
 	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		own := common.Clone()
@@ -147,16 +206,16 @@ func serveQuic(o *options, common *tls.Config, log *log) {
 	response := append([]byte{headersFrame, byte(len(statusOK))}, statusOK...)
 	response = quicvarint.AppendWithLen(append(response, dataFrame), uint64(o.pageBytes), 4)
 	response = append(response, bytes.Repeat([]byte("x"), int(o.pageBytes))...)
-	listener := must(transport.Listen(config, settings))
-	log.start()
-	go func() {
-		for {
-			go answer(must(listener.Accept(context.Background())), response, log)
-		}
-	}()
-	ready(listener.Addr().(*net.UDPAddr).Port)
-	awaitStop()
-	log.finish()
+	var accept func(context.Context) (*quic.Conn, error)
+	if o.early {
+		accept = must(transport.ListenEarly(config, settings)).Accept
+	} else {
+		accept = must(transport.Listen(config, settings)).Accept
+	}
+	return listener{transport.Conn.LocalAddr().(*net.UDPAddr).Port, func() func() {
+		connection := must(accept(context.Background()))
+		return func() { answer(connection, response, log) }
+	}}
 }
 
 func answer(connection *quic.Conn, response []byte, log *log) {
@@ -164,11 +223,18 @@ func answer(connection *quic.Conn, response []byte, log *log) {
 	if err != nil {
 		return
 	}
-	r := connection.Context().Value(witnessKey{}).(*witness).row
-	note(connection.ConnectionState().TLS, r)
-	if _, err = stream.Write(response); err == nil {
-		// Before the end of the stream, upon which the client may end the run.
+	if _, err = stream.Write(response); err != nil {
+		return
+	}
+	_ = stream.Close()
+	// Early data is answered before Finished.
+	select {
+	case <-connection.HandshakeComplete():
+	case <-connection.Context().Done():
+	}
+	if connection.ConnectionState().TLS.HandshakeComplete {
+		r := connection.Context().Value(witnessKey{}).(*witness).row
+		noteQuic(connection, r)
 		_ = log.add(*r)
-		_ = stream.Close()
 	}
 }

@@ -28,12 +28,14 @@ type row struct {
 	firstByte, lastByte            time.Duration
 	retransmissions, peerSigalg    int
 	resumed, opensTurn, metSilence bool
+	earlyData                      bool
 	failure                        error
 }
 
 type log struct {
 	sync.Mutex
 	file         *os.File
+	status       *os.File // of this process; later there may be no free file
 	rows         []row
 	completed    int
 	awaitsTicket bool
@@ -47,7 +49,7 @@ type log struct {
 
 // openLog creates the file now, so that a bad path cannot cost a run.
 func openLog(o *options) *log {
-	return &log{file: must(os.Create(o.rows)), awaitsTicket: o.resume}
+	return &log{file: must(os.Create(o.rows)), status: must(os.Open("/proc/self/status")), awaitsTicket: o.resume}
 }
 
 func (l *log) start() {
@@ -118,18 +120,18 @@ func (l *log) tally() (ended, completed int, elapsed time.Duration) {
 
 // finish stops the clocks, writes the file and prints "done". No row is added after it.
 func (l *log) finish() {
-	after, peak := usage(), peakBytes()
 	l.Lock()
+	after, peak := usage(), peakBytes(l.status)
 	slices.SortFunc(l.rows, func(a, b row) int { return cmp.Compare(a.start, b.start) })
 	header := "client_random start_ns end_ns client_ns outcome reason " +
-		"retransmissions peer_sigalg resumed opens_turn met_silence ttfb_ns ttlb_ns"
+		"retransmissions peer_sigalg resumed opens_turn met_silence ttfb_ns ttlb_ns early_data"
 	table, last := [][]string{strings.Fields(header)}, time.Duration(0)
 	for _, r := range l.rows {
 		outcome, reason := describe(r.failure)
 		table = append(table, []string{
 			fmt.Sprintf("%x", r.clientRandom), cell(r.start), cell(r.end), cell(r.handshake), outcome, reason,
 			cell(r.retransmissions), cell(r.peerSigalg), fmt.Sprint(r.resumed), fmt.Sprint(r.opensTurn),
-			fmt.Sprint(r.metSilence), cell(r.firstByte), cell(r.lastByte),
+			fmt.Sprint(r.metSilence), cell(r.firstByte), cell(r.lastByte), fmt.Sprint(r.earlyData),
 		})
 		last = max(last, r.end)
 	}
@@ -170,8 +172,8 @@ func usage() (now syscall.Rusage) {
 }
 
 // peakBytes is not ru_maxrss, which survives exec and so may be the peak of whoever started us.
-func peakBytes() (bytes int64) {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile("/proc/self/status"))), "VmHWM:")
+func peakBytes(status io.Reader) (bytes int64) {
+	_, rest, _ := strings.Cut(string(must(io.ReadAll(status))), "VmHWM:")
 	must(fmt.Sscan(rest, &bytes))
 	return 1024 * bytes
 }

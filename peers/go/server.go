@@ -8,21 +8,56 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"runtime"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
-const grace = time.Second
+const (
+	grace   = time.Second           // for the connections that are open at a stop
+	pause   = 10 * time.Millisecond // without a free file
+	backlog = 4096
+)
+
+// A listener has its port, and waits for the next connection. It returns the function that serves that one.
+type listener struct {
+	port   int
+	accept func() (serve func())
+}
 
 func runServer(o *options) {
-	config, log := configure(o, cmp.Or(o.peerName, "client.test")), openLog(o)
-	if o.quic {
-		serveQuic(o, config, log)
-		return
+	o.validate()
+	if o.workers > 0 {
+		runtime.GOMAXPROCS(int(o.workers))
 	}
+	config, log, listen := configure(o, cmp.Or(o.peerName, "client.test")), openLog(o), listenTCP
+	if o.quic {
+		listen = listenQuic
+	}
+	l := listen(o, config, log)
+	var open atomic.Int64
+	log.start()
+	go func() {
+		for {
+			serve := l.accept()
+			open.Add(1)
+			go func() { serve(); open.Add(-1) }()
+		}
+	}()
+	ready(l.port)
+	awaitStop()
+	for end := time.Now().Add(grace); open.Load() > 0 && time.Now().Before(end); {
+		time.Sleep(time.Millisecond)
+	}
+	log.finish()
+}
+
+func listenTCP(o *options, config *tls.Config, log *log) listener {
 	if o.browser {
 		config.NextProtos = []string{"http/1.1"}
 	}
@@ -30,10 +65,10 @@ func runServer(o *options) {
 	response = append(response, bytes.Repeat([]byte("x"), int(o.pageBytes))...)
 	plain := net.ListenConfig{KeepAlive: -1}
 	plain.SetMultipathTCP(false)
-	listener := must(plain.Listen(context.Background(), "tcp", o.address))
-	var open atomic.Int64
+	l := must(plain.Listen(context.Background(), "tcp", o.address)).(*net.TCPListener)
+	// Go asks for all that the machine allows.
+	check(must(l.SyscallConn()).Control(func(socket uintptr) { check(syscall.Listen(int(socket), backlog)) }))
 	serve := func(socket net.Conn) {
-		defer open.Add(-1)
 		_ = log.record(func(r *row) error {
 			w := newWire(socket, r.began.Add(o.timeout()), false)
 			defer w.close(r)
@@ -43,20 +78,19 @@ func runServer(o *options) {
 			return err
 		})
 	}
-	log.start()
-	go func() {
-		for {
-			socket := must(listener.Accept())
-			open.Add(1)
-			go serve(socket)
+	return listener{l.Addr().(*net.TCPAddr).Port, func() func() {
+		socket := nextSocket(l)
+		return func() { serve(socket) }
+	}}
+}
+
+// nextSocket leaves a connection in the listen backlog while there is no free file.
+func nextSocket(l net.Listener) net.Conn {
+	for ; ; time.Sleep(pause) {
+		if socket, err := l.Accept(); !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE) {
+			return must(socket, err)
 		}
-	}()
-	ready(listener.Addr().(*net.TCPAddr).Port)
-	awaitStop()
-	for end := time.Now().Add(grace); open.Load() > 0 && time.Now().Before(end); {
-		time.Sleep(time.Millisecond)
 	}
-	log.finish()
 }
 
 func converse(o *options, connection *tls.Conn, w *wire, r *row, response []byte) error {
