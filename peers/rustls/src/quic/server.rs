@@ -1,6 +1,6 @@
 //! The server: one thread answers all connections, since they share a socket.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::net::UdpSocket;
 use std::sync::Arc;
 use std::time::Instant;
@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use pqtap_protocol::{Cpu, Failure, Log, Row, await_stop, emit};
 use quinn_proto::crypto::rustls::QuicServerConfig;
 use quinn_proto::{
-    Connection, ConnectionError, ConnectionHandle, DatagramEvent, Dir, Endpoint, Event, Incoming,
-    ServerConfig, StreamId,
+    Connection, ConnectionError, ConnectionHandle, DatagramEvent, Dir, Endpoint, EndpointEvent, Event,
+    Incoming, ServerConfig, StreamId,
 };
 
 use super::secrets::{self, Secrets};
@@ -23,6 +23,8 @@ struct Server<'a> {
     options: &'a Options,
     port: Port,
     visitors: HashMap<ConnectionHandle, Visitor>,
+    /// Those that the client has closed, and until when their late datagrams are to be ignored.
+    draining: VecDeque<(Instant, ConnectionHandle)>,
     response: Vec<u8>,
     log: &'a Log,
 }
@@ -30,6 +32,9 @@ struct Server<'a> {
 struct Visitor {
     connection: Connection,
     deadline: Instant,
+    /// When it next has something to do.
+    due: Instant,
+    has_left: bool,
     /// None once it is in the log. The connection stays, since a lost part must be sent again.
     row: Option<Row>,
     stream: Option<StreamId>,
@@ -50,7 +55,8 @@ pub fn run(options: &Options) -> Result<()> {
     let endpoint = Endpoint::new(Arc::default(), Some(Arc::new(config)), false, None);
     let (port, response) =
         (Port { socket, endpoint, buffer: Vec::new() }, http::response(options.page_bytes));
-    let mut server = Server { options, port, visitors: HashMap::new(), response, log };
+    let mut server =
+        Server { options, port, visitors: HashMap::new(), draining: VecDeque::new(), response, log };
     log.start();
     emit(&ready(bound.port()))?;
     thread::scope(|scope| {
@@ -69,7 +75,7 @@ pub fn run(options: &Options) -> Result<()> {
 
 impl Server<'_> {
     fn turn(&mut self) {
-        let timers = self.visitors.values_mut().filter_map(|visitor| visitor.connection.poll_timeout());
+        let timers = self.visitors.values().map(|visitor| visitor.due);
         let mut until = timers.min().unwrap_or_else(|| Instant::now() + self.options.timeout());
         while let Ok(Some(event)) = self.port.receive(until) {
             until = Instant::now();
@@ -79,20 +85,34 @@ impl Server<'_> {
                     if let Some(visitor) = self.visitors.get_mut(&handle) {
                         visitor.connection.handle_event(event);
                         visitor.take_notes();
+                        visitor.due = until;
                     }
                 }
                 DatagramEvent::Response(transmit) => self.port.send(transmit.size, transmit.destination),
             }
         }
+        let now = Instant::now();
         self.visitors.retain(|handle, visitor| {
+            if visitor.due > now {
+                return true;
+            }
             if let Some(outcome) = visitor.attend(&self.response)
                 && let Some(row) = visitor.row.take()
             {
                 self.log.add(row, outcome);
             }
             self.port.drive(*handle, &mut visitor.connection);
-            !visitor.connection.is_drained()
+            let Some(due) = visitor.next_due() else { return false };
+            visitor.due = due;
+            if visitor.has_left {
+                self.draining.push_back((due, *handle));
+            }
+            !visitor.has_left
         });
+        while let Some(&(_, handle)) = self.draining.front().filter(|(end, _)| *end <= now) {
+            self.port.endpoint.handle_event(handle, EndpointEvent::drained());
+            self.draining.pop_front();
+        }
     }
 
     fn greet(&mut self, incoming: Incoming) {
@@ -103,8 +123,15 @@ impl Server<'_> {
             match port.endpoint.accept(incoming, now, &mut port.buffer, None) {
                 Ok((handle, connection)) => {
                     let deadline = now + self.options.timeout();
-                    let mut visitor =
-                        Visitor { connection, deadline, row: Some(row), stream: None, written: 0 };
+                    let mut visitor = Visitor {
+                        connection,
+                        deadline,
+                        due: now,
+                        has_left: false,
+                        row: Some(row),
+                        stream: None,
+                        written: 0,
+                    };
                     visitor.take_notes();
                     self.visitors.insert(handle, visitor);
                     None
@@ -126,15 +153,30 @@ impl Visitor {
         }
     }
 
+    /// None once it has drained.
+    fn next_due(&mut self) -> Option<Instant> {
+        let deadline = (!self.connection.is_closed()).then_some(self.deadline);
+        self.connection
+            .poll_timeout()
+            .into_iter()
+            .chain(deadline)
+            .min()
+            .filter(|_| !self.connection.is_drained())
+    }
+
     /// How it has ended, if it has. Silence leaves no row: it is the client's timeout, or a late ClientHello.
     fn attend(&mut self, response: &[u8]) -> Option<Result<(), Failure>> {
         let connection = &mut self.connection;
-        if Instant::now() > self.deadline {
+        if Instant::now() >= self.deadline {
             connection.close(Instant::now(), http::NO_ERROR, Default::default());
         }
         while let Some(event) = connection.poll() {
-            if let Event::ConnectionLost { reason: ConnectionError::TransportError(error) } = event {
-                return Some(Err(Failure::Other(error.to_string())));
+            match event {
+                Event::ConnectionLost { reason: ConnectionError::TransportError(error) } => {
+                    return Some(Err(Failure::Other(error.to_string())));
+                }
+                Event::ConnectionLost { .. } => self.has_left = true,
+                _ => {}
             }
         }
         self.row.as_mut()?.early_data = Some(connection.has_0rtt());
