@@ -125,9 +125,11 @@ bool serve_early_page(struct connection *connection, struct page page)
     struct reading *reading = &connection->reading;
     char data[4096];
     for (size_t length = 0; take_request(connection, data, length);) {
-        if (reading->part == COMPLETE && !reading->answered &&
-            !(reading->answered = SSL_write_early_data(connection->ssl, page.bytes, page.length, &(size_t){0})))
-            return connection_failed(connection, "sending the page");
+        if (reading->part == COMPLETE && !reading->answered) {
+            if (!SSL_write_early_data(connection->ssl, page.bytes, page.length, &(size_t){0}))
+                return connection_failed(connection, "sending the page");
+            reading->answered = true;
+        }
         connection_lock(connection);
         int result = SSL_read_early_data(connection->ssl, data, sizeof data, &length);
         connection_unlock(connection);

@@ -30,7 +30,8 @@ static void issue_tickets(SSL_CTX *context)
 {
     static const unsigned char purpose[] = "pqtap";
     SSL_CTX_set_timeout(context, TICKET_SECONDS);
-    if (!SSL_CTX_set_num_tickets(context, 1) || !SSL_CTX_set_session_id_context(context, purpose, sizeof purpose))
+    if (!SSL_CTX_set_num_tickets(context, 1) ||
+        !SSL_CTX_set_session_id_context(context, purpose, sizeof purpose))
         fail("cannot turn tickets on");
 }
 

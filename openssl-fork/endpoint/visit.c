@@ -65,7 +65,8 @@ static bool ask_early(struct connection *connection, void *argument)
 {
     const struct visitor *visitor = argument;
     char buffer[BRACKETED_BYTES];
-    bool may_ask = visitor->options->early && visitor->ticket && SSL_SESSION_get_max_early_data(visitor->ticket);
+    bool may_ask =
+        visitor->options->early && visitor->ticket && SSL_SESSION_get_max_early_data(visitor->ticket);
     return !may_ask || send_early_request(connection, authority(visitor, buffer));
 }
 
@@ -103,7 +104,8 @@ static bool ask(struct connection *connection, void *argument)
 {
     const struct visitor *visitor = argument;
     char buffer[BRACKETED_BYTES];
-    return !wants_page(visitor) || connection->row.early_data || send_request(connection, authority(visitor, buffer));
+    return !wants_page(visitor) || connection->row.early_data ||
+           send_request(connection, authority(visitor, buffer));
 }
 
 static bool read_answer(struct connection *connection, void *argument)
@@ -170,8 +172,8 @@ static bool keep_ticket(struct connection *connection, void *argument)
 
 void visit_prepare(const struct visitor *visitor, struct connection *connection, bool evented)
 {
-    static stage *const over_tcp[] = {connect_to_server, ask_early, shake_hands, hold, ask, read_answer, take_leave,
-                                      read_until_closed, await_close, keep_ticket, NULL};
+    static stage *const over_tcp[] = {connect_to_server, ask_early, shake_hands, hold, ask, read_answer,
+                                      take_leave, read_until_closed, await_close, keep_ticket, NULL};
     static stage *const over_quic[] = {connect_to_server, shake_hands, fetch_over_quic, keep_ticket, NULL};
     const struct options *options = visitor->options;
     *connection = (struct connection){

@@ -32,9 +32,11 @@ func keepPace(o *options, visit func(*row) error) {
 		must(fmt.Fprintln(p.socket, o.seat))
 	}
 	ready(0)
-	must(os.Stdin.Read(make([]byte, 1)))
-	p.log.start()
-	go func() { awaitStop(); os.Exit(1) }()
+	_, err := os.Stdin.Read(make([]byte, 1))
+	if p.log.start(); err != nil {
+		p.log.finish()
+	}
+	go func() { awaitStop(); p.log.finish() }()
 	go p.tick()
 
 	firstUs := int64(0)
@@ -66,6 +68,8 @@ func (p *pace) lane(pauseUs int64, goOn func() bool) {
 		if !errors.Is(failure, syscall.ECONNREFUSED) {
 			refusals = 0
 		} else if refusals++; refusals == mostRefusals {
+			p.log.Lock()
+			p.log.write()
 			check(fmt.Errorf("%d connections in a row failed: %w. Is the server running?", refusals, failure))
 		}
 	}

@@ -126,7 +126,7 @@ func fetchOverQuic(inTime context.Context, o *options, connection *quic.Conn, ho
 		return err
 	}
 	_ = stream.SetDeadline(r.began.Add(o.timeout()))
-	return r.timeResponse(stream, func(response *bufio.Reader) error { return readFrames(response, o.pageBytes) })
+	return r.timeResponse(stream, func(body *bufio.Reader) error { return readFrames(body, o.pageBytes) })
 }
 
 // wasRejected tells whether a request, which ask has answered thus, was dropped as early data.

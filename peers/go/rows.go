@@ -118,10 +118,22 @@ func (l *log) tally() (ended, completed int, elapsed time.Duration) {
 	return len(l.rows), l.completed, time.Since(l.origin) - l.skipped
 }
 
-// finish stops the clocks, writes the file and prints "done". No row is added after it.
+// finish stops the clocks, writes the file, prints "done" and ends the process.
 func (l *log) finish() {
 	l.Lock()
 	after, peak := usage(), peakBytes(l.status)
+	last := l.write()
+	emit(event{
+		"event": "done", "handshakes": len(l.rows), "cpu_handshakes": len(l.rows) - l.uncounted,
+		"cpu_user_ns":    after.Utime.Nano() - l.before.Utime.Nano(),
+		"cpu_system_ns":  after.Stime.Nano() - l.before.Stime.Nano(),
+		"peak_rss_bytes": peak, "origin_ns": l.originNs, "elapsed_ns": last,
+	})
+	os.Exit(0)
+}
+
+// write returns the end of the last row. Its caller holds the lock.
+func (l *log) write() time.Duration {
 	slices.SortFunc(l.rows, func(a, b row) int { return cmp.Compare(a.start, b.start) })
 	header := "client_random start_ns end_ns client_ns outcome reason " +
 		"retransmissions peer_sigalg resumed opens_turn met_silence ttfb_ns ttlb_ns early_data"
@@ -136,12 +148,7 @@ func (l *log) finish() {
 		last = max(last, r.end)
 	}
 	check(errors.Join(csv.NewWriter(l.file).WriteAll(table), l.file.Close()))
-	emit(event{
-		"event": "done", "handshakes": len(l.rows), "cpu_handshakes": len(l.rows) - l.uncounted,
-		"cpu_user_ns":    after.Utime.Nano() - l.before.Utime.Nano(),
-		"cpu_system_ns":  after.Stime.Nano() - l.before.Stime.Nano(),
-		"peak_rss_bytes": peak, "origin_ns": l.originNs, "elapsed_ns": last,
-	})
+	return last
 }
 
 func describe(failure error) (outcome, reason string) {

@@ -3,7 +3,7 @@
 import csv
 import json
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +39,9 @@ class End:
 
     def column(self, name):
         return [row[name] for row in self.rows]
+
+    def numbers(self, name):
+        return [int(cell) for cell in self.column(name)]
 
 
 def words(options):
@@ -95,10 +98,16 @@ class Loopback:
             client.go()
             return client.wait()
 
-    def run(self, client=None, server=None, host="127.0.0.1", **both):
-        """Run both to their end, and return the client and the server."""
-        with self.start("server", address=f"{host}:0", **{**both, **(server or {})}) as listening:
-            finished = self.client(listening.ready["port"], host, **{**both, **(client or {})})
+    def run(self, client=None, server=None, host="127.0.0.1", against=None, link=nullcontext, **both):
+        """Run both to their end, and return the client and the server.
+
+        The server is that of `against`, if given. `link` turns its port into the one to connect to.
+        """
+        with (against or self).start(
+            "server", address=f"{host}:0", **{**both, **(server or {})}
+        ) as listening:
+            with link(listening.ready["port"]) as port:
+                finished = self.client(port, host, **{**both, **(client or {})})
             listening.stop()
         assert (finished.process.returncode, listening.process.returncode) == (0, 0), finished.errors
         return finished, listening

@@ -1,4 +1,4 @@
-//! What a peer does apart from TLS, as docs/peers.md describes it.
+//! What a peer does apart from TLS, as docs/endpoint.md describes it.
 
 mod pace;
 mod rows;
@@ -15,10 +15,10 @@ pub struct Run {
     #[arg(long)]
     pub rows: std::path::PathBuf,
     /// The deadline of one connection.
-    #[arg(long)]
+    #[arg(long, value_parser = clap::value_parser!(u64).range(1..))]
     pub timeout_ms: u64,
     /// How many connections the client has open at once.
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     pub overlap: u32,
     /// The first handshake fetches a ticket, and all others resume.
     #[arg(long)]
@@ -28,6 +28,11 @@ pub struct Run {
 /// Prints an event.
 pub fn emit(event: &serde_json::Value) -> io::Result<()> {
     writeln!(io::stdout(), "{event}")
+}
+
+/// Ends the process, whatever its other threads wait for.
+pub fn exit(outcome: anyhow::Result<()>) -> ! {
+    std::process::exit(outcome.inspect_err(|error| eprintln!("pqtap-endpoint: {error:#}")).is_err().into())
 }
 
 /// Returns when pqtap has closed our input.

@@ -3,15 +3,16 @@
 use std::io::{self, Read, Write};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
 use std::time::Duration;
-use std::{process, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-use crate::{Failure, Log, Row, Run, await_stop, emit, now_ns};
+use crate::{Failure, Log, Row, Run, await_stop, emit, exit, now_ns};
 
 const MOST_REFUSALS: u32 = 10;
 
@@ -46,29 +47,33 @@ pub fn run_client(
     visit: impl Fn(&mut Row) -> Result<(), Failure> + Sync,
 ) -> Result<()> {
     ensure!(pace.turns.is_none() || run.overlap == 1, "--turns needs --overlap 1");
-    let mut turns = pace.turns.as_deref().map(|name| Turns::join(name, pace)).transpose()?;
+    let turns = pace.turns.as_deref().map(|name| Turns::join(name, pace)).transpose()?;
     emit(ready)?;
-    ensure!(io::stdin().read_line(&mut String::new())? > 0, "the run was stopped");
-    thread::spawn(|| {
+    let has_begun = io::stdin().read_line(&mut String::new())? > 0;
+    log.start();
+    if !has_begun {
+        return log.finish();
+    }
+    let (tell, ending) = mpsc::channel();
+    let tell_stop = tell.clone();
+    thread::spawn(move || {
         await_stop();
-        process::exit(1)
+        tell_stop.send(Ending::Stopped)
     });
     let client = &Client { pace, log, visit, started: AtomicU64::new(0) };
-    log.start();
-    thread::scope(|scope| {
-        let (_running, over) = mpsc::channel();
-        scope.spawn(move || tick(log, &over));
-        client.lane(&mut turns, 0, || run.resume && log.tally().1 == 0)?;
-        let first_us = if run.resume { pace.gap_us } else { 0 };
-        let lane = |number| move || client.lane(&mut None, first_us + number * pace.stagger_us, || true);
-        let others: Vec<_> = (1..run.overlap.into()).map(|number| scope.spawn(lane(number))).collect();
-        client.lane(&mut turns, first_us, || true)?;
-        others.into_iter().try_for_each(|other| other.join().ok().context("a lane has panicked")?)
-    })?;
-    if let Some(turns) = &mut turns {
-        turns.sit_out(1.0).ok(); // Writing the rows must not disturb the others.
-    }
+    let outcome = thread::scope(|scope| {
+        scope.spawn(move || tick(log, &ending));
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| client.run(run, turns)));
+        tell.send(Ending::Over).ok();
+        outcome.ok().context("a lane has panicked")?
+    });
+    outcome.inspect_err(|_| log.abandon())?;
     log.finish()
+}
+
+enum Ending {
+    Over,
+    Stopped,
 }
 
 struct Client<'a, V> {
@@ -78,7 +83,23 @@ struct Client<'a, V> {
     started: AtomicU64,
 }
 
-impl<V: Fn(&mut Row) -> Result<(), Failure>> Client<'_, V> {
+impl<V: Fn(&mut Row) -> Result<(), Failure> + Sync> Client<'_, V> {
+    fn run(&self, run: &Run, mut turns: Option<Turns>) -> Result<()> {
+        self.lane(&mut turns, 0, || run.resume && self.log.tally().1 == 0)?;
+        let first_us = if run.resume { self.pace.gap_us } else { 0 };
+        thread::scope(|scope| {
+            let lane =
+                |number| move || self.lane(&mut None, first_us + number * self.pace.stagger_us, || true);
+            let others: Vec<_> = (1..run.overlap.into()).map(|number| scope.spawn(lane(number))).collect();
+            self.lane(&mut turns, first_us, || true)?;
+            others.into_iter().try_for_each(|other| other.join().ok().context("a lane has panicked")?)
+        })?;
+        if let Some(turns) = &mut turns {
+            turns.sit_out(1.0).ok(); // Writing the rows must not disturb the others.
+        }
+        Ok(())
+    }
+
     fn lane(&self, turns: &mut Option<Turns>, mut pause_us: u64, go_on: impl Fn() -> bool) -> Result<()> {
         let mut refusals = 0;
         while go_on() && self.progress(self.started.load(Relaxed)) < 1.0 {
@@ -108,9 +129,15 @@ impl<V: Fn(&mut Row) -> Result<(), Failure>> Client<'_, V> {
     }
 }
 
-fn tick(log: &Log, over: &mpsc::Receiver<()>) {
+fn tick(log: &Log, ending: &Receiver<Ending>) {
     let mut told = 0;
-    while over.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
+    loop {
+        match ending.recv_timeout(Duration::from_secs(1)) {
+            Ok(Ending::Over) => return,
+            // A lane may be in a long wait.
+            Ok(Ending::Stopped) => exit(log.finish()),
+            Err(_) => {}
+        }
         let (ended, completed) = log.tally();
         if ended > std::mem::replace(&mut told, ended) {
             emit(&json!({"event": "tick", "completed": completed})).ok();

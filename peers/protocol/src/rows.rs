@@ -183,11 +183,7 @@ impl Log {
 
     /// Stops the clocks, writes the file and prints `done`.
     pub fn finish(&self) -> Result<()> {
-        let (after, mut state) = ((self.meter)(), self.state());
-        state.rows.sort_by_key(|row| row.start_ns);
-        let mut table = csv::Writer::from_writer(&self.file);
-        state.rows.iter().try_for_each(|row| table.serialize(row))?;
-        table.flush().context("cannot write the rows")?;
+        let (after, state) = ((self.meter)(), self.write()?);
         let (user_ns, system_ns) = after.since(&state.before);
         let last_ns = state.rows.iter().map(|row| row.end_ns).max();
         Ok(emit(&json!({
@@ -200,6 +196,21 @@ impl Log {
             "origin_ns": state.origin_ns,
             "elapsed_ns": last_ns.unwrap_or_else(|| now_ns() - state.origin_ns),
         }))?)
+    }
+
+    /// Writes the file. No row is added while the result lives.
+    fn write(&self) -> Result<MutexGuard<'_, State>> {
+        let mut state = self.state();
+        state.rows.sort_by_key(|row| row.start_ns);
+        let mut table = csv::Writer::from_writer(&self.file);
+        state.rows.iter().try_for_each(|row| table.serialize(row))?;
+        table.flush().context("cannot write the rows")?;
+        Ok(state)
+    }
+
+    /// Writes the rows of a run that has failed.
+    pub(crate) fn abandon(&self) {
+        drop(self.write());
     }
 
     /// Takes time out of the run's clock, between two connections.

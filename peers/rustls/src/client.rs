@@ -22,7 +22,7 @@ pub fn run(options: &Options, pace: &Pace) -> Result<()> {
     anyhow::ensure!(!options.browser, "rustls cannot send a browser's ClientHello");
     let ticket = Arc::new(Ticket::default());
     let config = Arc::new(configure(options, &ticket)?);
-    let name = ServerName::try_from(options.peer_name.clone())?;
+    let name = ServerName::try_from(options.server_name().to_owned())?;
     let log = Log::open(&options.run, Cpu::own)?;
     run_client((&options.run, pace), &log, &ready(options.address.port()), |row| {
         let deadline = Instant::now() + options.timeout();
@@ -46,7 +46,7 @@ fn visit(
     row: &mut Row,
 ) -> io::Result<()> {
     if let Some(mut early) = connection.early_data() {
-        early.write_all(http::early_request(&options.peer_name).as_bytes())?;
+        early.write_all(http::early_request(options.server_name()).as_bytes())?;
     }
     let shaken = connection.complete_io(wire).and_then(|_| flush(connection, wire));
     tls::note_handshake(connection, row);
@@ -56,7 +56,7 @@ fn visit(
     let mut stream = Stream::new(connection, wire);
     if options.has_page() {
         if !stream.conn.is_early_data_accepted() {
-            stream.write_all(http::request(&options.peer_name).as_bytes())?;
+            stream.write_all(http::request(options.server_name()).as_bytes())?;
         }
         row.ttfb_ns = (!stream.fill_buf()?.is_empty()).then(|| row.elapsed_ns());
         http::read_page(&mut stream, options.page_bytes)?;

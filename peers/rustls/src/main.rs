@@ -1,4 +1,4 @@
-//! pqtap's client and server on rustls. docs/peers.md describes the protocol.
+//! pqtap's client and server on rustls. docs/endpoint.md describes the protocol.
 
 mod client;
 mod conversation;
@@ -13,11 +13,10 @@ mod worker;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
-use pqtap_protocol::{Pace, Run, emit};
+use pqtap_protocol::{Pace, Run, emit, exit};
 use serde_json::{Value, json};
 
 #[derive(Parser)]
@@ -56,8 +55,8 @@ struct Options {
     key: Option<PathBuf>,
     #[arg(long)]
     ca: Option<PathBuf>,
-    #[arg(long, default_value = "server.test")]
-    peer_name: String,
+    #[arg(long)]
+    peer_name: Option<String>,
     #[arg(long, default_value_t = 0)]
     page_bytes: u64,
     #[arg(long)]
@@ -84,6 +83,14 @@ struct Options {
 }
 
 impl Options {
+    fn server_name(&self) -> &str {
+        self.peer_name.as_deref().unwrap_or("server.test")
+    }
+
+    fn client_name(&self) -> &str {
+        self.peer_name.as_deref().unwrap_or("client.test")
+    }
+
     /// Whether a connection over TCP has a request and a response.
     fn has_page(&self) -> bool {
         self.page_bytes > 0 || self.early
@@ -98,19 +105,16 @@ fn ready(port: u16) -> Value {
     json!({"event": "ready", "pid": std::process::id(), "port": port, "threads": true})
 }
 
-fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+fn run(command: Command) -> anyhow::Result<()> {
+    match command {
         Command::Server { options, .. } if options.quic => quic::server::run(&options),
         Command::Client { options, pace } if options.quic => quic::client::run(&options, &pace),
         Command::Server { options, workers } => server::run(&options, workers.get()),
         Command::Client { options, pace } => client::run(&options, &pace),
-        Command::Version => emit(&json!({"event": "version"})).map_err(Into::into),
-    };
-    outcome.map_or_else(
-        |error| {
-            eprintln!("pqtap-rustls: {error:#}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+        Command::Version => Ok(emit(&json!({"event": "version"}))?),
+    }
+}
+
+fn main() {
+    exit(Command::try_parse().map_err(Into::into).and_then(run))
 }

@@ -2,12 +2,12 @@
 
 use std::net::TcpListener;
 use std::sync::Arc;
-use std::{io, process, thread};
+use std::{io, thread};
 
 use anyhow::{Context, Result};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
-use pqtap_protocol::{Cpu, Log, await_stop, emit};
+use pqtap_protocol::{Cpu, Log, await_stop, emit, exit};
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::Ticketer;
 use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
@@ -46,8 +46,7 @@ pub fn run(options: &Options, workers: usize) -> Result<()> {
                 let pinned = if workers > 1 { pin(index) } else { Ok(()) };
                 // A server must not go on with fewer cores.
                 if let Err(error) = pinned.and_then(|()| worker.run()) {
-                    eprintln!("pqtap-rustls: a worker has failed: {error}");
-                    process::exit(1);
+                    exit(Err(error).context("a worker has failed"));
                 }
             });
         }

@@ -1,4 +1,4 @@
-//! A server's sessions. rustls accepts early data only with sessions that it keeps, and not with sealed tickets.
+//! A server's sessions. rustls accepts early data only with stored ones, and not with sealed tickets.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use rustls::server::{ServerSessionMemoryCache, StoresServerSessions};
 /// Of each kind, as in rustls's default.
 const MOST_SESSIONS: usize = 256;
 
-/// Most of our clients reuse their first ticket, so a session that was resumed is kept apart from the new ones.
+/// Most of our clients reuse their first ticket, so new sessions must not evict one that was resumed.
 #[derive(Debug)]
 pub struct Reusable {
     issued: Arc<ServerSessionMemoryCache>,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use pqtap_protocol::Row;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::verify_server_name;
 use rustls::compress::{self, CertCompressor, CertDecompressor, DecompressionFailed};
 use rustls::crypto::aws_lc_rs::{self, cipher_suite, kx_group};
 use rustls::crypto::{CryptoProvider, SupportedKxGroup};
@@ -136,17 +137,18 @@ impl CertDecompressor for Noting {
     }
 }
 
-/// rustls's own verifier, which offers only the planned schemes and notes the one that it verified.
+/// rustls's own verifier. It offers only the planned schemes, notes the one used, and checks a client's name.
 #[derive(Debug)]
 pub struct Verifier<V: ?Sized> {
     inner: Arc<V>,
     schemes: Vec<SignatureScheme>,
+    client_name: ServerName<'static>,
 }
 
 impl<V: ?Sized> Verifier<V> {
     pub fn new(inner: Arc<V>, options: &Options) -> Result<Arc<Self>> {
         let schemes = options.sigalgs.iter().map(|name| find(SCHEMES, name)).collect::<Result<_>>()?;
-        Ok(Arc::new(Self { inner, schemes }))
+        Ok(Arc::new(Self { inner, schemes, client_name: options.client_name().to_owned().try_into()? }))
     }
 }
 
@@ -206,6 +208,7 @@ impl<V: ClientCertVerifier + ?Sized> ClientCertVerifier for Verifier<V> {
         intermediates: &[CertificateDer],
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        self.inner.verify_client_cert(leaf, intermediates, now)
+        let verified = self.inner.verify_client_cert(leaf, intermediates, now)?;
+        verify_server_name(&leaf.try_into()?, &self.client_name).map(|()| verified)
     }
 }

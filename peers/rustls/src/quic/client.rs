@@ -28,7 +28,7 @@ pub fn run(options: &Options, pace: &Pace) -> Result<()> {
     config.transport_config(transport(options)?).token_store(Arc::new(NoneTokenStore));
     let (common, log) = (Arc::new(EndpointConfig::default()), Log::open(&options.run, Cpu::own)?);
     let visit = |row: &mut Row| {
-        let (address, name) = (options.address, &options.peer_name);
+        let (address, name) = (options.address, options.server_name());
         let any = if address.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
         let socket = UdpSocket::bind(SocketAddr::new(any, 0))?;
         socket.connect(address)?;
@@ -57,7 +57,7 @@ fn converse(
 ) -> io::Result<()> {
     let (deadline, mut stream, mut response) = (Instant::now() + options.timeout(), None, Vec::new());
     if connection.has_0rtt() {
-        stream = Some(ask(connection, &options.peer_name)?);
+        stream = Some(ask(connection, options.server_name())?);
     }
     loop {
         port.drive(handle, connection);
@@ -67,7 +67,7 @@ fn converse(
                     row.client_ns = Some(row.elapsed_ns());
                     row.early_data = Some(connection.accepted_0rtt());
                     if !connection.accepted_0rtt() {
-                        stream = Some(ask(connection, &options.peer_name)?);
+                        stream = Some(ask(connection, options.server_name())?);
                     }
                     port.drive(handle, connection);
                 }

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, VecDeque};
 use std::net::UdpSocket;
 use std::sync::Arc;
+use std::thread;
 use std::time::Instant;
-use std::{process, thread};
 
 use anyhow::{Context, Result};
-use pqtap_protocol::{Cpu, Failure, Log, Row, await_stop, emit};
+use pqtap_protocol::{Cpu, Failure, Log, Row, await_stop, emit, exit};
 use quinn_proto::crypto::rustls::QuicServerConfig;
 use quinn_proto::{
     Connection, ConnectionError, ConnectionHandle, DatagramEvent, Dir, Endpoint, EndpointEvent, Event,
@@ -62,10 +62,7 @@ pub fn run(options: &Options) -> Result<()> {
     thread::scope(|scope| {
         scope.spawn(|| {
             await_stop();
-            // The other thread never returns.
-            process::exit(
-                log.finish().inspect_err(|error| eprintln!("pqtap-rustls: {error:#}")).is_err().into(),
-            )
+            exit(log.finish())
         });
         loop {
             server.turn();
