@@ -51,7 +51,7 @@ class Pair:
                 client.go()
                 client.wait(server)
                 report = client.finish()
-        return sum(account.outcome == "ok" for account in report.accounts) / report.elapsed_ns * 1e9
+        return sum(record.outcome == "ok" for record in report.records) / report.elapsed_ns * 1e9
 
     def theirs(self, *server_options: str) -> float:
         """The same for s_time, whose own rate divides by CPU time."""

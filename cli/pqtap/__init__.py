@@ -91,17 +91,17 @@ def analyze(
     The keywords do what the options of `pqtap analyze` do.
     """
     from pqtap_model.observation import WIRE_COLUMNS
+    from pqtap_wire.records import dissect
     from pqtap_wire.selection import AnalyzeOptions, Selection
-    from pqtap_wire.sightings import dissect
 
     values = (server, server_name, decode_as)
     chosen = Selection.parse(*([each] if isinstance(each, str) else each for each in values))
     keylogs = (Path(keylog),) if keylog else ()
     chosen = AnalyzeOptions(**vars(chosen), transport=transport and transport.lower(), keylogs=keylogs)
-    with dissect(list(map(Path, captures)), selection=chosen, known_tap=False) as (sightings, summary):
+    with dissect(list(map(Path, captures)), selection=chosen, known_tap=False) as (records, summary):
         for warning in summary.warnings():
             warnings.warn(warning, stacklevel=2)
-        return [{name: getattr(one, name) for name in WIRE_COLUMNS} for one in sightings]
+        return [{name: getattr(one, name) for name in WIRE_COLUMNS} for one in records]
 
 
 def frame(rows: Sequence[dict[str, Any]]) -> "pandas.DataFrame":

@@ -12,7 +12,7 @@ from pqtap_db.load import stamp
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.identity import Identity, own_runs
 
-Row = dict[str, Any]
+ViewRow = dict[str, Any]
 View = Literal["latency", "operation_share", "load", "capacity"]
 
 _CAMPAIGNS_OF_RUNS = """
@@ -104,7 +104,7 @@ def handshake_runs(db: Database, campaign: str | None) -> set[UUID]:
     return set(map(UUID, db.column(sql, [campaign and view_name(db, campaign)])))
 
 
-def rows(db: Database, view: View, campaign: str) -> list[Row]:
+def rows(db: Database, view: View, campaign: str) -> list[ViewRow]:
     """All of a view's columns."""
     return db.query(f"select * from {view} where campaign = %s", [campaign])
 
@@ -125,7 +125,7 @@ def overflows(db: Database, campaign: str) -> dict[str, float]:
     return {row["configuration"]: row["share"] for row in db.query(sql, [campaign])}
 
 
-def speed(db: Database, campaign: str) -> list[Row]:
+def speed(db: Database, campaign: str) -> list[ViewRow]:
     """The table of `pqtap speed`."""
     sql = f"""
         select algorithm, kind, level, broken, operation, rounds,
@@ -136,7 +136,7 @@ def speed(db: Database, campaign: str) -> list[Row]:
     return db.query(sql, [campaign])
 
 
-def embedded(db: Database, campaign: str, order: list[str]) -> list[Row]:
+def embedded(db: Database, campaign: str, order: list[str]) -> list[ViewRow]:
     """The handshakes of `pqtap embedded`, with the algorithms in this order."""
     sql = """
         select role, kem, sig, build, ram_limit_bytes, stack_limit_bytes, tcp_window_bytes, status,
@@ -148,7 +148,7 @@ def embedded(db: Database, campaign: str, order: list[str]) -> list[Row]:
     return db.query(sql, [campaign, order, order])
 
 
-def embedded_primitives(db: Database, campaign: str) -> list[Row]:
+def embedded_primitives(db: Database, campaign: str) -> list[ViewRow]:
     """The operations of `pqtap embedded`."""
     sql = f"""
         select algorithm, kind, operation, build, status, samples,

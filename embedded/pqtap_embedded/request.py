@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pqtap_embedded import handshakes, primitives, support
 from pqtap_embedded.bench import AUTHS, BUILDS, ROLES, Bench, Build, Limits, peer_stack
-from pqtap_embedded.tables import HANDSHAKES, PRIMITIVES, Row, Table
+from pqtap_embedded.tables import HANDSHAKES, PRIMITIVES, Cells, Table
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.observation import Side
 
@@ -34,7 +34,7 @@ class Task:
     algorithm: str = ""
     auth: str = "mutual"
 
-    def measure(self, bench: Bench, samples: int) -> tuple[Table, list[Row]]:
+    def measure(self, bench: Bench, samples: int) -> tuple[Table, list[Cells]]:
         """The table that it belongs in, and its rows."""
         if self.role:
             return HANDSHAKES, list(handshakes.measure(bench, self.role, samples, self.auth))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-Row = dict[str, str | int | None]
+Cells = dict[str, str | int | None]
 
 
 class Table(NamedTuple):

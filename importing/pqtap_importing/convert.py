@@ -18,7 +18,7 @@ from pqtap_model.judge import judge
 from pqtap_model.link import Link
 from pqtap_model.manifest import Emulation, Manifest
 from pqtap_perf.published import read_recording
-from pqtap_wire.sightings import dissect
+from pqtap_wire.records import dissect
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -31,8 +31,8 @@ def convert(source: Source, target: Path, earlier: Mapping[str, Path]) -> list[P
     key = source.key()
     with runfolder.draft(target) as staging, runfolder.draft(target) as scratch:
         dissected = dissect(source.captures, scratch.path, source.selection, known_tap=source.published)
-        with dissected as (sightings, summary):
-            parts = divide(sightings, source, scratch.path)
+        with dissected as (records, summary):
+            parts = divide(records, source, scratch.path)
         if not parts and not earlier:
             wanted = f" with {source.selection}" if summary.unselected else ""
             raise UsageError(

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pqtap_model.observation import Sighting
+from pqtap_model.observation import WireRecord
 
 ServerColumn = Literal["server", "server_name"]
 
 
-def mode(one: Sighting, *, with_quic_retry: bool = True) -> str | None:
+def mode(one: WireRecord, *, with_quic_retry: bool = True) -> str | None:
     """The kind of handshake, in the words of the factor, and `retry` for QUIC's."""
-    shown = {"retry": with_quic_retry and one.quic_retry, "hrr": one.hello_retry, "resume": one.resumed}
+    resumption = "early" if one.early_data == "accepted" else "resume"
+    shown = {"retry": with_quic_retry and one.quic_retry, "hrr": one.hello_retry, resumption: one.resumed}
     return "+".join(filter(shown.get, shown)) or (None if one.resumed is None else "full")
 
 
@@ -22,7 +23,7 @@ class PooledServers:
     servers: set[str | None] = field(default_factory=set)
     names: set[str | None] = field(default_factory=set)
 
-    def add(self, one: Sighting) -> None:
+    def add(self, one: WireRecord) -> None:
         """Only complete handshakes enter a median."""
         if one.status == "complete":
             self.servers.add(one.server)

@@ -12,7 +12,7 @@ from pqtap_importing.source import Source
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import Value
 from pqtap_model.judge import Tally, traits
-from pqtap_model.observation import COLUMNS, Observation, Sighting, mark_warmup
+from pqtap_model.observation import COLUMNS, Observation, WireRecord, mark_warmup
 from pqtap_model.runfolder import open_table
 
 _PUBLISHED_RUN_SECONDS = 60
@@ -49,14 +49,14 @@ class Part:
         return Counter({one: count for one, count in self.tally.items() if one.status == "complete"})
 
 
-def divide(sightings: Iterable[Sighting], source: Source, scratch: Path) -> dict[str, Part]:
+def divide(records: Iterable[WireRecord], source: Source, scratch: Path) -> dict[str, Part]:
     """Write each part's table `handshakes` into a folder under `scratch`."""
     parts: dict[str, Part] = {}
     writers: dict[str, Callable[[Iterable[object]], object]] = {}
     classify = cache(lambda *shown: _classify(source, *shown))
     seconds = _PUBLISHED_RUN_SECONDS if source.published else 0
     with ExitStack() as closing:
-        for one in mark_warmup(map(Observation, sightings), seconds, resumes=False):
+        for one in mark_warmup(map(Observation, records), seconds, resumes=False):
             wire = one.wire
             name, factors = classify(wire.status, wire.t_sh_ns is not None, wire.group, _factor_mode(wire))
             factors = factors | {"transport": wire.transport}
@@ -79,7 +79,7 @@ def divide(sightings: Iterable[Sighting], source: Source, scratch: Path) -> dict
     return parts
 
 
-def _factor_mode(wire: Sighting) -> str | None:
+def _factor_mode(wire: WireRecord) -> str | None:
     """QUIC's Retry is a factor of its own, and no value stands for two modes at once."""
     shown = mode(wire, with_quic_retry=False)
     return None if wire.resumed is None or "+" in str(shown) else shown

@@ -22,14 +22,14 @@ from pqtap_model.manifest import Manifest
 from pqtap_model.observation import (
     COLUMNS,
     UNSEEN,
-    Account,
+    EndpointRecord,
     Observation,
     Outcome,
-    Sighting,
     Status,
+    WireRecord,
     median_total_ns,
 )
-from pqtap_wire.sightings import dissect
+from pqtap_wire.records import dissect
 
 log = logging.getLogger(__name__)
 
@@ -100,8 +100,8 @@ def _measured_again(folder: Path, manifest: Manifest) -> list[Path]:
     with runfolder.draft(folder.parents[1] / "redissected" / successor.id.hex) as draft:
         stored = list(runfolder.typed(runfolder.read_table(folder, "handshakes"), _Stored))
         successor.expectation = expected = manifest.expectation or _implied_expectation(manifest, stored)
-        with dissect([capture], draft.path) as (sightings, _):
-            seen = {one.client_random: expected.of_page(one) for one in sightings if one.client_random}
+        with dissect([capture], draft.path) as (records, _):
+            seen = {one.client_random: expected.of_page(one) for one in records if one.client_random}
         observations = [expected.of_ends(row.beside(seen.pop(row.client_random, UNSEEN))) for row in stored]
         with runfolder.open_table(draft.path, "handshakes", COLUMNS) as write:
             for one in observations:
@@ -143,7 +143,7 @@ def _implied_expectation(run: Manifest, rows: list["_Stored"]) -> Expectation:
 
 
 class _Stored(Struct):
-    """What a row of `handshakes` keeps of the two ends' accounts."""
+    """What a row of `handshakes` keeps of the two ends' records."""
 
     status: Status
     warmup: bool = False
@@ -158,10 +158,10 @@ class _Stored(Struct):
     ttfb_ns: int | None = None
     ttlb_ns: int | None = None
 
-    def beside(self, sighting: Sighting) -> Observation:
+    def beside(self, record: WireRecord) -> Observation:
         """The row does not say which end failed, so both stand for the worse one."""
         outcome: Outcome = "timeout" if self.status == "timeout" else "error" if self.failure else "ok"
-        client = Account(
+        client = EndpointRecord(
             outcome,
             start_ns=None if self.due_ns is None else self.due_ns + (self.late_ns or 0),
             client_ns=self.client_ns,
@@ -170,6 +170,6 @@ class _Stored(Struct):
             ttfb_ns=self.ttfb_ns,
             ttlb_ns=self.ttlb_ns,
         )
-        server = Account(outcome, retransmissions=self.server_retransmissions)
+        server = EndpointRecord(outcome, retransmissions=self.server_retransmissions)
         served = self.status == "complete" or self.server_retransmissions is not None
-        return Observation(sighting, client, server if served else None, self.failure, self.warmup)
+        return Observation(record, client, server if served else None, self.failure, self.warmup)

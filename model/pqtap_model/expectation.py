@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from pqtap_model.factors import CIPHERS, Configuration
 from pqtap_model.link import Link
 from pqtap_model.negotiation import negotiate
-from pqtap_model.observation import Observation, Sighting
+from pqtap_model.observation import Observation, WireRecord
 
 
 class Expectation(BaseModel):
@@ -63,12 +63,12 @@ class Expectation(BaseModel):
             quic_retry=configuration.address_validation == "on",
         )
 
-    def of_page(self, sighting: Sighting) -> Sighting:
-        """The sighting without the response's times, where they would be those of something else."""
-        first, last = sighting.first_byte_ns, sighting.last_byte_ns
+    def of_page(self, record: WireRecord) -> WireRecord:
+        """The record without the response's times, where they would be those of something else."""
+        first, last = record.first_byte_ns, record.last_byte_ns
         if first is None or (self.page and not self.tickets_precede_page):
-            return sighting
-        return structs.replace(sighting, first_byte_ns=None, last_byte_ns=last if self.page else None)
+            return record
+        return structs.replace(record, first_byte_ns=None, last_byte_ns=last if self.page else None)
 
     def of_ends(self, one: Observation) -> Observation:
         """The connection with only a page's times, and without a timeout that fell only on its close."""

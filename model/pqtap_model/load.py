@@ -169,8 +169,8 @@ def summarise(
 
 def most_established(observations: Iterable[Observation]) -> int:
     """How many were open at once after their handshakes. Those in the listen backlog take no memory."""
-    accounts = (one.client for one in observations if one.client and one.client.client_ns is not None)
-    return _most_at_once(((own.start_ns or 0) + (own.client_ns or 0), own.end_ns or 0) for own in accounts)
+    records = (one.client for one in observations if one.client and one.client.client_ns is not None)
+    return _most_at_once(((own.start_ns or 0) + (own.client_ns or 0), own.end_ns or 0) for own in records)
 
 
 def _since_due_ns(one: Observation) -> float:

@@ -1,4 +1,4 @@
-"""One connection, typed: what the wire saw, and each end's own account if it gave one."""
+"""One connection, typed: what the wire saw, and each end's own record if it gave one."""
 
 import math
 import statistics
@@ -42,7 +42,7 @@ class LastRound(Struct, frozen=True, gc=False):
     """What a further datagram would need besides TLS bytes."""
 
 
-class Sighting(Struct, frozen=True, gc=False, kw_only=True):
+class WireRecord(Struct, frozen=True, gc=False, kw_only=True):
     """What the dissector found, in the order of its columns, which docs/captures.md defines."""
 
     client: str | None = None
@@ -118,11 +118,11 @@ def group_label(name: str | None, codepoint: int | None) -> str | None:
     return name or (None if codepoint is None else f"{codepoint:#06x}")
 
 
-UNSEEN = Sighting()
+UNSEEN = WireRecord()
 """Stands for a connection that the capture lacks."""
 
 
-class Account(Struct, frozen=True, gc=False):
+class EndpointRecord(Struct, frozen=True, gc=False):
     """What one end says of a connection. Its times count from the start of the run."""
 
     outcome: Outcome
@@ -166,7 +166,7 @@ class Account(Struct, frozen=True, gc=False):
         return None if self.late_ns is None or self.client_ns is None else self.late_ns + self.client_ns
 
 
-WIRE_COLUMNS = Sighting.__struct_fields__[: Sighting.__struct_fields__.index("transport") + 1]
+WIRE_COLUMNS = WireRecord.__struct_fields__[: WireRecord.__struct_fields__.index("transport") + 1]
 _STORED = WIRE_COLUMNS.index("transport")  # A run has that as a factor.
 COLUMNS = (
     *WIRE_COLUMNS[:_STORED],
@@ -188,9 +188,9 @@ _STATUS = COLUMNS.index("status")
 class Observation(Struct, gc=False):
     """One connection, as its witnesses saw it."""
 
-    wire: Sighting = UNSEEN
-    client: Account | None = None
-    server: Account | None = None
+    wire: WireRecord = UNSEEN
+    client: EndpointRecord | None = None
+    server: EndpointRecord | None = None
     failure: str | None = None
     """The ends' own reasons."""
     warmup: bool = False
@@ -231,20 +231,20 @@ class Observation(Struct, gc=False):
 
 
 def join(
-    client: Iterable[Account],
-    server: Iterable[Account],
-    wire: Iterable[Sighting],
+    client: Iterable[EndpointRecord],
+    server: Iterable[EndpointRecord],
+    wire: Iterable[WireRecord],
     *,
     knows_randoms: bool = True,
 ) -> list[Observation]:
     """Match them by the ClientHello's random bytes: the client's connections in order, then strangers."""
     # A QUIC server takes a late copy of a ClientHello for a new connection, so the first one counts.
-    served = {account.client_random: account for account in reversed([*server]) if account.client_random}
+    served = {record.client_random: record for record in reversed([*server]) if record.client_random}
     # A hello that loss cut short may lack its random bytes, and is no stranger for that.
-    seen = {sighting.client_random: sighting for sighting in wire if sighting.client_random}
-    accounts = sorted(client, key=lambda account: account.start_ns or 0)
+    seen = {record.client_random: record for record in wire if record.client_random}
+    records = sorted(client, key=lambda record: record.start_ns or 0)
     observations = []
-    for own in accounts if knows_randoms else _in_order(accounts, seen.values()):
+    for own in records if knows_randoms else _in_order(records, seen.values()):
         other = served.get(own.client_random or "")
         ends = (("client", own), ("server", other))
         failure = "; ".join(f"{side}: {end.reason}" for side, end in ends if end and end.reason)
@@ -254,22 +254,22 @@ def join(
     return [*observations, *map(Observation, seen.values())]
 
 
-def _in_order(accounts: Sequence[Account], wire: Iterable[Sighting]) -> Iterator[Account]:
-    """Give sequential accounts the wire's random bytes. A failed connection may have sent no hello."""
+def _in_order(records: Sequence[EndpointRecord], wire: Iterable[WireRecord]) -> Iterator[EndpointRecord]:
+    """Give sequential records the wire's random bytes. A failed connection may have sent no hello."""
     # By the SYN, since the kernel may repeat a lost hello after its program has ended.
-    left = deque(sorted(wire, key=lambda sighting: sighting.t_start_ns or sighting.t_ch_ns or 0))
-    ports = deque(account.port for account in accounts if account.port)
-    spare = sum(one.status == "complete" for one in left) - sum(one.outcome == "ok" for one in accounts)
-    for account in accounts:
+    left = deque(sorted(wire, key=lambda record: record.t_start_ns or record.t_ch_ns or 0))
+    ports = deque(record.port for record in records if record.port)
+    spare = sum(one.status == "complete" for one in left) - sum(one.outcome == "ok" for one in records)
+    for record in records:
         is_complete = bool(left) and left[0].status == "complete"
-        if account.port:
+        if record.port:
             ports.popleft()
         is_a_later_ones = bool(left and ports) and (left[0].client or "").endswith(f":{ports[0]}")
-        if left and (account.outcome == "ok" or ((not is_complete or spare > 0) and not is_a_later_ones)):
-            spare -= is_complete and account.outcome != "ok"
-            yield structs.replace(account, client_random=left.popleft().client_random)
+        if left and (record.outcome == "ok" or ((not is_complete or spare > 0) and not is_a_later_ones)):
+            spare -= is_complete and record.outcome != "ok"
+            yield structs.replace(record, client_random=left.popleft().client_random)
         else:
-            yield account
+            yield record
 
 
 def mark_warmup(

@@ -12,7 +12,7 @@ from pqtap_perf.samples import Frame, Sample
 
 TOP_SYMBOLS = 200
 
-Row = dict[str, Any]
+ProfileRow = dict[str, Any]
 Stack = tuple[Frame, ...]
 
 _NO_FRAMES = (Frame("[unknown]", "[unknown]", in_kernel=False),)
@@ -30,7 +30,7 @@ class Window:
     end_ns: float = float("inf")
 
 
-def attribute(samples: Iterable[Sample], window: Window) -> dict[str, list[Row]]:
+def attribute(samples: Iterable[Sample], window: Window) -> dict[str, list[ProfileRow]]:
     """Rows by table. Shares are of time, or of cycles in a recording that has nothing else."""
     periods: dict[str, Counter[Stack]] = {}
     counts: dict[str, Counter[Stack]] = {}
@@ -47,7 +47,7 @@ def attribute(samples: Iterable[Sample], window: Window) -> dict[str, list[Row]]
         raise PqtapError(f"perf took no sample of the {window.side}. Make the run longer.")
     totals = {name: stacks.total() for name, stacks in periods.items()}
 
-    def table(describe: Callable[[Stack], dict[str, str]]) -> list[Row]:
+    def table(describe: Callable[[Stack], dict[str, str]]) -> list[ProfileRow]:
         weights: Counter[tuple[tuple[str, str], ...]] = Counter()
         taken = weights.copy()
         for stack, period in periods[event].items():
@@ -64,7 +64,7 @@ def attribute(samples: Iterable[Sample], window: Window) -> dict[str, list[Row]]
             for key, weight in weights.most_common()
         ]
 
-    summary: Row = {
+    summary: ProfileRow = {
         "side": window.side,
         "handshakes": window.handshakes,
         "cpu_ns": totals.get(TIME_EVENT),

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from pqtap_model.errors import PqtapError
 from pqtap_perf import commands, samples
-from pqtap_perf.attribution import Row, Window, attribute
+from pqtap_perf.attribution import ProfileRow, Window, attribute
 from pqtap_perf.rules import Role
 
 
-def read_recording(side: str, data: Path, symbols: Path | None, handshakes: int) -> dict[str, list[Row]]:
+def read_recording(
+    side: str, data: Path, symbols: Path | None, handshakes: int
+) -> dict[str, list[ProfileRow]]:
     """One side's rows of the `cpu_*` tables. `symbols` is the file that `perf archive` made."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+", errors="replace") as text:
         if symbols:

@@ -8,7 +8,7 @@ import pytest
 import pqtap_wire as wire
 from pqtap_model import catalogue
 from pqtap_model.errors import UsageError
-from pqtap_wire.sightings import dissect
+from pqtap_wire.records import dissect
 from tests.analyze import handmade
 from tests.analyze.handmade import SECOND, START_NS, handshake
 
@@ -88,8 +88,8 @@ def test_a_known_tap_has_no_copies(tmp_path):
     hello, *rest = handshake()
     capture = handmade.write(tmp_path / "twice.pcap", [hello, hello, *rest])
     for known_tap in (True, False):
-        with dissect([capture], known_tap=known_tap) as (sightings, summary):
-            assert ([one.retransmissions for one in sightings], summary.copies) == (
+        with dissect([capture], known_tap=known_tap) as (records, summary):
+            assert ([one.retransmissions for one in records], summary.copies) == (
                 [known_tap],
                 not known_tap,
             )

@@ -16,7 +16,7 @@ from pqtap_model.factors import parse_value
 from pqtap_model.hashing import digest
 from pqtap_model.manifest import Manifest
 from pqtap_wire.columns import EXTENDED_COLUMNS
-from pqtap_wire.sightings import dissect
+from pqtap_wire.records import dissect
 from tests.db.folders import all_views, uploaded
 
 
@@ -55,8 +55,8 @@ def older_dissector(monkeypatch):
     def install(**wrong):
         @contextmanager
         def mistaken(*arguments, **options):
-            with dissect(*arguments, **options) as (sightings, summary):
-                yield (structs.replace(one, **wrong) for one in sightings), summary
+            with dissect(*arguments, **options) as (records, summary):
+                yield (structs.replace(one, **wrong) for one in records), summary
 
         monkeypatch.setattr("pqtap_importing.convert.dissect", mistaken)
 
@@ -214,9 +214,9 @@ def test_a_redissected_run_of_ours_keeps_what_only_the_endpoints_know(db, sample
     manifest = Manifest(campaign="c", testbed="t")
     with runfolder.draft(runfolder.runs_dir(db.results, "c") / "1") as draft:
         wire.merge(list(sample.glob("timestamper/*run000*")), draft.path / runfolder.CAPTURE)
-        with dissect([draft.path / runfolder.CAPTURE]) as (sightings, _):
+        with dissect([draft.path / runfolder.CAPTURE]) as (records, _):
             stored = [name for name in EXTENDED_COLUMNS if name != "transport"]
-            seen = [{name: getattr(one, name) for name in stored} for one in sightings]
+            seen = [{name: getattr(one, name) for name in stored} for one in records]
         rows = [row | {"client_bytes": 1, "client_ns": 7, "warmup": False, "failure": ""} for row in seen]
         rows[0] |= {"status": "alert", "failure": "server: bad certificate"}
         rows[1] |= {"status": "timeout", "warmup": True}

@@ -73,7 +73,7 @@ class Loopback:
         return {"cert": self.keys / f"{side}.pem", "key": self.keys / f"{side}.key"}
 
     def command(self, side, **options):
-        flush = "push" if self.stack.abilities.sets_flush else None
+        flush = "push" if self.stack.abilities.has("flush", "push", "server", "tcp") else None
         own = {
             "server": {"address": "127.0.0.1:0", "flush": flush, **self.identity("server")},
             "client": {"ca": self.ca, "seconds": 0, "min_handshakes": 3},

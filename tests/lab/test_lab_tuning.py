@@ -5,9 +5,9 @@ import pytest
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import Configuration
 from pqtap_testbed.lab import open_testbed
-from pqtap_testbed.seams import hostfacts
 from pqtap_testbed.lab.spec import HostSpec
 from pqtap_testbed.lab.tuning import Coalescing, Tuning
+from pqtap_testbed.seams import hostfacts
 from pqtap_testbed.seams.hostfacts import CPU_FOLDER
 from pqtap_testbed.seams.process import NodeError
 from tests.lab.rack import fake_cpus

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 import pqtap_wire as wire
-from pqtap_wire.sightings import dissect
+from pqtap_wire.records import dissect
 from tests.live.network import PATIENCE_S, network
 from tests.support.tshark import handshake_times
 

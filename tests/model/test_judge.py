@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pqtap_model.expectation import Expectation
 from pqtap_model.judge import checks, judge, tally
 from pqtap_model.manifest import Capture, Emulation, Manifest
-from pqtap_model.observation import UNSEEN, Account, Observation, Sighting, join, mark_warmup
+from pqtap_model.observation import UNSEEN, EndpointRecord, Observation, WireRecord, join, mark_warmup
 from tests.support import queues
 
 PLANNED = Expectation(
@@ -25,7 +25,7 @@ PLANNED = Expectation(
     signature="ed25519",
     signature_id=0x0807,
 )
-HELLO = Sighting(client_random="aa", t_ch_ns=1, client_bytes=300)
+HELLO = WireRecord(client_random="aa", t_ch_ns=1, client_bytes=300)
 WHOLE = replace(
     HELLO,
     status="complete",
@@ -44,10 +44,10 @@ WHOLE = replace(
     server_bytes=900,
 )
 OK, VERIFIED, TIMEOUT, ERROR = (
-    Account("ok"),
-    Account("ok", peer_sigalg=0x0807),
-    Account("timeout"),
-    Account("error"),
+    EndpointRecord("ok"),
+    EndpointRecord("ok", peer_sigalg=0x0807),
+    EndpointRecord("timeout"),
+    EndpointRecord("error"),
 )
 
 TLS_ERROR = Observation(replace(WHOLE, status="alert", total_ns=None), ERROR, ERROR, "client: bad signature")
@@ -134,10 +134,12 @@ FAILURES = {
         *[good(warmup=True)] * 2, resumes=True
     ),
     "the wire shows 1 full handshakes where sessions should be resumed": ours(good(), resumes=True),
-    "the client verified the signature scheme 2052, not ed25519": ours(good(Account("ok", peer_sigalg=2052))),
+    "the client verified the signature scheme 2052, not ed25519": ours(
+        good(EndpointRecord("ok", peer_sigalg=2052))
+    ),
     "the client verified the signature scheme none, not ed25519": ours(good(), good(OK)),
     "the server verified the signature scheme 1, not ed25519": ours(
-        Observation(WHOLE, VERIFIED, Account("ok", peer_sigalg=1)), mutual=True
+        Observation(WHOLE, VERIFIED, EndpointRecord("ok", peer_sigalg=1)), mutual=True
     ),
     "the client received certificates that were not compressed with zstd": ours(
         good(replace(VERIFIED, peer_compression=0)), compression="zstd"
@@ -156,7 +158,7 @@ FAILURES = {
     ),
     "1 of 100 connections never started (client: Too many open files)": under_load(
         good(),
-        Observation(UNSEEN, Account("error", unstarted=True), None, "client: Too many open files"),
+        Observation(UNSEEN, EndpointRecord("error", unstarted=True), None, "client: Too many open files"),
         unstarted=1,
     ),
     "2 of 100 connections never started (no reason given)": under_load(good(), unstarted=2),
@@ -268,8 +270,11 @@ def test_every_message_of_the_judge_is_among_those_above():
 
 
 def test_the_three_witnesses_are_joined_by_the_hellos_random_bytes():
-    first, second = Account("ok", "aa", start_ns=1), Account("error", "bb", start_ns=2, reason="reset")
-    stranger, nameless = replace(WHOLE, client_random="cc"), Sighting()
+    first, second = (
+        EndpointRecord("ok", "aa", start_ns=1),
+        EndpointRecord("error", "bb", start_ns=2, reason="reset"),
+    )
+    stranger, nameless = replace(WHOLE, client_random="cc"), WireRecord()
     assert join([second, first], [first], [stranger, nameless, WHOLE]) == [
         Observation(WHOLE, first, first),
         Observation(UNSEEN, second, None, "client: reset"),

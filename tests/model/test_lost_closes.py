@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from pqtap_model.judge import judge
-from pqtap_model.observation import Account, Observation, mark_warmup
+from pqtap_model.observation import EndpointRecord, Observation, mark_warmup
 from tests.model.test_judge import ERROR, OK, PLANNED, TIMEOUT, VERIFIED, WHOLE, good, ours
 
-SHOOK_HANDS = Account("timeout", client_ns=5, reason="the deadline passed")
+SHOOK_HANDS = EndpointRecord("timeout", client_ns=5, reason="the deadline passed")
 HAS_PAGE = replace(SHOOK_HANDS, ttfb_ns=7, ttlb_ns=9)
 UNFINISHED = replace(WHOLE, status="no_finished")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pqtap_model.errors import UsageError
-from pqtap_model.observation import Account, Sighting, join
+from pqtap_model.observation import EndpointRecord, WireRecord, join
 from pqtap_testbed.planning.plan import HandshakePlan
 from pqtap_testbed.planning.request import make_plan
 from pqtap_testbed.planning.timing import safe_overlap
@@ -199,14 +199,14 @@ def test_algorithms_tells_what_each_peer_has(pqtap):
     assert ("X25519MLKEM768" in names("caddy"), "mldsa65" in names("caddy") | names("go")) == (True, False)
 
 
-def test_accounts_without_random_bytes_are_matched_in_order():
+def test_records_without_random_bytes_are_matched_in_order():
     outcomes = ["ok", "timeout", "ok", "error", "ok"]  # The timeout's SYN was lost.
-    accounts = [Account(outcome, start_ns=index) for index, outcome in enumerate(outcomes)]
+    records = [EndpointRecord(outcome, start_ns=index) for index, outcome in enumerate(outcomes)]
     statuses = {"a": "complete", "b": "complete", "c": "alert", "d": "complete", "stranger": "complete"}
     wire = [
-        Sighting(client_random=r, status=s, t_ch_ns=index) for index, (r, s) in enumerate(statuses.items())
+        WireRecord(client_random=r, status=s, t_ch_ns=index) for index, (r, s) in enumerate(statuses.items())
     ]
-    joined = join(accounts, [Account("ok", "d")], wire[:4], knows_randoms=False)
+    joined = join(records, [EndpointRecord("ok", "d")], wire[:4], knows_randoms=False)
     assert [one.wire.client_random for one in joined] == ["a", None, "b", "c", "d"]
     assert [bool(one.server) for one in joined] == [False] * 4 + [True]
-    assert [one.client for one in join(accounts[:1], [], wire[:2], knows_randoms=False)][1] is None
+    assert [one.client for one in join(records[:1], [], wire[:2], knows_randoms=False)][1] is None

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pqtap_model.errors import UsageError
-from pqtap_model.observation import Account, Sighting, join
+from pqtap_model.observation import EndpointRecord, WireRecord, join
 from pqtap_testbed.peers import PeerFile, files
 from pqtap_testbed.peers.times import Times
 
@@ -14,7 +14,7 @@ CLIENT = 'name = "mine"\nrole = "client"\ncommand = ["visit", "{{ address }}:{{ 
 
 
 def printing(output):
-    return Account("ok", start_ns=0, end_ns=10**9, output=output)
+    return EndpointRecord("ok", start_ns=0, end_ns=10**9, output=output)
 
 
 def read(tmp_path, text):
@@ -78,18 +78,23 @@ def test_a_file_without_the_table_keeps_the_text_whose_hash_decides_its_pool(tmp
 
 def seen(port, t_ch_ns=None, status="complete"):
     times = {"t_start_ns": port, "t_ch_ns": t_ch_ns or port}
-    return Sighting(client=f"10.0.0.1:{port}", client_random=str(port), status=status, **times)
+    return WireRecord(client=f"10.0.0.1:{port}", client_random=str(port), status=status, **times)
 
 
-def randoms(accounts, wire):
-    return [one.wire.client_random for one in join(accounts, [], wire, knows_randoms=False)]
+def randoms(records, wire):
+    return [one.wire.client_random for one in join(records, [], wire, knows_randoms=False)]
 
 
 def test_a_timeout_that_sent_no_hello_does_not_take_the_next_connection():
-    accounts = [Account("timeout"), Account("ok", port=2), Account("timeout"), Account("ok", port=4)]
-    assert randoms(accounts, [seen(2), seen(3), seen(4)]) == [None, "2", "3", "4"]
+    records = [
+        EndpointRecord("timeout"),
+        EndpointRecord("ok", port=2),
+        EndpointRecord("timeout"),
+        EndpointRecord("ok", port=4),
+    ]
+    assert randoms(records, [seen(2), seen(3), seen(4)]) == [None, "2", "3", "4"]
 
 
 def test_a_hello_that_is_repeated_after_its_program_has_ended_keeps_its_place():
     wire = [seen(2), seen(1, t_ch_ns=3, status="no_finished")]
-    assert randoms([Account("timeout"), Account("ok")], wire) == ["1", "2"]
+    assert randoms([EndpointRecord("timeout"), EndpointRecord("ok")], wire) == ["1", "2"]

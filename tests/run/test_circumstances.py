@@ -2,7 +2,7 @@
 
 import pytest
 
-from pqtap_model.observation import Account, Observation
+from pqtap_model.observation import EndpointRecord, Observation
 from pqtap_testbed.measure import PlannedRun
 from pqtap_testbed.measure.circumstances import note_programs
 from pqtap_testbed.planning.request import make_plan
@@ -14,6 +14,6 @@ def test_a_missing_close_takes_the_rate_only_from_a_run_that_has_one(overlap, wa
     planned = PlannedRun(entry, seed=1)
     manifest = planned.manifest("c", "local")
     manifest.overlap, manifest.measured_ns = overlap, 10**9
-    note_programs(manifest, planned, [Observation(client=Account("ok", met_silence=True))])
+    note_programs(manifest, planned, [Observation(client=EndpointRecord("ok", met_silence=True))])
     assert any("has no rate" in warning for warning in manifest.warnings) == warned
     assert (manifest.measured_ns is None) == warned

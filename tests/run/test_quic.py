@@ -7,7 +7,7 @@ import pytest
 
 from pqtap_model.errors import UsageError
 from pqtap_testbed.planning.request import make_plan
-from pqtap_wire.sightings import dissect
+from pqtap_wire.records import dissect
 from tests.run.test_round_trips import count
 
 HYBRID = {"kem": "X25519MLKEM768", "sig": "ecdsa_p256"}
@@ -200,8 +200,8 @@ def test_under_loss_the_rule_finds_the_decrypted_finished_or_says_that_it_is_uns
     }
     assert len(decrypted) >= 300
     assert {row["fin_inferred"] for row in made.rows} == {"false"}
-    with dissect([made.folder / "capture.pcap.zst"]) as (sightings, _):
-        by_rule = [one for one in sightings if one.client_random in decrypted]
+    with dissect([made.folder / "capture.pcap.zst"]) as (records, _):
+        by_rule = [one for one in records if one.client_random in decrypted]
     wrong = [one for one in by_rule if one.t_fin_ns != decrypted[one.client_random]]
     print(client, auth, len(by_rule), "wrong", len(wrong), "unsure", sum(one.fin_inferred for one in by_rule))
     assert all(one.fin_inferred or one.t_fin_ns is None for one in wrong)

@@ -3,7 +3,7 @@
 import pytest
 
 from pqtap_model.factors import Configuration
-from pqtap_model.observation import LastRound, Observation, Sighting
+from pqtap_model.observation import LastRound, Observation, WireRecord
 from pqtap_testbed.measure import quic_headroom
 from pqtap_testbed.stacks import Quic
 from tests.run.test_quic import count, quic
@@ -49,7 +49,7 @@ def test_where_handshakes_differ_by_a_datagram_it_is_the_least_and_says_so():
             received_bytes=2400,
             overhead_bytes=50,
         )
-        return Observation(Sighting(status="complete", last_round=last))
+        return Observation(WireRecord(status="complete", last_round=last))
 
     def headroom(*datagrams):
         return quic_headroom.find(Configuration(), Quic(), [seen(count) for count in datagrams])

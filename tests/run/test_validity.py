@@ -7,7 +7,7 @@ from msgspec import structs
 
 import pqtap_wire as wire
 from pqtap_testbed import certificates, stacks
-from pqtap_wire.sightings import dissect
+from pqtap_wire.records import dissect
 
 
 @pytest.fixture
@@ -100,8 +100,8 @@ def test_a_run_that_is_dissected_anew_is_judged_anew_and_keeps_what_only_its_end
 ):
     @contextmanager
     def misreading(*arguments, **options):
-        with dissect(*arguments, **options) as (sightings, summary):
-            yield (structs.replace(one, cipher_id=1) for one in sightings), summary
+        with dissect(*arguments, **options) as (records, summary):
+            yield (structs.replace(one, cipher_id=1) for one in records), summary
 
     monkeypatch.setattr("pqtap_testbed.measure.run.dissect", misreading)
     run(valid=False)

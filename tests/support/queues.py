@@ -4,7 +4,7 @@ import random
 
 from pqtap_model.link import Link
 from pqtap_model.load import summarise
-from pqtap_model.observation import Account, Observation, Sighting
+from pqtap_model.observation import EndpointRecord, Observation, WireRecord
 from pqtap_testbed.planning import search
 
 MS = 10**6
@@ -18,9 +18,9 @@ def connections(rate, server_ms, client_ms=0.01, count=1000, seed=0, link_ms=0):
         client_free = start + round(client_ms * MS)
         server_free = max(start, server_free) + round(server_ms * MS)
         took = server_free - start + round(link_ms * MS)
-        account = Account("ok", start_ns=start, end_ns=start + took, client_ns=took, due_ns=due)
-        wire = Sighting(status="complete", total_ns=took, ch_to_sh_ns=took - 1, sh_to_fin_ns=1)
-        found.append(Observation(wire, account))
+        record = EndpointRecord("ok", start_ns=start, end_ns=start + took, client_ns=took, due_ns=due)
+        wire = WireRecord(status="complete", total_ns=took, ch_to_sh_ns=took - 1, sh_to_fin_ns=1)
+        found.append(Observation(wire, record))
     return found
 
 

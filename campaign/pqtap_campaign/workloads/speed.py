@@ -32,7 +32,7 @@ COLUMNS = (
 )
 _KEM_OPERATIONS = ("keygen", "encapsulate", "decapsulate")
 
-Row = dict[str, object]
+Timing = dict[str, object]
 
 
 class SpeedPlan(Plan):
@@ -150,7 +150,7 @@ class Speed(Workload[SpeedPlan, Site]):
     def _endpoint(self) -> Endpoint:
         return Endpoint(stacks.ensure(self.plan.stack))
 
-    def _time(self, host: Host, algorithm: Algorithm, round_: int) -> list[Row]:
+    def _time(self, host: Host, algorithm: Algorithm, round_: int) -> list[Timing]:
         endpoint, name = self._endpoint, algorithm.name
         sizes, given = {}, None
         if algorithm.kind == "sig":

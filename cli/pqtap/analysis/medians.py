@@ -15,9 +15,9 @@ from pqtap.output import print_rows
 from pqtap_importing.grouping import PooledServers, ServerColumn, mode, pooling_warning
 from pqtap_model import catalogue
 from pqtap_model.capture_summary import CaptureSummary
-from pqtap_model.observation import Sighting, clocks_disagree
+from pqtap_model.observation import WireRecord, clocks_disagree
+from pqtap_wire.records import dissect
 from pqtap_wire.selection import Selection
-from pqtap_wire.sightings import dissect
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +31,8 @@ def print_medians(
     """A row for each kind of connection, the commonest first."""
     kinds: defaultdict[_Kind, _Connections] = defaultdict(_Connections)
     migrations: defaultdict[str | None, Migration] = defaultdict(Migration)
-    with dissect(captures, selection=selection, known_tap=False) as (sightings, summary):
-        for one in sightings:
+    with dissect(captures, selection=selection, known_tap=False) as (records, summary):
+        for one in records:
             server = tuple(getattr(one, column) for column in by)
             kinds[_Kind(server, one.tls_version, one.group, mode(one), one.transport)].add(one)
             migrations[one.transport].add(one)
@@ -78,7 +78,7 @@ class _Connections:
         self._skewed = 0
         self._values = {column: array("q") for column in (*(f"{time}_ns" for time in TIMES), *SIZES)}
 
-    def add(self, one: Sighting) -> None:
+    def add(self, one: WireRecord) -> None:
         self.statuses[one.status] += 1
         self.uptake.add(one)
         self.pooled.add(one)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from pqtap.output import print_rows
-from pqtap_model.observation import Sighting
+from pqtap_model.observation import WireRecord
 
 COUNTS = ("connections", "offered_pq", "got_pq", "fell_back", "retried", "offer_unknown", "choice_unknown")
 _MOST_SERVERS = 20
@@ -42,7 +42,7 @@ class Uptake:
         self.connections = 0
         self.offered, self.got, self.fell_back, self.retried = Share(), Share(), Share(), Share()
 
-    def add(self, one: Sighting) -> None:
+    def add(self, one: WireRecord) -> None:
         """Count a connection."""
         self.connections += 1
         # A server can choose only what was offered, even where the capture lacks that part of the hello.
@@ -79,7 +79,7 @@ class Migration:
         self.overall = Uptake()
         self.servers: defaultdict[tuple[str | None, str | None], Uptake] = defaultdict(Uptake)
 
-    def add(self, one: Sighting) -> None:
+    def add(self, one: WireRecord) -> None:
         """Count a connection."""
         self.overall.add(one)
         self.servers[one.server, one.server_name].add(one)

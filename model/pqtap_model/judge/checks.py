@@ -161,7 +161,7 @@ def outcome(evidence: Evidence) -> Findings:
             yield Finding("warning", "connections failed under load, and rank as infinite")
         return
     complete, timeouts = evidence.count_complete(), count(lambda one: one.status == "timeout")
-    # Without the client's account, a connection that merely ends may have been cut short by the capture.
+    # Without the client's record, a connection that merely ends may have been cut short by the capture.
     errors = count(
         lambda one: one.status not in ("complete", "timeout") if one.client_outcome else one.status == "alert"
     )

@@ -14,7 +14,7 @@ from statistics import median_low
 
 from pqtap_model.factors import Configuration
 from pqtap_model.manifest import Headroom
-from pqtap_model.observation import Observation, Side, Sighting
+from pqtap_model.observation import Observation, Side, WireRecord
 from pqtap_testbed.peers.peer import Message
 
 _HELLOS = (1, 2)
@@ -128,7 +128,9 @@ def _repeats(one: Observation) -> bool:
     )
 
 
-def _sender(configuration: Configuration, side: Side, messages: Sequence[Message], wire: Sighting) -> Sender:
+def _sender(
+    configuration: Configuration, side: Side, messages: Sequence[Message], wire: WireRecord
+) -> Sender:
     last_hello = max(index for index, message in enumerate(messages) if message.type in _HELLOS)
     served = [each for each in wire.flights if not each.from_client]
     overhead = sum(each.bytes for each in served) - (wire.server_tls_bytes or 0)
@@ -143,7 +145,7 @@ def _sender(configuration: Configuration, side: Side, messages: Sequence[Message
     )
 
 
-def _last_packets(side: Side, wire: Sighting) -> int:
+def _last_packets(side: Side, wire: WireRecord) -> int:
     """The side's packets with payload since the other side last spoke."""
     flights = [each for each in wire.flights if each.from_client == (side == "client")]
     others = [each.start_ns for each in wire.flights if each.from_client != (side == "client")]

@@ -101,15 +101,15 @@ def store(
     measured = [one for one in observations if not one.warmup]
     tables: dict[str, list[Row]] = {}
     for side, host in testbed.hosts.items():
-        accounts, origin = [own for one in measured if (own := getattr(one, side))], reports[side].origin_ns
-        # A server that gives no accounts has all of its run counted.
+        records, origin = [own for one in measured if (own := getattr(one, side))], reports[side].origin_ns
+        # A server that gives no records has all of its run counted.
         window = Window(
             side,
-            len(measured if accounts else observations),
+            len(measured if records else observations),
             planned.settings.profile_scope,
             _role(side, planned),
-            start_ns=origin + min((account.start_ns for account in accounts), default=0),
-            end_ns=origin + max((account.end_ns for account in accounts), default=reports[side].elapsed_ns),
+            start_ns=origin + min((record.start_ns for record in records), default=0),
+            end_ns=origin + max((record.end_ns for record in records), default=reports[side].elapsed_ns),
         )
         for name, found in _read(host.node, window, draft.path).items():
             tables.setdefault(name, []).extend(found)

@@ -14,7 +14,7 @@ from pqtap_testbed.measure.attempt import Attempt
 from pqtap_testbed.measure.planned import PlannedRun
 from pqtap_testbed.measure.traffic import Member, shake_hands
 from pqtap_testbed.seams.testbed import Testbed
-from pqtap_wire.sightings import dissect
+from pqtap_wire.records import dissect
 
 
 def measure(testbed: Testbed, runs: Sequence[tuple[PlannedRun, Attempt]]) -> None:
@@ -42,13 +42,13 @@ def _conclude(testbed: Testbed, member: Member) -> None:
     manifest, draft = member.attempt.manifest, member.attempt.draft
     assert manifest.capture
     with dissect([draft.path / runfolder.CAPTURE], draft.path, secrets=reports["client"].secrets) as (
-        sightings,
+        records,
         summary,
     ):
         joined = join(
-            reports["client"].accounts,
-            reports["server"].accounts,
-            map(planned.expectation.of_page, sightings),
+            reports["client"].records,
+            reports["server"].records,
+            map(planned.expectation.of_page, records),
             knows_randoms=planned.peers["client"].knows_randoms,
         )
     everything = list(map(planned.expectation.of_ends, joined))

@@ -146,7 +146,7 @@ def _note(one: Member, facts: dict[str, Facts]) -> None:
         manifest.warnings += filter(None, [end.warning])
     manifest.versions |= of_both(*(end.versions for end in one.ends.values()))
     if one.planned.pair.server.file:  # It does not count its connections.
-        manifest.usage["server"].handshakes = len(one.reports["client"].accounts)
+        manifest.usage["server"].handshakes = len(one.reports["client"].records)
     if one.monitor:
         one.monitor.note_hosts(manifest)
     circumstances.note_implementations(manifest, one.planned)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pqtap_model.factors import NATIVE, Configuration
 from pqtap_model.manifest import Facts, Usage
 from pqtap_model.negotiation import negotiate
-from pqtap_model.observation import Account, Side
+from pqtap_model.observation import EndpointRecord, Side
 from pqtap_testbed.certificates.credentials import Credentials
 from pqtap_testbed.seams.node import Host, Node
 from pqtap_testbed.stacks import Offer
@@ -99,9 +99,9 @@ class Report:
     """What one end says of a run."""
 
     usage: Usage
-    accounts: list[Account]
+    records: list[EndpointRecord]
     origin_ns: int
-    """Where the accounts' times count from, on the node's monotonic clock."""
+    """Where the records' times count from, on the node's monotonic clock."""
     elapsed_ns: int
     stalled_ns: int
     messages: Sequence[Message] = ()
@@ -145,7 +145,7 @@ class Peer(ABC):
     """A program that can be a client or a server."""
 
     knows_randoms = True
-    """Its accounts have each ClientHello's random bytes."""
+    """Its records have each ClientHello's random bytes."""
 
     @property
     @abstractmethod

@@ -163,12 +163,12 @@ class _Adapter(ProtocolPeer):
 
     def finish(self) -> Report:
         report, times = super().finish(), self.file.times
-        for index, account in enumerate(report.accounts):
-            if account.reason:
-                report.accounts[index] = structs.replace(account, reason=without_secrets(account.reason))
-            if times and account.outcome == "ok":  # What a failed program prints may be any number.
+        for index, record in enumerate(report.records):
+            if record.reason:
+                report.records[index] = structs.replace(record, reason=without_secrets(record.reason))
+            if times and record.outcome == "ok":  # What a failed program prints may be any number.
                 try:
-                    report.accounts[index] = times.read(account)
+                    report.records[index] = times.read(record)
                 except ValueError as error:
                     self.warning = f"some or all of {self.file.name}'s own times are unknown: {error}"
         return report

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 
 from pqtap_model import runfolder
 from pqtap_model.manifest import Facts, Usage
-from pqtap_model.observation import Account
+from pqtap_model.observation import EndpointRecord
 from pqtap_testbed.peers.peer import Assignment, Message, Report, Running
 from pqtap_testbed.seams.node import Host, Node
 from pqtap_testbed.seams.process import Event, NodeError, Process
@@ -117,17 +117,15 @@ class ProtocolPeer(Running):
         with tempfile.TemporaryDirectory(prefix="pqtap-rows-") as folder:
             self._node.fetch(_rows(self._node, self._assignment), rows := Path(folder, "rows.csv"))
             with rows.open(encoding="utf-8", errors="replace", newline="") as file:
-                accounts = list(runfolder.typed(csv.DictReader(file), Account))
+                records = list(runfolder.typed(csv.DictReader(file), EndpointRecord))
         logged = b""
         if self._assignment.configuration.transport == "quic" and self._assignment.side == "client":
             logged = self._node.run(["sh", "-c", _TAKE, "sh", keylog(self._node, self._assignment)]).encode()
-        if len(accounts) != done["handshakes"]:
-            raise NodeError(
-                f"The {self._assignment.side} wrote {len(accounts)} of {done['handshakes']} rows."
-            )
+        if len(records) != done["handshakes"]:
+            raise NodeError(f"The {self._assignment.side} wrote {len(records)} of {done['handshakes']} rows.")
         usage = Usage.model_validate(done | {"handshakes": done["cpu_handshakes"]})
         messages = list(map(Message._make, done.get("messages", ())))
-        return Report(usage, accounts, done["origin_ns"], done["elapsed_ns"], stalled_ns, messages, logged)
+        return Report(usage, records, done["origin_ns"], done["elapsed_ns"], stalled_ns, messages, logged)
 
 
 def _rows(node: Node, assignment: Assignment) -> PurePath:

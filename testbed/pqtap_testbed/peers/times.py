@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import structs
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from pqtap_model.observation import Account
+from pqtap_model.observation import EndpointRecord
 
 _TIMES = ("client", "ttfb", "ttlb")
 """In the order in which they pass."""
@@ -34,9 +34,9 @@ class Times(BaseModel):
     pattern: Annotated[str, AfterValidator(_pattern)]
     unit: Literal["s", "ms", "us", "ns"]
 
-    def read(self, account: Account) -> Account:
-        """The account with the times in its output. If they cannot be right, a ValueError says why."""
-        if not (matches := list(re.finditer(self.pattern, account.output or ""))):
+    def read(self, record: EndpointRecord) -> EndpointRecord:
+        """The record with the times in its output. If they cannot be right, a ValueError says why."""
+        if not (matches := list(re.finditer(self.pattern, record.output or ""))):
             raise ValueError("its output does not match times.pattern")
         said = {name: text for name, text in matches[-1].groupdict().items() if text}
         try:
@@ -47,6 +47,6 @@ class Times(BaseModel):
         took = {f"{name}_ns": clock[name] - clock.get("connect", 0) for name in _TIMES if name in clock}
         if (times := [0, *took.values()]) != sorted(times):
             raise ValueError("they are not in the order connect, client, ttfb, ttlb")
-        if times[-1] > (account.end_ns or 0) - (account.start_ns or 0):
+        if times[-1] > (record.end_ns or 0) - (record.start_ns or 0):
             raise ValueError("they are longer than the program ran; check times.unit")
-        return structs.replace(account, port=port, **took)
+        return structs.replace(record, port=port, **took)

@@ -10,11 +10,11 @@ import msgspec
 
 from pqtap_model.capture_summary import CaptureSummary
 from pqtap_model.errors import UsageError
-from pqtap_model.observation import Sighting
+from pqtap_model.observation import WireRecord
 from pqtap_wire import analyze
 from pqtap_wire.selection import EVERYTHING, Selection
 
-_DECODER = msgspec.json.Decoder(Sighting)
+_DECODER = msgspec.json.Decoder(WireRecord)
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -27,7 +27,7 @@ class Step(msgspec.Struct, frozen=True):
     carries: tuple[str, ...]
 
 
-class Ladder(Sighting, frozen=True, kw_only=True):
+class Ladder(WireRecord, frozen=True, kw_only=True):
     """A connection with its packets."""
 
     ladder: tuple[Step, ...]
@@ -41,7 +41,7 @@ def dissect(
     *,
     known_tap: bool = True,
     secrets: bytes = b"",
-) -> Iterator[tuple[Iterator[Sighting], CaptureSummary]]:
+) -> Iterator[tuple[Iterator[WireRecord], CaptureSummary]]:
     """Each TLS connection in the captures, which are merged by time. They wait on the disk, in `scratch`.
 
     A known tap shows each packet once, so no packet is left out as a copy. `secrets` is a key log.
