@@ -107,28 +107,30 @@ return (
 
 -- Stores what follows from the manifests: for a run when it is loaded, and for all runs at each upgrade.
 create or replace procedure store.derive(keys integer[])
-language sql as $$
+language plpgsql as $$  -- The factors' columns come later, which `sql` would refuse.
+begin
     update store.runs set (conditions, pool) = (
-        select found, left(encode(sha256(convert_to(configuration::text || found::text, 'UTF8')), 'hex'), 32)::uuid
-        from store.conditions(manifest) as found
+        select known, left(encode(sha256(convert_to(configuration::text || known::text, 'UTF8')), 'hex'), 32)::uuid
+        from store.conditions(manifest) as known
     )
     where run_key = any (keys);
 
     -- Unless it was stated, the client's window is the one that was read back. QUIC's libraries have their own.
-    update store.configurations c set client_initcwnd = found.segments
+    update store.configurations c set client_initcwnd = known.segments
     from (
         select configuration, min(coalesce(
             factors ->> 'client_initcwnd', manifest #>> '{hosts,client,initcwnd}',
-            case when not (factors ? 'transport' or open_ended) then initcwnd::text end
+            case when transport = 'tcp' and not open_ended then initcwnd::text end
         )::integer) as segments
         from store.runs join store.configurations using (configuration)
         where run_key = any (keys) and client_initcwnd is null group by configuration
-    ) as found
-    where c.configuration = found.configuration and found.segments is not null;
+    ) as known
+    where c.configuration = known.configuration and known.segments is not null;
 
     update store.summaries s set timed_round_trips = store.timed_round_trips(total_ms, link_rtt_ns, manifest)
     from store.runs r join store.configurations using (configuration)
     where r.run_key = s.run_key and s.run_key = any (keys)
         and connect_ms is null and flight_round_trips is null
         and link_jitter_ns = 0 and link_rate_bps is null and not link_loses;
+end
 $$;

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 import pqtap_wire as wire
+from pqtap_importing.grouping import mode
 from pqtap_wire.records import dissect
 from tests.live.network import PATIENCE_S, network
 from tests.support.tshark import handshake_times
@@ -59,5 +60,6 @@ def test_a_ticket_is_good_for_early_data_once_and_finished_is_tsharks(tmp_path, 
         with dissect([merged[4433]], secrets=secrets) as (found, _):
             rows = list(found)
         assert [row.early_data for row in rows] == [None, "accepted", "rejected"]
+        assert [mode(row) for row in rows] == ["full", "early", "full"]
         assert [{name: getattr(row, name) for name in truth[0]} for row in rows] == truth
         assert [(row.fin_inferred, row.round_trips) for row in rows] == [(False, 1)] * 3

@@ -3,8 +3,10 @@
 import csv
 import gzip
 import json
+import re
 import shutil
 import subprocess
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
@@ -186,6 +188,15 @@ class TestDeployments:
                 (select since_due_ms from load), (select capacity_per_s from capacity)
             from runs""")
         assert list(others.values()) == pytest.approx([8, 1, 1, 1.14313, 196.734], abs=1e-3)
+
+    @pytest.mark.parametrize("form", ["stored", "stored_database"])
+    def test_their_runs_keep_their_configuration_and_pool(self, request, form, sample):
+        dump = gzip.decompress((sample / "database.sql.gz").read_bytes()).decode()
+        columns, table = re.search(r"^COPY store\.runs \((.*?)\) .*?\n(.*?)\n\\\.", dump, re.M | re.S).groups()
+        then = [dict(zip(columns.split(", "), line.split("\t"), strict=True)) for line in table.split("\n")]
+        keys = itemgetter("run", "configuration", "pool")
+        now = request.getfixturevalue(form).sql("select run, configuration, pool from runs")
+        assert sorted(map(keys, now)) == sorted(map(keys, then))
 
     def test_their_campaign_goes_on_without_its_peer_file(self, stored):
         stored("resume", "deployments", "--allow-changes", "--trust", status=None)

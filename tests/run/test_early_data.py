@@ -37,6 +37,15 @@ def test_it_works_with_the_other_factors(run, keys):
     assert run(**PAGE | keys, mode="early").manifest.checks["early_data"].result == "pass"
 
 
+def test_resumption_with_new_tickets_is_never_pooled_with_stored_runs_without(run, pqtap):
+    stored, _ = (run(**PAGE, mode="resume") for _ in range(2))
+    del stored.manifest.versions["peer tickets"]
+    (stored.folder / "manifest.json").write_text(stored.manifest.model_dump_json())
+    assert pqtap.sql("select count(distinct configuration) as kinds, count(*) as pools from latency") == [
+        {"kinds": 1, "pools": 2}
+    ]
+
+
 def test_a_run_whose_server_takes_none_is_invalid(run, monkeypatch):
     planned = Endpoint.command
 

@@ -13,7 +13,7 @@ from pqtap_model.manifest import Manifest, Usage
 from pqtap_model.observation import Observation, Side
 from pqtap_model.runfolder import Draft
 from pqtap_perf import commands, samples
-from pqtap_perf.attribution import Row, Window, attribute
+from pqtap_perf.attribution import ProfileRow, Window, attribute
 from pqtap_perf.rules import UNKNOWN, Role
 from pqtap_testbed.measure.planned import PlannedRun
 from pqtap_testbed.peers import Report, Running
@@ -99,7 +99,7 @@ def store(
 ) -> None:
     """Write the `cpu_*` tables, from the samples between the warm-up and the last handshake's end."""
     measured = [one for one in observations if not one.warmup]
-    tables: dict[str, list[Row]] = {}
+    tables: dict[str, list[ProfileRow]] = {}
     for side, host in testbed.hosts.items():
         records, origin = [own for one in measured if (own := getattr(one, side))], reports[side].origin_ns
         # A server that gives no records has all of its run counted.
@@ -139,7 +139,7 @@ def store(
         manifest.warnings.append(_VETH)
 
 
-def excess_warning(window: Row, usage: Usage, hz: int) -> str | None:
+def excess_warning(window: ProfileRow, usage: Usage, hz: int) -> str | None:
     """perf's clock runs on while a hypervisor holds the core. The process's own account does not."""
     if window["scope"] != "process":
         return None
@@ -153,7 +153,7 @@ def excess_warning(window: Row, usage: Usage, hz: int) -> str | None:
     )
 
 
-def _read(node: Node, window: Window, folder: Path) -> dict[str, list[Row]]:
+def _read(node: Node, window: Window, folder: Path) -> dict[str, list[ProfileRow]]:
     data, text = node.scratch / _DATA, node.scratch / _TEXT
     script = 'data=$1 text=$2; shift 2; "$@" > "$text"; rm "$data"'
     node.run(["sh", "-ec", script, "sh", data, text, *commands.script(data)], timeout=3600)
