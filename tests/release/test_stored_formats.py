@@ -192,7 +192,9 @@ class TestDeployments:
     @pytest.mark.parametrize("form", ["stored", "stored_database"])
     def test_their_runs_keep_their_configuration_and_pool(self, request, form, sample):
         dump = gzip.decompress((sample / "database.sql.gz").read_bytes()).decode()
-        columns, table = re.search(r"^COPY store\.runs \((.*?)\) .*?\n(.*?)\n\\\.", dump, re.M | re.S).groups()
+        columns, table = re.search(
+            r"^COPY store\.runs \((.*?)\) .*?\n(.*?)\n\\\.", dump, re.M | re.S
+        ).groups()
         then = [dict(zip(columns.split(", "), line.split("\t"), strict=True)) for line in table.split("\n")]
         keys = itemgetter("run", "configuration", "pool")
         now = request.getfixturevalue(form).sql("select run, configuration, pool from runs")
