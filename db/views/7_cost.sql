@@ -137,7 +137,7 @@ with times (place, name) as (
         select
             count(*) filter (where key in ('page_bytes', 'load', 'link') and coalesce(a.factor, b.factor) is not null)
                 as circumstances,
-            count(*) filter (where key not in ('kem', 'sig', 'chain')) as others, count(b.factor) as own_swept
+            count(*) filter (where key not in ('kem', 'sig', 'chain', 'scts')) as others, count(b.factor) as own_swept
         from jsonb_each(own.factors)
         left join swept a on (a.campaign, a.testbed, a.label, a.factor) = (own.campaign, own.testbed, base.label, key)
         left join swept b on (b.campaign, b.testbed, b.label, b.factor) = (own.campaign, own.testbed, own.label, key)

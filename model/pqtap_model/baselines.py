@@ -9,12 +9,14 @@ from pqtap_model.factors import DEFAULTS, FACTORS, Value
 CONTROL_LABELS = ("control-a", "control-b")
 """The control is one configuration under these two labels."""
 
-_CLASSICAL = {"kem": ("X25519", "P-256"), "sig": ("rsa:2048", "ecdsa_p256")}
+_CLASSICAL: dict[str, tuple[Value, ...]] = {"kem": ("X25519", "P-256"), "sig": ("rsa:2048", "ecdsa_p256")}
+_PREFERRED = {name: (value,) for name, value in DEFAULTS.items()} | _CLASSICAL
+_PREFERRED["client_initcwnd"] = _PREFERRED["initcwnd"]  # Members have the window that applied.
 _SOFTWARE = ("stack", "client_peer", "server_peer", "transport")
 FOLLOWERS = {name: factor.followers for name, factor in FACTORS.items()}
 CIRCUMSTANCES = ("page_bytes", "load", "link")
 """People compare under these rather than across them, so they come last."""
-_ALGORITHMS = ("kem", "sig", "chain")
+_ALGORITHMS = ("kem", "sig", "chain", "scts")
 _LOOSEST = "^(overlap|peer .*|method|.* version|emulator)$"
 
 
@@ -51,14 +53,12 @@ def rules() -> Iterator[Rule]:
     for name in sorted(FACTORS, key=CIRCUMSTANCES.__contains__):
         loose = ["overlap", "peer .*"]
         loose += ["method", ".* version"] * (name in _SOFTWARE) + ["method", "emulator"] * (name == "link")
-        preferred = _CLASSICAL.get(name, (DEFAULTS[name],))
-        yield Rule(name, preferred, FOLLOWERS[name], f"^({'|'.join(loose)})$", name in _CLASSICAL)
+        yield Rule(name, _PREFERRED[name], FOLLOWERS[name], f"^({'|'.join(loose)})$", name in _CLASSICAL)
 
 
 def rank(factor: str, value: Value, position: int | None) -> tuple[object, ...]:
     """A sort key that puts the best baseline first among a factor's values."""
-    preferred = _CLASSICAL.get(factor, (DEFAULTS[factor],))
-    return [*preferred, value].index(value), position is None, position, value
+    return [*_PREFERRED[factor], value].index(value), position is None, position, value
 
 
 def baselines(members: Sequence[Member]) -> dict[int, int]:

@@ -48,6 +48,7 @@ def test_a_default_that_the_peers_cannot_honour_becomes_native(keys, flush, ciph
         ),
         ({"client_peer": "rustls", "mode": "resume", "link": "loss 1%"}, "uses each ticket once"),
         ({"client_peer": "curl", "mode": "resume"}, "curl lacks mode=resume"),
+        ({"server_peer": "caddy", "mode": "early"}, "caddy lacks mode=early"),
         ({"client_peer": "rustls", "hello": "browser"}, "rustls lacks hello=browser"),
         ({"stack": "rustls", "compression": "zstd"}, "rustls lacks compression=zstd"),
         ({"stack": "go", "kem": "X25519MLKEM768", "mode": "hrr"}, "key shares for X25519MLKEM768:X25519"),
@@ -71,17 +72,16 @@ def test_what_a_pair_cannot_do_is_unsupported_with_the_reason(keys, reason):
 @pytest.mark.parametrize(
     ("experiments", "keys", "flushes"),
     [
-        ([], {"stack": "openssl-3.5,rustls"}, {"native"}),
+        ([], {"stack": ["openssl-3.5", "rustls"]}, {"native"}),
         ([], {"server_peer": "stack,nginx"}, {"native"}),
-        ([], {"transport": "tcp,quic"}, {"native"}),
+        ([], {"transport": ["tcp", "quic"]}, {"native"}),
         (["quick", "libraries"], {}, {"native"}),
-        ([], {"stack": "openssl-3.5,oqs-0.13"}, {"push"}),
+        ([], {"stack": ["openssl-3.5", "oqs-0.13"]}, {"push"}),
         ([], {"client_peer": "stack,rustls"}, {"push"}),
-        ([], {"stack": "openssl-3.5,rustls", "flush_alike": False}, {"push", "native"}),
-        ([], {"stack": "openssl-3.5,rustls", "flush": "push,native"}, {"push", "native"}),
+        ([], {"stack": ["openssl-3.5", "rustls"], "flush_alike": False}, {"push", "native"}),
+        ([], {"stack": ["openssl-3.5", "rustls"], "flush": ["push", "native"]}, {"push", "native"}),
         (["all-kem", "libraries"], {}, {"push", "native"}),
     ],
-    ids=str,
 )
 def test_no_server_pushes_unasked_beside_one_that_cannot(experiments, keys, flushes):
     assert {entry.configuration.flush for entry in make_plan(experiments, keys).entries} == flushes
@@ -90,10 +90,11 @@ def test_no_server_pushes_unasked_beside_one_that_cannot(experiments, keys, flus
 def test_a_peer_that_declares_nothing_of_a_factor_is_unsupported_for_it(pqtap, scripted):
     keys = ["--set", "ip=4,6", "--set", "mode=full,early", "--rounds", 1, "--seconds", 0.01]
     pqtap("run", "--server", scripted("plain"), "--sig", "ed25519", *keys)
-    assert pqtap.sql("select ip, mode, factor, peer from unsupported order by ip, mode") == [
-        {"ip": 4, "mode": "early", "factor": "mode", "peer": "plain"},
-        {"ip": 6, "mode": "early", "factor": "mode", "peer": "plain"},
-        {"ip": 6, "mode": "full", "factor": "ip", "peer": "plain"},
+    query = "select factors ->> 'ip' as ip, factors ->> 'mode' as mode, factor, peer from unsupported"
+    assert [tuple(row.values()) for row in pqtap.sql(f"{query} order by 1, 2")] == [
+        ("6", "early", "mode", "plain"),
+        ("6", None, "ip", "plain"),
+        (None, "early", "mode", "plain"),
     ]
 
 
@@ -210,3 +211,31 @@ def test_records_without_random_bytes_are_matched_in_order():
     assert [one.wire.client_random for one in joined] == ["a", None, "b", "c", "d"]
     assert [bool(one.server) for one in joined] == [False] * 4 + [True]
     assert [one.client for one in join(records[:1], [], wire[:2], knows_randoms=False)][1] is None
+
+
+def test_under_load_all_servers_get_one_client_and_keep_their_baselines():
+    plan = make_plan([], {"stack": ["rustls", "aws-lc"], "kem": "X25519,P-384", "load": 100})
+    assert {entry.pair.client.name for entry in plan.entries} == {"openssl-distro"}
+    names = [(entry.configuration.stack, entry.configuration.kem) for entry in plan.entries]
+    assert {names[own]: names[base] for own, base in plan.baselines.items() if "P-384" in names[own]} == {
+        (stack, "P-384"): (stack, "X25519") for stack in ("rustls", "aws-lc")
+    }
+
+
+@pytest.mark.parametrize(("kem", "library"), [("X25519", "openssl-3.5"), ("P-384", "openssl-distro")])
+def test_a_program_beside_another_library_gets_fast_curves(kem, library):
+    (entry,) = make_plan([], {"stack": "rustls", "server_peer": "nginx", "kem": kem}).entries
+    assert entry.pair.server.stack == library
+
+
+def test_the_usual_window_is_the_baseline_of_a_clients():
+    plan = make_plan([], {"client_initcwnd": [24, 4, 10]})
+    assert {plan.entries[base].configuration.client_initcwnd for base in plan.baselines.values()} == {10}
+
+
+@pytest.mark.parametrize("experiment", ["web", "quic"])
+def test_a_merkle_tree_certificate_is_costed_over_a_classical_one(experiment):
+    plan = make_plan([experiment], {})
+    trees = [at for at, entry in enumerate(plan.entries) if "mtc-" in entry.configuration.certificates]
+    assert trees
+    assert {plan.entries[plan.baselines[at]].configuration.sig for at in trees} <= {"rsa:2048", "ecdsa_p256"}

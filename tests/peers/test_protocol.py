@@ -53,7 +53,7 @@ def between_all(speakers):
     return pytest.mark.parametrize(("ends", "other", "transport"), cases, indirect=["ends", "other"])
 
 
-over_tcp = pytest.mark.parametrize("ends", map(case, ALL), indirect=True)
+over_tcp = pytest.mark.parametrize("ends", [*map(case, ALL)], indirect=True)
 
 
 @pytest.fixture
@@ -191,7 +191,7 @@ def test_the_server_closes_first_and_so_holds_time_wait(ends):
     assert sum(local.endswith(port) and state == "06" for local, _, state in sockets) >= 3
 
 
-@pytest.mark.parametrize("ends", map(case, SPEAK["quic"]), indirect=True)
+@pytest.mark.parametrize("ends", [*map(case, SPEAK["quic"])], indirect=True)
 @pytest.mark.parametrize("transport", ["quic"])
 def test_a_quic_client_follows_a_retry_and_logs_its_secrets_in_private(ends, tmp_path):
     client, server = ends.run({"keylog": (log := tmp_path / "keys.log")}, {"retry": True})
@@ -476,7 +476,7 @@ def test_a_server_under_load_counts_the_rows_and_the_cpu_time_of_all_workers(end
     assert cpu_ns(server) == pytest.approx(ticks * 1e9 / os.sysconf("SC_CLK_TCK"), abs=60 * MS)
 
 
-@pytest.mark.parametrize("ends", map(case, SPEAK_EARLY["tcp"]), indirect=True)
+@pytest.mark.parametrize("ends", [*map(case, SPEAK_EARLY["tcp"])], indirect=True)
 def test_one_ticket_brings_early_data_to_all_workers_for_as_long_as_the_load_lasts(ends, usual):
     client, server = usual.run(
         under_load(600, workers=2), {"workers": 2}, against=ends, page_bytes=100_000, **EARLY

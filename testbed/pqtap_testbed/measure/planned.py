@@ -153,7 +153,7 @@ class PlannedRun:
         changes = [
             ("peer certificates", "normalised", own and own.pools_apart),
             ("peer tickets", "renewed", asked.resumes),
-            ("peer QUIC server", "2", asked.transport == "quic" and self.pair.server.name == "rustls"),
+            ("peer rustls server", "2", self.pair.server.name == "rustls"),
         ]
         return {name: value for name, value, applies in changes if applies}
 

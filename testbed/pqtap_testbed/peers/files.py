@@ -27,6 +27,7 @@ from pqtap_testbed import stacks
 from pqtap_testbed.peers import templates
 from pqtap_testbed.peers.times import Times
 
+_EARLY: stacks.Declaration = {"mode": ("full", "hrr", "resume", "early")}
 _DECLARED_BY: dict[str, stacks.Declaration] = {
     **{name: {"page_bytes": "any"} for name in ("page", "site", "page_bytes")},
     **{name: {"ip": (4, 6)} for name in ("socket", "ipv6")},
@@ -39,13 +40,13 @@ _DECLARED_BY: dict[str, stacks.Declaration] = {
     "cipher": {"cipher": tuple(CIPHERS)},
     "compression": {"compression": ("none", *COMPRESSION)},
     "mutual": {"auth": ("server", "mutual")},
-    "early": {"mode": ("full", "hrr", "resume", "early")},
+    "early": _EARLY,
     "retry": {"address_validation": ("off", "on")},
 }
 """A file declares these values of factors by using the variable."""
 VARIABLES = (
     *("address", "port", "host", "folder", "config", "chain", "key", "ca", "sigalgs", "resume", "quic"),
-    *("cores", "cpu_mask", "connections", *_DECLARED_BY),
+    *("cores", "cpu_mask", "connections", "quic_early", *_DECLARED_BY),
 )
 _LIBRARIES = ("openssl", "liboqs", "oqs-provider", "aws-lc-rs")  # as keys of a run's versions
 
@@ -127,6 +128,7 @@ class PeerFile(BaseModel):
         for variable in sorted(used & _DECLARED_BY.keys()):
             declared = {**declared, **_DECLARED_BY[variable]}
         over_quic: stacks.Declaration = {**declared, "cipher": stacks.USUAL_CIPHERS}
+        over_quic = {**over_quic, **_EARLY} if "quic_early" in used else over_quic
         return stacks.Abilities(
             declared,
             server_supports=dict.fromkeys(("load", "server_cores", "hold"), "any") if self.concurrent else {},

@@ -13,7 +13,7 @@ from pqtap_testbed.peers.endpoint import Endpoint
 from pqtap_testbed.peers.files import PeerFile, built_in
 from pqtap_testbed.peers.peer import Peer
 from pqtap_testbed.peers.program import Program, offers_of
-from pqtap_testbed.stacks import Abilities, Offer
+from pqtap_testbed.stacks import Abilities, Needs, Offer
 
 USUAL_STACK = str(DEFAULTS["stack"])
 
@@ -166,6 +166,12 @@ def _end(name: str, file: PeerFile | None, configuration: Configuration) -> End:
         return End(stack, follows_factor=True) if name == ON_STACK else End(name)
     if file.on_stack:
         follows = stacks.hosts_programs(stack)
+        if (
+            not follows
+            and (fitting := stacks.choose(Needs.of(configuration)))
+            and stacks.hosts_programs(fitting)
+        ):
+            return End(fitting, file)
     else:  # It needs another stack only to spell what the usual one lacks.
         used = {*configuration.groups(file.role), *configuration.chain_algorithms}
         follows = stacks.is_openssl(stack) and not used <= stacks.offers(USUAL_STACK).keys()

@@ -111,7 +111,7 @@ class Program(Peer):
             "compression": "" if asked.compression == "none" else asked.compression,
             "mutual": asked.auth == "mutual",
             "resume": asked.resumes,
-            "early": asked.mode == "early",
+            **dict.fromkeys(("early", "quic_early"), asked.mode == "early"),
             "quic": asked.transport == "quic",
             "retry": asked.address_validation == "on",
             **_load_values(assignment),

@@ -1,4 +1,4 @@
-"""pqtap's side of the peers' protocol, which docs/peers.md describes."""
+"""pqtap's side of the peers' protocol, which docs/endpoint.md describes."""
 
 import csv
 import tempfile

@@ -34,8 +34,9 @@ def suit(entries: Sequence[Entry]) -> Iterator[Entry]:
     stated = {
         (entry.settings.label, name) for entry in entries for name in entry.configuration.model_fields_set
     }
+    load_client = _load_client(entries)
     for entry in entries:
-        values = {name: value for name, value in _suiting(entry) if not _states(entry, name)}
+        values = {name: value for name, value in _suiting(entry, load_client) if not _states(entry, name)}
         # Where a scenario also has a stated value, the two must be told apart.
         implied = tuple(name for name in values if (entry.settings.label, name) not in stated)
         settled = entry.having(**values).pair.settled()
@@ -52,16 +53,26 @@ def flush_alike(entries: Sequence[Entry]) -> list[Entry]:
     ]
 
 
-def _suiting(entry: Entry) -> Iterator[tuple[str, Value]]:
+def _suiting(entry: Entry, load_client: str | None) -> Iterator[tuple[str, Value]]:
     asked = entry.configuration
     if asked.certificates == "web" and catalogue.lookup(asked.chain_algorithms[-2]).standing == "classical":
         yield "scts", "ecdsa"
-    if (
-        entry.is_loaded
-        and "client" in entry.pair.lacking("load", 1)
-        and (stack := stacks.choose(entry.needs))
-    ):
-        yield "client_peer", stack  # The load is the server's test, and only our C client makes one.
+    if load_client and _takes_any_client(entry):
+        yield "client_peer", load_client
+
+
+def _load_client(entries: Sequence[Entry]) -> str | None:
+    """Only our C client makes a load. If a server's library lacks one, all servers get the same."""
+    loaded = [entry for entry in entries if _takes_any_client(entry)]
+    if not any("client" in entry.pair.lacking("load", 1) for entry in loaded):
+        return None
+    return stacks.choose(*(entry.needs for entry in loaded if stacks.choose(entry.needs)))
+
+
+def _takes_any_client(entry: Entry) -> bool:
+    pair = entry.pair
+    is_needed = pair.server.follows_factor or "client" in pair.lacking("load", 1)
+    return entry.is_loaded and is_needed and not _states(entry, "client_peer")
 
 
 def _states(entry: Entry, factor: str) -> bool:

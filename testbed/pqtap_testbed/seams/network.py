@@ -43,10 +43,10 @@ _DEFAULT_RECEIVE_BUFFER = 131072
 _WRITE = 'while [ $# -gt 0 ]; do [ ! -e "$1" ] || echo "$2" > "$1" || exit; shift 2; done'
 
 
-def sysctls(configuration: Configuration) -> dict[str, str]:
+def sysctls(configuration: Configuration, role: str = "client") -> dict[str, str]:
     """The values under /proc/sys/net/ipv4 that a run needs. A kernel may lack some."""
     # The receiver's first window must not be what limits a large initial window.
-    window = max(configuration.initcwnd, configuration.client_initcwnd)
+    window = max(configuration.initcwnd, configuration.client_initcwnd if role == "server" else 0)
     buffer = max(_DEFAULT_RECEIVE_BUFFER, 4 * window * configuration.mtu)
     return {
         **LINUX_DEFAULTS,
@@ -119,7 +119,7 @@ def commands(host: Host, peer: Host, configuration: Configuration) -> list[Comma
             host.interface,
             *(word for name in OFFLOADS for word in (name, configuration.offload)),
         ],
-        write_sysctls(sysctls(configuration)),
+        write_sysctls(sysctls(configuration, host.node.role)),
         *(ipv6 if configuration.ip == 6 else ()),
         ["ip", "route", "replace", there, *device, "src", here, *route],
     ]
@@ -160,7 +160,7 @@ def verify(host: Host, found: Facts, configuration: Configuration) -> None:
         "offloads": dict.fromkeys(OFFLOADS, configuration.offload),
         "initcwnd": _window(host, configuration),
         **configuration.model_dump(include={"mtu", "congestion"}),
-        **{name: value for name, value in sysctls(configuration).items() if name in present},
+        **{name: value for name, value in sysctls(configuration, host.node.role).items() if name in present},
     }
     for name, value in wanted.items():
         if found[name] != value:
