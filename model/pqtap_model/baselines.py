@@ -10,8 +10,8 @@ CONTROL_LABELS = ("control-a", "control-b")
 """The control is one configuration under these two labels."""
 
 _CLASSICAL: dict[str, tuple[Value, ...]] = {"kem": ("X25519", "P-256"), "sig": ("rsa:2048", "ecdsa_p256")}
-_PREFERRED = {name: (value,) for name, value in DEFAULTS.items()} | _CLASSICAL
-_PREFERRED["client_initcwnd"] = _PREFERRED["initcwnd"]  # Members have the window that applied.
+# Members have the client's window that applied, and never its default of 0.
+_PREFERRED = _CLASSICAL | {"client_initcwnd": (DEFAULTS["initcwnd"],)}
 _SOFTWARE = ("stack", "client_peer", "server_peer", "transport")
 FOLLOWERS = {name: factor.followers for name, factor in FACTORS.items()}
 CIRCUMSTANCES = ("page_bytes", "load", "link")
@@ -53,12 +53,12 @@ def rules() -> Iterator[Rule]:
     for name in sorted(FACTORS, key=CIRCUMSTANCES.__contains__):
         loose = ["overlap", "peer .*"]
         loose += ["method", ".* version"] * (name in _SOFTWARE) + ["method", "emulator"] * (name == "link")
-        yield Rule(name, _PREFERRED[name], FOLLOWERS[name], f"^({'|'.join(loose)})$", name in _CLASSICAL)
+        yield Rule(name, _preferred(name), FOLLOWERS[name], f"^({'|'.join(loose)})$", name in _CLASSICAL)
 
 
 def rank(factor: str, value: Value, position: int | None) -> tuple[object, ...]:
     """A sort key that puts the best baseline first among a factor's values."""
-    return [*_PREFERRED[factor], value].index(value), position is None, position, value
+    return [*_preferred(factor), value].index(value), position is None, position, value
 
 
 def baselines(members: Sequence[Member]) -> dict[int, int]:
@@ -70,6 +70,10 @@ def baselines(members: Sequence[Member]) -> dict[int, int]:
                 is_classical = rule.is_algorithm and members[base].factors[rule.factor] in rule.preferred
                 found[is_classical].setdefault(own, base)
     return found[False] | dict(_by_scenario(members)) | found[True]
+
+
+def _preferred(factor: str) -> tuple[Value, ...]:
+    return _PREFERRED.get(factor, (DEFAULTS[factor],))
 
 
 def _by_scenario(members: Sequence[Member]) -> Iterator[tuple[int, int]]:

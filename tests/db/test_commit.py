@@ -8,7 +8,7 @@ from tests.db.folders import write_run
 def test_the_commit_is_shown_and_keeps_no_runs_apart(db, ask):
     for made_by in ("a" * 40, "b" * 40 + "-dirty", None):
         write_run(db.results, [1], pqtap_commit=made_by)
-    assert [list(row.items())[-1][1] for row in ask("select * from runs order by pqtap_commit")] == [
+    assert [row["pqtap_commit"] for row in ask("select * from runs order by pqtap_commit")] == [
         "a" * 40,
         "b" * 40 + "-dirty",
         None,

@@ -85,6 +85,7 @@ def imported(*observations):
     return Manifest(campaign="c", testbed="t"), tally(observations)
 
 
+EARLY = {"resumes": True, "early_data": True}
 FAILURES = {
     "the capture dropped 3 packets": ours(good(), dropped=3),
     "the relay could not keep up, and dropped 2 packets": ours(good(), relay_dropped=2),
@@ -107,6 +108,9 @@ FAILURES = {
         good(group_id=0x4138, group_name=None), group_id=None
     ),
     "the wire shows an unplanned HelloRetryRequest": ours(good(hello_retry=True)),
+    "the wire shows unplanned early data": ours(good(early_data="accepted")),
+    "the wire shows resumed handshakes without early data": ours(good(resumed=True), **EARLY),
+    "the server rejected the early data": ours(good(resumed=True, early_data="rejected"), **EARLY),
     "the wire shows no HelloRetryRequest": ours(good(), outcome="retry"),
     "the wire shows client_share_bytes 33, not 32": ours(good(client_share_bytes=33)),
     "the wire shows server_share_bytes 33, not 32": ours(good(server_share_bytes=33)),
@@ -183,6 +187,11 @@ DOUBTS = [
     ("outcome", "nothing is known of what was planned", imported(foreign())),
     ("resumption", "nothing is known of what was planned", imported(foreign())),
     ("resumption", "there is no complete handshake to check", ours(UNANSWERED, lossy=True)),
+    (
+        "early_data",
+        "neither the wire nor the client tells whether early data was accepted",
+        ours(good(resumed=True, early_data="offered"), **EARLY),
+    ),
     ("signature", "the client gave no account of the signature that it verified", ours(good(OK))),
     ("signature", "the server gave no account of the signature that it verified", ours(good(), mutual=True)),
     (

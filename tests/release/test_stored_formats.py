@@ -206,7 +206,7 @@ class TestDeployments:
         assert stored.sql("select label from runs where not valid and round = 2 and label <> 'load'") == []
 
     def test_their_typed_files_mean_what_they_meant(self, stored):
-        plan = make_plan([str(DEPLOYMENTS / "experiment.toml")], {})
+        plan = make_plan([str(DEPLOYMENTS / "experiment.toml")], {"flush_alike": False, "scts": "issuer"})
         then = Campaign.open(stored.results, "deployments").plan
         assert [entry.configuration for entry in plan.entries] == [e.configuration for e in then.entries]
         stored("report", "--file", DEPLOYMENTS / "report.toml")

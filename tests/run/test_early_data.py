@@ -37,6 +37,12 @@ def test_it_works_with_the_other_factors(run, keys):
     assert run(**PAGE | keys, mode="early").manifest.checks["early_data"].result == "pass"
 
 
+@pytest.mark.parametrize("keys", [{}, pytest.param({"stack": "go", **QUIC}, marks=heavy)], ids=str)
+def test_early_data_that_the_link_loses_leaves_the_run_valid(run, keys):
+    made = run(**PAGE | {"min_handshakes": 40}, **keys, mode="early", link="delay 1ms up loss 10%")
+    assert made.manifest.checks["early_data"].result == "pass"
+
+
 def test_resumption_with_new_tickets_is_never_pooled_with_stored_runs_without(run, pqtap):
     stored, _ = (run(**PAGE, mode="resume") for _ in range(2))
     del stored.manifest.versions["peer tickets"]

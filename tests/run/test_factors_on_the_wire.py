@@ -41,10 +41,12 @@ def test_the_mtu_and_offloads_set_the_packets(run):
 def test_ipv6_adds_20_bytes_to_each_packet(run):
     four, six = (run(sig="ed25519", ip=version) for version in (4, "IPv6"))
     for side in ("client", "server"):
-        assert six.median(f"{side}_packets") == four.median(f"{side}_packets")
-        assert six.median(f"{side}_bytes") - four.median(f"{side}_bytes") == 20 * six.median(
-            f"{side}_packets"
-        )
+        # TCP's header with timestamps has 32 bytes, and a SYN's 8 more.
+        packets = [
+            (made.values(f"{side}_bytes")[0] - made.values(f"{side}_tls_bytes")[0] - 8) / (32 + header)
+            for made, header in ((four, 20), (six, 40))
+        ]
+        assert packets[0] == packets[1] == round(packets[0])
     assert six.rows[0]["server"].startswith("[")
 
 

@@ -8,6 +8,7 @@ import pytest
 from pqtap_model import catalogue
 from pqtap_testbed import stacks
 from pqtap_testbed.planning.experiment import read_experiment
+from pqtap_testbed.planning.request import make_plan
 from tests.stacks.support import users_prefix
 
 COUNTS = {
@@ -41,7 +42,7 @@ def reference(shared, table, experiment=None):
 
 @pytest.mark.parametrize(("experiment", "count"), COUNTS.items())
 def test_an_experiments_stack_has_all_its_algorithms(experiment, count):
-    (stack,) = read_experiment(experiment).matrices[0].factors["stack"]
+    (stack,) = {entry.configuration.stack for entry in make_plan([experiment], {}).entries}
     assert len(pairs(experiment)) == count
     assert {name for pair in pairs(experiment) for name in pair} <= stacks.offers(stack).keys()
 

@@ -209,7 +209,8 @@ def early_data(evidence: Evidence) -> Findings:
     resumed = [one for one in evidence.tally if one.status == "complete" and one.resumed]
     if not resumed:
         yield _NONE_COMPLETE
-    elif not all(map(_sent_early, resumed)):
+    # QUIC repeats lost early data after the handshake, so the tap may see none.
+    elif not all(_sent_early(one) or (evidence.expected.lossy and one.client_early_data) for one in resumed):
         yield Finding("fail", "the wire shows resumed handshakes without early data")
     elif any(one.early_data == "rejected" or one.client_early_data is False for one in resumed):
         yield Finding("fail", "the server rejected the early data")
