@@ -53,7 +53,9 @@ def rules() -> Iterator[Rule]:
     for name in sorted(FACTORS, key=CIRCUMSTANCES.__contains__):
         loose = ["overlap", "peer .*"]
         loose += ["method", ".* version"] * (name in _SOFTWARE) + ["method", "emulator"] * (name == "link")
-        yield Rule(name, _preferred(name), FOLLOWERS[name], f"^({'|'.join(loose)})$", name in _CLASSICAL)
+        yield Rule(
+            name, _preferred(name), FACTORS[name].followers, f"^({'|'.join(loose)})$", name in _CLASSICAL
+        )
 
 
 def rank(factor: str, value: Value, position: int | None) -> tuple[object, ...]:

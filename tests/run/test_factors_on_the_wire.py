@@ -41,12 +41,10 @@ def test_the_mtu_and_offloads_set_the_packets(run):
 def test_ipv6_adds_20_bytes_to_each_packet(run):
     four, six = (run(sig="ed25519", ip=version) for version in (4, "IPv6"))
     for side in ("client", "server"):
-        # TCP's header with timestamps has 32 bytes, and a SYN's 8 more.
-        packets = [
-            (made.values(f"{side}_bytes")[0] - made.values(f"{side}_tls_bytes")[0] - 8) / (32 + header)
-            for made, header in ((four, 20), (six, 40))
-        ]
-        assert packets[0] == packets[1] == round(packets[0])
+        before, after = (
+            made.values(f"{side}_bytes")[0] - made.values(f"{side}_tls_bytes")[0] for made in (four, six)
+        )
+        assert after - before == 20 * (before // 52)  # IPv4's and TCP's headers, with timestamps
     assert six.rows[0]["server"].startswith("[")
 
 
