@@ -1,7 +1,7 @@
 import pytest
 
 import pqtap_db
-from pqtap_db import queries, schema, server
+from pqtap_db import configurations, queries, schema, server
 from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.factors import DEFAULTS, FACTORS, Factor
 from tests.db.folders import all_views, uploaded, write_everything, write_run
@@ -60,7 +60,8 @@ def test_a_view_that_lists_a_later_factor_keeps_it_before_still_later_columns(
     monkeypatch.setitem(DEFAULTS, "ecn", "off")
     schema.upgrade(db)
     file = sources / "views" / "2_latency.sql"
-    file.write_text(file.read_text().replace("\nfrom pooled\n", "\n, ecn, 7 as lucky\nfrom pooled\n"))
+    last = ", ".join(name for name in configurations.later_factors() if name not in schema.SECOND_FACTORS)
+    file.write_text(file.read_text().replace("\nfrom pooled\n", f"\n, {last}, 7 as lucky\nfrom pooled\n"))
     schema.upgrade(db)
     with pqtap_db.connect(db.results, new_dsn("template0")) as fresh:
         assert schema.columns(fresh, "latency") == schema.columns(db, "latency")

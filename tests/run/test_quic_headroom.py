@@ -52,7 +52,7 @@ def test_where_handshakes_differ_by_a_datagram_it_is_the_least_and_says_so():
         return Observation(WireRecord(status="complete", last_round=last))
 
     def headroom(*datagrams):
-        return quic_headroom.find(Configuration(), Quic({}, 10), [seen(count) for count in datagrams])
+        return quic_headroom.find(Configuration(), Quic({}, 10, 1200), [seen(count) for count in datagrams])
 
     assert headroom(1, 1, 2).bytes == headroom(2).bytes < headroom(1).bytes - 1000
     assert (bool(headroom(1, 1, 2).remark), bool(headroom(1, 1).remark)) == (True, False)
