@@ -26,6 +26,9 @@ void shim_connect_state(SSL *ssl);
 #define SSL_CTX_set_session_cache_mode(context, mode) shim_keep_tickets(context)
 #define SSL_get_session(ssl) shim_ticket()
 #define SSL_SESSION_has_ticket(session) ((session) != NULL)
+/* They make the tickets' key at its first use, so each worker would have its own. Reading it is a use. */
+#define SSL_CTX_set_num_tickets(context, count) \
+    (SSL_CTX_set_num_tickets(context, count) && SSL_CTX_get_tlsext_ticket_keys(context, (uint8_t[48]){0}, 48))
 
 /* Their early data goes through the ordinary calls, and they never guard against its replay. */
 #define SSL_OP_NO_ANTI_REPLAY 0

@@ -425,7 +425,7 @@ def test_early_data_saves_a_round_trip(ends, transport, early, round_trips):
     assert quickest == [1, round_trips, round_trips]
 
 
-@between_all(SPEAK_EARLY)
+@between_all(SPEAK_EARLY | {"quic": ["rustls"]})  # Go's second ClientHello has a wrong binder then.
 def test_a_request_is_sent_again_if_a_retry_rejects_the_early_data(ends, other):
     client, server = ends.run(
         {"groups": "X25519:P-256"}, {"groups": "P-256"}, against=other, page_bytes=9, **EARLY
