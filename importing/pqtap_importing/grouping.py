@@ -9,11 +9,16 @@ from pqtap_model.observation import WireRecord
 ServerColumn = Literal["server", "server_name"]
 
 
-def mode(one: WireRecord, *, with_quic_retry: bool = True) -> str | None:
-    """The kind of handshake, in the words of the factor, and `retry` for QUIC's."""
+def modes(one: WireRecord) -> list[str]:
+    """The values of the factor `mode` that it shows, apart from `full`."""
     resumption = "early" if one.early_data == "accepted" else "resume"
-    shown = {"retry": with_quic_retry and one.quic_retry, "hrr": one.hello_retry, resumption: one.resumed}
-    return "+".join(filter(shown.get, shown)) or (None if one.resumed is None else "full")
+    return [word for word, shown in (("hrr", one.hello_retry), (resumption, one.resumed)) if shown]
+
+
+def mode(one: WireRecord) -> str | None:
+    """The kind of handshake, in the words of the factor, and `retry` for QUIC's."""
+    words = ["retry", *modes(one)] if one.quic_retry else modes(one)
+    return "+".join(words) or (None if one.resumed is None else "full")
 
 
 @dataclass

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from pqtap_importing.grouping import PooledServers, mode
+from pqtap_importing.grouping import PooledServers, modes
 from pqtap_importing.source import Source
 from pqtap_model.errors import UsageError
 from pqtap_model.factors import Value
@@ -81,8 +81,8 @@ def divide(records: Iterable[WireRecord], source: Source, scratch: Path) -> dict
 
 def _factor_mode(wire: WireRecord) -> str | None:
     """QUIC's Retry is a factor of its own, and no value stands for two modes at once."""
-    shown = mode(wire, with_quic_retry=False)
-    return None if wire.resumed is None or "+" in str(shown) else shown
+    shown, *others = modes(wire) or ["full"]
+    return None if wire.resumed is None or others else shown
 
 
 def _classify(
