@@ -128,12 +128,16 @@ begin
     where c.configuration = known.configuration and known.segments is not null;
 
     -- A run whose peer crashed read nothing back. Its client had the window of the same client in other runs.
-    update store.configurations c set client_initcwnd = other.client_initcwnd
-    from store.configurations other
-    where c.client_initcwnd is null and c.transport = 'quic' and not c.open_ended
-        and (c.campaign, c.stack, c.client_peer, c.transport, c.initcwnd)
-            = (other.campaign, other.stack, other.client_peer, other.transport, other.initcwnd)
-        and other.client_initcwnd is not null and not other.factors ? 'client_initcwnd';
+    if exists (
+        select from store.runs join store.configurations using (configuration) where run_key = any (keys) and transport = 'quic'
+    ) then
+        update store.configurations c set client_initcwnd = other.client_initcwnd
+        from store.configurations other
+        where c.client_initcwnd is null and c.transport = 'quic' and not c.open_ended
+            and (c.campaign, c.stack, c.client_peer, c.transport, c.initcwnd)
+                = (other.campaign, other.stack, other.client_peer, other.transport, other.initcwnd)
+            and other.client_initcwnd is not null and not other.factors ? 'client_initcwnd';
+    end if;
 
     update store.summaries s set timed_round_trips = store.timed_round_trips(total_ms, link_rtt_ns, manifest)
     from store.runs r join store.configurations using (configuration)

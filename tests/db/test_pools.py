@@ -78,3 +78,12 @@ def test_the_overhead_is_that_of_the_negotiated_group_under_equal_conditions(db,
         "MLKEM768": (None, "another group was negotiated"),
         "MLKEM1024": (None, "X25519 was measured under other conditions"),
     }
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["crash first", "crash last"])
+def test_a_quic_run_that_read_nothing_back_has_the_clients_window_of_its_siblings(db, ask, order):
+    runs = [("MLKEM768", {}), ("X25519", {"client": {"initcwnd": 32}})]
+    for kem, machines in runs[::order]:
+        write_run(db.results, [1], factors={"kem": kem, "transport": "quic"}, hosts=machines)
+        found = ask("select client_initcwnd from runs")
+    assert found == [{"client_initcwnd": 32}] * 2

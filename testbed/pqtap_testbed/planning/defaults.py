@@ -70,9 +70,10 @@ def _load_client(entries: Sequence[Entry]) -> str | None:
 
 
 def _takes_any_client(entry: Entry) -> bool:
+    if not entry.is_loaded or _states(entry, "client_peer"):
+        return False
     pair = entry.pair
-    is_needed = pair.server.follows_factor or "client" in pair.lacking("load", 1)
-    return entry.is_loaded and is_needed and not _states(entry, "client_peer")
+    return pair.server.follows_factor or "client" in pair.lacking("load", 1)
 
 
 def _states(entry: Entry, factor: str) -> bool:

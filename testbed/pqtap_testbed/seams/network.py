@@ -46,7 +46,7 @@ _WRITE = 'while [ $# -gt 0 ]; do [ ! -e "$1" ] || echo "$2" > "$1" || exit; shif
 def sysctls(configuration: Configuration, role: str = "client") -> dict[str, str]:
     """The values under /proc/sys/net/ipv4 that a run needs. A kernel may lack some."""
     # The receiver's first window must not be what limits a large initial window.
-    window = max(configuration.initcwnd, configuration.client_initcwnd if role == "server" else 0)
+    window = max(configuration.initcwnd, configuration.window("client" if role == "server" else "server"))
     buffer = max(_DEFAULT_RECEIVE_BUFFER, 4 * window * configuration.mtu)
     return {
         **LINUX_DEFAULTS,
