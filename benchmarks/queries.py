@@ -17,7 +17,7 @@ import pqtap_db
 from benchmarks.common import report
 from pqtap_model import catalogue, runfolder
 from pqtap_model.manifest import Manifest
-from pqtap_wire.columns import EXTENDED_COLUMNS
+from tests.support.columns import EXTENDED_COLUMNS
 
 HANDSHAKES_PER_RUN = 10_000  # as in the published dataset
 ROUNDS = 6

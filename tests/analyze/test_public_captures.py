@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import pytest
 
-from pqtap_wire.columns import EXTENDED_COLUMNS
 from tests.analyze.handmade import dissect
+from tests.support.columns import EXTENDED_COLUMNS
 
 PAPER_COLUMNS = {
     "ch_to_sh_ns": "partAMedian",

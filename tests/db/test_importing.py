@@ -15,9 +15,9 @@ from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.factors import parse_value
 from pqtap_model.hashing import digest
 from pqtap_model.manifest import Manifest
-from pqtap_wire.columns import EXTENDED_COLUMNS
 from pqtap_wire.records import dissect
 from tests.db.folders import all_views, uploaded
+from tests.support.columns import EXTENDED_COLUMNS
 
 
 def quiet(*_):

@@ -7,8 +7,8 @@ import pytest
 import pqtap_db
 from pqtap_model import exclusions, runfolder
 from pqtap_model.errors import PqtapError
-from pqtap_wire.columns import EXTENDED_COLUMNS
 from tests.db.folders import all_views, complete, failed, run_id, uploaded, write_everything, write_run
+from tests.support.columns import EXTENDED_COLUMNS
 
 
 def test_loading_twice_changes_nothing(db):
