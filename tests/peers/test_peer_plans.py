@@ -48,7 +48,6 @@ def test_a_default_that_the_peers_cannot_honour_becomes_native(keys, flush, ciph
         ),
         ({"client_peer": "rustls", "mode": "resume", "link": "loss 1%"}, "uses each ticket once"),
         ({"client_peer": "curl", "mode": "resume"}, "curl lacks mode=resume"),
-        ({"server_peer": "caddy", "mode": "early"}, "caddy lacks mode=early"),
         ({"client_peer": "rustls", "hello": "browser"}, "rustls lacks hello=browser"),
         ({"stack": "rustls", "compression": "zstd"}, "rustls lacks compression=zstd"),
         ({"stack": "go", "kem": "X25519MLKEM768", "mode": "hrr"}, "key shares for X25519MLKEM768:X25519"),

@@ -300,7 +300,10 @@ def test_a_chain_that_cannot_work_is_refused_when_it_is_planned(folder, message)
         ({"sig": "rsa:2048"}, "have sig=mldsa44, not rsa:2048"),
         ({"chain": "sig/sig"}, "have chain=ed448/ecdsa_p256/sig, not sig/sig"),
         ({"extra_bytes": 100}, "extra_bytes cannot enlarge"),
-        ({"certificates": "webb"}, "there is no folder"),
+        (
+            {"certificates": "webb"},
+            "none of minimal, web, mtc-landmark, mtc-standalone, and there is no folder",
+        ),
     ],
 )
 def test_what_cannot_apply_to_them_is_refused(folder, keys, message):

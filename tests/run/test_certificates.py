@@ -169,7 +169,7 @@ def test_a_run_whose_compression_did_not_happen_is_invalid(run, tamper):
 def test_a_stack_without_compression_does_not_pretend():
     with pytest.raises(UsageError, match=r"openssl-3\.5 lacks compression=zlib"):
         make_plan([], {"compression": "zlib", "stack": "openssl-3.5"})
-    with pytest.raises(UsageError, match=r"no stack has all of X25519, .*, compression=zstd"):
+    with pytest.raises(UsageError, match="no stack has all of X25519, slhdsa_sha2_128f, compression=zstd"):
         make_plan([], {"compression": "zstd", "sig": "SLH-DSA-SHA2-128f"})
 
 

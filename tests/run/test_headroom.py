@@ -37,7 +37,7 @@ def test_the_step_is_within_50_bytes_of_the_headroom(run, keys):
 
 def test_ipv6_takes_20_bytes_of_each_segment_from_it(run):
     four, six = (run(**SLOW, sig="ed25519", flush="buffered", ip=n).manifest.headroom.bytes for n in (4, 6))
-    assert four - six in range(20, 201, 20)  # libssl's writes leave some of the ten segments short.
+    assert four - six == 20 * 6  # libssl's writes leave the others of the ten segments short.
 
 
 def test_it_does_not_depend_on_the_link(run):
