@@ -271,7 +271,7 @@ def test_the_deadline_covers_connecting(ends):
         client = ends.client(full.getsockname()[1], timeout_ms=50)
     assert_all_failed(client, "the deadline passed", "timeout")
     assert client.column("client_random") == [""] * 3
-    if ends.stack.name not in ("rustls", "go"):  # The C endpoint also names the stage.
+    if ends.stack.name == USUAL:  # On OpenSSL, the reason also names the stage.
         assert_all_failed(client, "(connecting)", "timeout")
 
 
