@@ -109,7 +109,7 @@ def test_the_method_is_recorded_and_keeps_pools_apart(pqtap):
 
 def test_a_slow_handshake_is_spread_over_the_whole_group(pqtap):
     options = ("--sig", "ed25519", "--set", "gap=0,40", "--set", "min_handshakes=12")
-    pqtap("run", *options, "--rounds", 1, "--seconds", 0.1)
+    pqtap("run", *options, "--set", "interleave=true", "--rounds", 1, "--seconds", 0.1)
     fast, slow = (
         [int(row["t_ch_ns"]) for row in runfolder.read_table(folder, "handshakes")]
         for folder in pqtap.run_folders()

@@ -30,6 +30,17 @@ def test_without_interleaving_each_run_is_alone():
     assert sizes("quick", interleave=False) == [1] * 9
 
 
+@pytest.mark.parametrize("link", ["none", "loss 1%"])
+def test_a_plan_that_compares_gaps_puts_nothing_else_between_two_handshakes(link):
+    found = groups(kem=KEMS, gap=[0, 5], link=link)
+    assert [(entry.settings.interleave, entry.settings.overlap) for (entry,) in found] == [(False, 1)] * 6
+
+
+def test_runs_with_one_gap_take_turns_and_so_do_those_that_are_asked_to():
+    assert sizes(kem=KEMS, gap=5) == [3]
+    assert sizes(kem=KEMS, gap=[0, 5], interleave=True) == [6]
+
+
 def test_profiled_runs_are_alone():
     assert sizes(kem=KEMS, profile=True) == [1, 1, 1, 3]
 

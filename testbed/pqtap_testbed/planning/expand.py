@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from pqtap_model.baselines import CONTROL_LABELS
 from pqtap_model.errors import UsageError
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 
 MAX_CONFIGURATIONS = 10_000
 MAX_RUNS = 200_000
+_FOR_GAPS = {"interleave": False, "overlap": 1}
+"""Where gaps are compared, neither turns nor pacing may put anything else between two handshakes."""
 
 
 def expand(
@@ -80,6 +83,8 @@ def _entries(
     early = [exclusion for exclusion in experiment.exclusions if "stack" not in exclusion.factors]
     origin = experiment.name if prefix else ""
     matrices = [own | overrides for own in experiment.matrices]
+    if len({gap for matrix in matrices for gap in matrix.factors.get("gap", [0])}) > 1:
+        matrices = [replace(matrix, settings=_FOR_GAPS | matrix.settings) for matrix in matrices]
     labels = ["/".join(filter(None, [origin, matrix.settings.get("label")])) for matrix in matrices]
     for matrix, label, parts in zip(matrices, labels, scenarios.parts(matrices, labels), strict=True):
         settings = Settings.of(matrix.settings)
