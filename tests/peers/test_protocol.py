@@ -260,6 +260,7 @@ def test_a_silent_server_is_a_timeout(ends, transport):
             silent.listen()
         client = ends.client(silent.getsockname()[1], timeout_ms=50)
     assert_all_failed(client, "the deadline passed", "timeout")
+    assert set(client.column("reason")) == {"the deadline passed"}
     assert all(end - start >= 50 * MS for start, end in spans(client))
 
 
@@ -273,8 +274,8 @@ def test_the_deadline_covers_connecting(ends):
         client = ends.client(full.getsockname()[1], timeout_ms=50)
     assert_all_failed(client, "the deadline passed", "timeout")
     assert client.column("client_random") == [""] * 3
-    if ends.stack.name == USUAL:  # On OpenSSL, the reason also names the stage.
-        assert_all_failed(client, "(connecting)", "timeout")
+    if ends.stack.name not in ("rustls", "go"):  # Our C endpoint also names the stage.
+        assert set(client.column("reason")) == {"the deadline passed (connecting)"}
 
 
 @over_tcp
