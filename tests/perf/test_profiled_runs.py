@@ -88,6 +88,13 @@ def test_profiled_runs_are_separate_and_say_what_veths_do(profiled):
     assert [any("on veths" in text for text in row["warnings"]) for row in warnings] == [True, True]
 
 
+def test_the_profile_of_a_program_as_the_server_leaves_out_the_warm_up_and_the_ticket(pqtap):
+    pqtap(*PROFILED, "--server", "nginx", "--sig", "rsa:4096", "--set", "mode=resume", "--seconds", 0.3)
+    client, server = pqtap.sql("select handshakes from cpu_profile")
+    assert client == server
+    assert "signing" not in shares(pqtap, "operation_share", "operation", side="server")
+
+
 def test_without_perf_nothing_starts(pqtap, tmp_path):
     (broken := tmp_path / "perf").write_text("#!/bin/sh\nexit 127\n")
     broken.chmod(0o755)

@@ -18,6 +18,7 @@ from pqtap_perf.rules import UNKNOWN, Role
 from pqtap_testbed.measure.planned import PlannedRun
 from pqtap_testbed.peers import Report, Running
 from pqtap_testbed.planning.settings import Settings
+from pqtap_testbed.seams.cores import Topology
 from pqtap_testbed.seams.node import Host, Node
 from pqtap_testbed.seams.process import NodeError
 from pqtap_testbed.seams.testbed import Testbed
@@ -101,8 +102,14 @@ def store(
     measured = [one for one in observations if not one.warmup]
     tables: dict[str, list[ProfileRow]] = {}
     for side, host in testbed.hosts.items():
-        records, origin = [own for one in measured if (own := getattr(one, side))], reports[side].origin_ns
-        # A server that gives no records has all of its run counted.
+        # A program gives no records. Unless the client's are by the same clock, all of its run counts.
+        witness = (
+            "client" if side == "server" and planned.pair.server.file and _share_a_clock(testbed) else side
+        )
+        records, origin = (
+            [own for one in measured if (own := getattr(one, witness))],
+            reports[witness].origin_ns,
+        )
         window = Window(
             side,
             len(measured if records else observations),
@@ -137,6 +144,10 @@ def store(
         manifest.warnings.append(_USER_ONLY)
     elif any(manifest.hosts[side].get("driver") == "veth" for side in testbed.hosts):
         manifest.warnings.append(_VETH)
+
+
+def _share_a_clock(testbed: Testbed) -> bool:
+    return Topology.of(testbed.client.node).machine == Topology.of(testbed.server.node).machine
 
 
 def excess_warning(window: ProfileRow, usage: Usage, hz: int) -> str | None:
