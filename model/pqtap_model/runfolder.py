@@ -22,7 +22,6 @@ from pydantic import ValidationError
 
 from pqtap_model.confined import open_regular, read_regular, refuse_links
 from pqtap_model.durable import sync_to_disk
-from pqtap_model.durable import write_atomically as write_atomically
 from pqtap_model.errors import PqtapError, UsageError
 from pqtap_model.manifest import FORMAT, Manifest
 from pqtap_model.problems import explain

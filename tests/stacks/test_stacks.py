@@ -58,7 +58,7 @@ def test_the_implementation_names_the_library_and_the_code_that_a_cpu_gets():
     assert offers["hqc128"].implementation_on(HASWELL) == "liboqs 0.7.2, AVX2"
     assert offers["hqc128"].implementation_on(["aes"]) == "liboqs 0.7.2, no AVX2"
     assert offers["sphincsharaka128fsimple"].implementation_on(["aes"]) == "liboqs 0.7.2, AES-NI"
-    assert offers["mldsa65"].implementation.startswith("OpenSSL 3.5")
+    assert offers["mldsa65"].implementation_on(HASWELL).startswith("OpenSSL 3.5")
 
 
 @pytest.mark.heavy
@@ -120,7 +120,7 @@ def test_oqs_openssl_keeps_its_own_code_points():
     assert fork.offers["p256_hqc128"] == replace(
         ours["p256_hqc128"], provided=False, library=fork.offers["kyber512"].library
     )
-    assert fork.offers["kyber512"].implementation.startswith("OQS-OpenSSL 1.1.1")
+    assert fork.offers["kyber512"].implementation_on(HASWELL).startswith("OQS-OpenSSL 1.1.1")
     assert fork.offers["frodo640aes"].codepoint == ours["MLKEM512"].codepoint
     assert "MLKEM512" not in fork.offers
 
@@ -128,8 +128,8 @@ def test_oqs_openssl_keeps_its_own_code_points():
 @pytest.mark.heavy
 def test_oqs_provider_is_named_for_what_it_serves():
     offers = stacks.offers(users_prefix("PQTAP_TEST_OQS_PROVIDER"))
-    assert offers["falcon512"].implementation.startswith("oqs-provider 0.")
-    assert offers["X25519"].implementation.startswith("OpenSSL 3.")
+    assert offers["falcon512"].implementation_on(HASWELL).startswith("oqs-provider 0.")
+    assert offers["X25519"].implementation_on(HASWELL).startswith("OpenSSL 3.")
 
 
 def listed(pqtap, *options):

@@ -48,7 +48,7 @@ class LabHosts(Site):
     def helper_cpus(self, side: Side) -> set[int]:
         """The capture's, if the side's host is the timestamper too."""
         hosts = self.spec.hosts
-        return {self._capture_cpu} if hosts[side].ssh == hosts["timestamper"].ssh else set()
+        return {self._cpus["timestamper"]} if hosts[side].ssh == hosts["timestamper"].ssh else set()
 
     def facts(self) -> dict[str, Facts]:
         """Each host, with its tuning and network settings."""
@@ -76,8 +76,7 @@ class LabHosts(Site):
             apply(nodes["timestamper"], interfaces.tap_changes(nodes["timestamper"], port))
         for role, node in nodes.items():
             tuning.tune(node, spec.hosts[role], spec.hosts[role].interfaces)
-        self._capture_cpu = cpus["timestamper"]
-        self.capture = self._backend(nodes["timestamper"], self._capture_cpu)
+        self.capture = self._backend(nodes["timestamper"], cpus["timestamper"])
         self._facts = {role: hostfacts.describe(node, cpus[role]) for role, node in nodes.items()}
         for role, node in nodes.items():
             self._facts[role] |= tuning.Tuning.read(node, spec.hosts[role].interfaces).facts()

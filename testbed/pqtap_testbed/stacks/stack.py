@@ -1,7 +1,5 @@
 """A built stack: a folder that can be copied to a node, and the algorithms that it offers."""
 
-import functools
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -43,13 +41,8 @@ class Offer:
         """Its kind and its code point."""
         return "kem" if self.client_share_bytes else "sig", self.codepoint
 
-    @property
-    def implementation(self) -> str:
-        """The code that serves the algorithm on this machine, such as `liboqs 0.7.2, AVX2`."""
-        return self.implementation_on(_own_cpu_flags())
-
     def implementation_on(self, cpu_flags: Collection[str]) -> str:
-        """The code that serves the algorithm on a CPU with these flags of /proc/cpuinfo."""
+        """What serves it on a CPU with these flags of /proc/cpuinfo: `liboqs 0.7.2, AVX2`."""
         parts = [self.library]
         if self.vector_code is not None:
             fast = self.vector_code and _CPU_FLAGS[self.vector_code].issubset(cpu_flags)
@@ -118,9 +111,3 @@ def endpoint_command(root: PurePath, provider: str = "", program: str = ENDPOINT
 def _environment(root: PurePath) -> list[str]:
     # The system's configuration could put another group first, or load other providers.
     return ["env", f"OPENSSL_CONF={root / CONFIG}", f"OPENSSL_MODULES={root / 'lib'}"]
-
-
-@functools.cache
-def _own_cpu_flags() -> list[str]:
-    flags = re.search(r"^flags\s*:(.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return flags[1].split() if flags else []
