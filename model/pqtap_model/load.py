@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from pqtap_model.link import Link
-from pqtap_model.observation import Observation, Side
+from pqtap_model.observation import EndpointRecord, Observation, Side
 
 Limit = Literal["server", "client", "link", "tap", "unknown"]
 
@@ -65,6 +65,11 @@ class Load(BaseModel):
     bytes_per_connection: int | None = None
     limited_by: Limit | None = None
     """Null if the server kept up."""
+
+    @property
+    def measured_ns(self) -> int:
+        """From the first start to the last."""
+        return round(10**9 * (self.connections - 1) / (self.offered_per_s or 1))
 
     @property
     def client_fell_behind(self) -> bool:
@@ -174,10 +179,15 @@ def summarise(
         p99_ns=_percentile(times, 0.99),
         late_p95_ns=_percentile(lateness, 0.95) or 0,
         late_p99_ns=_percentile(lateness, 0.99) or 0,
-        most_open=_most_at_once((own.start_ns or 0, own.end_ns or 0) for _, own in scheduled),
+        most_open=most_open(own for _, own in scheduled),
         client=usage("client"),
         server=usage("server") if "server" in cpu_ns else None,
     )
+
+
+def most_open(records: Iterable[EndpointRecord]) -> int:
+    """How many were open at once."""
+    return _most_at_once((own.start_ns or 0, own.end_ns or 0) for own in records)
 
 
 def most_established(observations: Iterable[Observation]) -> int:

@@ -15,6 +15,8 @@ from tests.support.processes import started_by, wait_for
 EXAMPLES = Path(__file__).parents[2] / "docs/peers"
 FOLDER = re.compile(r"/tmp/pqtap-peer-\w+")
 ONE_RUN = ("--sig", "ecdsa_p256", "--rounds", 1, "--seconds", 0.05)
+SLOW = {"kind": "sig", "public_key_bytes": 900, "signature_bytes": 700, "sign": "50ms", "verify": "1ms"}
+SLOW_SIGNATURE = {"algorithms": {"slow": SLOW}, "sig": "slow"}
 CLIENTS = ["stack", *(pytest.param(name, marks=pytest.mark.heavy) for name in ("boringssl", "rustls", "go"))]
 
 
@@ -61,10 +63,23 @@ def test_nginx_and_curl_run_on_our_provider(run):
     assert {(row["group_name"], row["status"]) for row in made.rows} == {("kyber512", "complete")}
     assert made.manifest.implementations["falcon512"].startswith("liboqs 0.7.2")
     assert list(made.manifest.unverified) == ["signature"]
-    assert (
-        "curl starts anew for each connection, and its rate and CPU time include that"
-        in made.manifest.warnings
-    )
+
+
+@pytest.mark.parametrize(
+    ("server", "keys"),
+    [
+        ("nginx", {**SLOW_SIGNATURE, "ip": 4}),
+        ("nginx", {**SLOW_SIGNATURE, "ip": 6}),
+        pytest.param("caddy", {"sig": "rsa:4096", "transport": "quic"}, marks=pytest.mark.heavy),
+    ],
+)
+def test_a_resuming_servers_cpu_time_leaves_out_the_handshake_that_brought_the_ticket(run, server, keys):
+    asked = {"server_peer": server, "seconds": 0.001, "min_handshakes": 2, **keys}
+    full, resumed = (run(mode=mode, **asked).manifest for mode in ("full", "resume"))
+    assert full.usage["server"].handshakes == resumed.usage["server"].handshakes == 2
+    # With one signature in place of two, it would be more than half.
+    assert 0 < resumed.usage["server"].cpu_ns < full.usage["server"].cpu_ns / 2
+    assert resumed.versions.keys() - full.versions.keys() == {"peer tickets", "peer ticket fetch"}
 
 
 def test_a_server_that_is_told_a_hybrid_and_picks_x25519_gives_no_valid_run(run, scripted):

@@ -28,6 +28,9 @@ def classical(port, folder, newest="TLSv1_3"):
             return Path(folder, "software").read_text()
 
         def do_HEAD(self):
+            if (once := Path(folder, "drop-once")).exists():
+                once.unlink()
+                return
             self.send_response(200)
             self.end_headers()
 

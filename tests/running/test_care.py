@@ -31,6 +31,13 @@ for _ in range(1200):
     print(flush=True)
     time.sleep(0.1)
 """
+DATAGRAMS = f"""
+import socket, time
+for _ in range(6000):
+    socket.socket(type=socket.SOCK_DGRAM).sendto(b"private", ("{SERVER}", 443))
+    print(flush=True)
+    time.sleep(0.02)
+"""
 
 
 def conversations(folder):
@@ -77,6 +84,28 @@ def test_a_programs_capture_keeps_no_other_connection_that_lacks_tls(world):
             other.kill()
     assert "Something besides curl connects" in said
     assert not list(world.pqtap.results.rglob(runfolder.CAPTURE))
+
+
+def test_a_browsers_capture_keeps_no_datagram_that_another_process_sends_to_the_server(world):
+    world.servers.modern(443, "--quic")
+    with subprocess.Popen(
+        [*enter(world.client), sys.executable, "-c", DATAGRAMS], stdout=subprocess.PIPE
+    ) as other:
+        try:
+            assert other.stdout.readline()
+            world.run(f"{SERVER}:443", "--client", "chromium", "--set", "transport=quic")
+        finally:
+            other.kill()
+    [folder], [manifest] = world.pqtap.run_folders(), world.pqtap.manifests()
+    command = ["tshark", "-nr", folder / runfolder.CAPTURE, "-Tfields", "-eudp.srcport"]
+    ports = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    own = {row["client"].rpartition(":")[2] for row in runfolder.read_table(folder, "handshakes")}
+    assert set(ports) == {"443", *own}
+    assert len(ports) < manifest["capture"]["packets"]
+    assert world.pqtap.sql("select outcome, verified from outcomes") == [
+        {"outcome": "works", "verified": True}
+    ]
+    world("explain", manifest["campaign"])
 
 
 def test_what_the_kernel_repeats_of_a_programs_stalled_run_does_not_spoil_the_next(world):
@@ -135,7 +164,9 @@ def test_a_name_is_resolved_once_and_each_change_of_the_server_starts_a_pool(wor
     servers.classical(443)
     world.run(f"{NAME}:443", *CLASSICAL, "--name", "staging")
     world.hosts_file.write_text(f"192.0.2.99 {NAME}\n")
+    (servers.folder / "drop-once").touch()  # A request that gets no answer is no change.
     world("resume", "staging", "--rounds", 2)
+    assert not (servers.folder / "drop-once").exists()
     (servers.folder / "software").write_text("appliance/2.0")
     world("resume", "staging", "--rounds", 3)
     pki.issue(servers.folder, "leaf", pki.RSA, "issuer", ["-addext", f"subjectAltName=DNS:{NAME}"])

@@ -49,6 +49,11 @@ def merge(
     return summary
 
 
+def keep_only(capture: Path, sockets: Iterable[str]) -> None:
+    """Rewrite a capture with nothing but the packets of these sockets, each an address with its port."""
+    _run(["merge", f"--out={capture}", "--only", *sockets], [capture], None)
+
+
 def _run(arguments: Sequence[str], captures: Sequence[Path], out: IO[Any] | None) -> CaptureSummary:
     with tempfile.NamedTemporaryFile("r", suffix=".json") as summary:
         result = subprocess.run(

@@ -28,7 +28,7 @@ class LabClient(LabHosts, ClientSite):
             raise NodeError(f"The client reaches {only.server} through '{interface}', which has no tap.")
         self._wait_for_links()
         tap = self.capture
-        return replace(tap, options=[only.option]) if isinstance(tap, KernelCapture) else tap
+        return replace(tap, options=[f"--only={only}"]) if isinstance(tap, KernelCapture) else tap
 
     def _set_up_ends(self) -> None:
         self.client = self.server = self._host("client")

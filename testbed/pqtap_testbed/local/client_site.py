@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path, PurePath
 
 from pqtap_model.manifest import Facts
-from pqtap_testbed.local.machine import LocalNode, spread_over_cores
+from pqtap_testbed.local.machine import LocalNode, identity, spread_over_cores
 from pqtap_testbed.seams import hostfacts
 from pqtap_testbed.seams.capture import KernelCapture
 from pqtap_testbed.seams.client_site import ClientSite, Connections
@@ -24,7 +24,7 @@ class ThisMachine(ClientSite):
 
     def identity(self) -> dict[str, str]:
         """The machine's kernel and CPU."""
-        return {"name": self.name, **{key: str(self._facts[key]) for key in ("kernel", "cpu", "cores")}}
+        return identity(self.name, self._facts)
 
     def recover(self) -> None:
         """Nothing outlasts a run."""
@@ -52,7 +52,7 @@ class ThisMachine(ClientSite):
             [interface],
             direction="out" if interface == "lo" else "both",
             cpu=self._cores.server,
-            options=[only.option],
+            options=[f"--only={only}"],
         )
 
     def close(self) -> None:

@@ -83,7 +83,7 @@ class Machine(Site):
 
     def identity(self) -> dict[str, str]:
         """The machine's kernel and CPU."""
-        return {"name": self.name, **{key: str(self._facts[key]) for key in ("kernel", "cpu", "cores")}}
+        return identity(self.name, self._facts)
 
     def facts(self) -> dict[str, Facts]:
         """The machine."""
@@ -91,6 +91,11 @@ class Machine(Site):
 
     def recover(self) -> None:
         """Nothing outlasts a run."""
+
+
+def identity(name: str, facts: Facts) -> dict[str, str]:
+    """Of a site on this machine."""
+    return {"name": name, **{key: str(facts[key]) for key in ("kernel", "cpu", "cores")}}
 
 
 def loopback(scratch: Path, cpu: int | None = None) -> Host:

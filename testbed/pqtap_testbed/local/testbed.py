@@ -11,7 +11,7 @@ from pqtap_model.factors import Configuration
 from pqtap_model.link import Link
 from pqtap_model.manifest import Facts
 from pqtap_model.observation import Side
-from pqtap_testbed.local.machine import spread_over_cores
+from pqtap_testbed.local.machine import identity, spread_over_cores
 from pqtap_testbed.local.namespaces import namespaces
 from pqtap_testbed.seams import hostfacts, netem, network
 from pqtap_testbed.seams.capture import KernelCapture
@@ -50,8 +50,7 @@ class LocalTestbed(Testbed):
 
     def identity(self) -> dict[str, str]:
         """The machine's kernel and CPU."""
-        machine = self._described["client"]
-        return {"name": self.name, **{key: str(machine[key]) for key in ("kernel", "cpu", "cores")}}
+        return identity(self.name, self._described["client"])
 
     def helper_cpus(self, side: Side) -> set[int]:
         """The same for both sides."""

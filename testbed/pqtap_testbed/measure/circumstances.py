@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from pqtap_model.factors import NATIVE
 from pqtap_model.link import Link
 from pqtap_model.manifest import Manifest
-from pqtap_model.observation import Observation, Side, WireRecord
+from pqtap_model.observation import Observation, Side
 from pqtap_testbed.measure.cores import Occupation
 from pqtap_testbed.measure.planned import PlannedRun, of_both
 from pqtap_testbed.stacks import Needs
 
 BUSY_CORE_SHARE = 0.25
 """A run warns if other work had more than this share of an endpoint's core."""
-_NEGLIGIBLE = 0.02
 _FIRST_PROBE_NS = 999 * 10**6  # RFC 9002's probe timeout while no RTT is known
 _SHORTEST_FOR_TICKS_NS = 250 * 10**6  # the kernel counts a core's time in ticks of 10 ms
 
@@ -90,32 +89,12 @@ def note_link(manifest: Manifest, planned: PlannedRun) -> None:
             )
 
 
-def note_programs(manifest: Manifest, planned: PlannedRun, observations: Sequence[Observation]) -> None:
-    """What a rate or a CPU time holds besides the handshakes."""
-    client, server = planned.pair.client, planned.pair.server
-    if client.file:
-        habit = "is reset between its visits" if client.browser else "starts anew for each connection"
-        manifest.warnings.append(f"{client.name} {habit}, and its rate and CPU time include that")
-    if server.file and planned.expectation.resumes:
-        link = Link.parse(planned.configuration.link)
-        # A wait for a lost packet would pass for computing.
-        timed = [one.wire for one in observations if one.wire.total_ns and not link.loses]
-        full, resumed = ([_computing_ns(w, link) for w in timed if w.resumed == it] for it in (False, True))
-        if sum(full) - len(full) * min(resumed, default=0) > _NEGLIGIBLE * manifest.usage["server"].cpu_ns:
-            manifest.warnings.append(
-                "the server's CPU time includes the full handshake that brought the ticket; run longer"
-            )
+def note_missing_closes(manifest: Manifest, planned: PlannedRun, observations: Sequence[Observation]) -> None:
+    """A rate would count the client's wait for them."""
     waited = [one.client.met_silence for one in observations if one.client and not one.warmup]
     # A close that the link loses now and then is a part of the link's rate.
     if not manifest.load and sum(waited) > (len(waited) / 2 if planned.expectation.lossy else 0):
         manifest.measured_ns = manifest.open_ns = None
         manifest.warnings.append(
-            f"the client waited in vain for {server.name} to close, so the run has no rate"
+            f"the client waited in vain for {planned.pair.server.name} to close, so the run has no rate"
         )
-
-
-def _computing_ns(wire: WireRecord, link: Link) -> float:
-    """Roughly, what the link leaves of a handshake's time."""
-    ways = ((link.up, wire.client_bytes), (link.down, wire.server_bytes))
-    sending_ns = sum(8e9 * (size or 0) / way.rate_bps for way, size in ways if way.rate_bps)
-    return (wire.total_ns or 0) - (wire.round_trips or 0) * link.rtt_ns - sending_ns

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
+from pqtap_model.load import most_open
 from pqtap_model.manifest import Manifest, Queueing
 from pqtap_model.observation import Observation
 from pqtap_testbed.measure.planned import PlannedRun
@@ -50,7 +51,6 @@ def note_queueing(runs: Sequence[tuple[Manifest, Report, float]]) -> None:
 
 def note_connections(manifest: Manifest, planned: PlannedRun, observations: Sequence[Observation]) -> None:
     """How long they took, and how many were open."""
-    ends = [one.client for one in observations if one.client]
     measured = [one for one in observations if not one.warmup]
     gap_ns = round(planned.configuration.gap * 10**6)
     manifest.open_ns = sum(
@@ -61,8 +61,7 @@ def note_connections(manifest: Manifest, planned: PlannedRun, observations: Sequ
     if manifest.queueing and times:
         manifest.queueing.typical_ns = statistics.median_low(times)
     if planned.settings.overlap == AUTO:
-        events = sorted(event for one in ends for event in ((one.start_ns or 0, 1), (one.end_ns or 0, -1)))
-        manifest.overlap = max([1, *accumulate(step for _, step in events)])
+        manifest.overlap = max(1, most_open(one.client for one in observations if one.client))
 
 
 def footprint(manifest: Manifest) -> Footprint | None:

@@ -176,6 +176,7 @@ class PlannedRun:
         changes = [
             ("peer certificates", "normalised", own and own.pools_apart),
             ("peer tickets", "renewed", asked.resumes),
+            ("peer ticket fetch", "uncounted", asked.resumes and self.pair.server.file),
             ("peer rustls server", "2", self.pair.server.name == "rustls"),
             ("peer overlap", "paced", self.settings.overlap not in (1, AUTO)),
         ]

@@ -38,6 +38,20 @@ def measure_once(testbed: Testbed, planned: PlannedRun, target: Path, campaign: 
     return attempt.manifest
 
 
+def store_handshakes(
+    planned: PlannedRun, attempt: Attempt, observations: Sequence[Observation], secrets: bytes
+) -> None:
+    """Write a judged run's rows. An invalid run always keeps its capture, which is the evidence."""
+    manifest, folder = attempt.manifest, attempt.draft.path
+    with runfolder.open_table(folder, "handshakes", COLUMNS) as write:
+        for one in observations:
+            write(one.row())
+    if manifest.valid and not planned.settings.keep_captures:
+        (folder / runfolder.CAPTURE).unlink(missing_ok=True)
+    elif manifest.capture and secrets:
+        keep_ladders(folder, secrets)
+
+
 def _conclude(testbed: Testbed, member: Member) -> None:
     planned, reports = member.planned, member.reports
     manifest, draft = member.attempt.manifest, member.attempt.draft
@@ -67,16 +81,9 @@ def _conclude(testbed: Testbed, member: Member) -> None:
     elif not manifest.load:
         sent = {side: report.messages for side, report in reports.items()}
         manifest.headroom = headroom.find(planned.configuration, sent, observations)
-    with runfolder.open_table(draft.path, "handshakes", COLUMNS) as write:
-        for one in observations:
-            write(one.row())
+    store_handshakes(planned, member.attempt, observations, secrets)
     if planned.profiled and manifest.valid:
         profiling.store(testbed, planned, reports, observations, manifest, draft)
-    # An invalid run keeps its capture, which is the evidence.
-    if manifest.valid and not planned.settings.keep_captures:
-        (draft.path / runfolder.CAPTURE).unlink()
-    elif secrets := reports["client"].secrets:
-        keep_ladders(draft.path, secrets)
 
 
 def _summarise(planned: PlannedRun, observations: list[Observation], manifest: Manifest) -> None:
@@ -87,10 +94,10 @@ def _summarise(planned: PlannedRun, observations: list[Observation], manifest: M
         starts = [*(one.start_ns for one in observations), end_ns + round(planned.configuration.gap * 10**6)]
         spans = zip(observations, pairwise(starts), strict=True)
         manifest.measured_ns = sum(end - start for one, (start, end) in spans if not one.warmup)
-    circumstances.note_programs(manifest, planned, observations)
+    circumstances.note_missing_closes(manifest, planned, observations)
     circumstances.note_quic_stall(manifest, planned, observations)
-    if load := manifest.load:
-        manifest.measured_ns = round(10**9 * (load.connections - 1) / (load.offered_per_s or 1))
+    if manifest.load:
+        manifest.measured_ns = manifest.load.measured_ns
     manifest.median_total_ns = median_total_ns(observations)
     if rtts := [rtt for one in observations if (rtt := one.wire.tcp_rtt_ns) is not None]:
         manifest.emulation.rtt_ns = statistics.median_low(rtts)

@@ -15,7 +15,6 @@ from pqtap_model.judge import judge, tally
 from pqtap_model.load import summarise
 from pqtap_model.manifest import Emulation, Manifest
 from pqtap_model.observation import (
-    COLUMNS,
     EndpointRecord,
     Observation,
     Status,
@@ -28,14 +27,15 @@ from pqtap_model.outcomes import tally_outcomes
 from pqtap_testbed.measure import circumstances, cores
 from pqtap_testbed.measure.attempt import Attempt
 from pqtap_testbed.measure.overlap import Ports
+from pqtap_testbed.measure.run import store_handshakes
 from pqtap_testbed.measure.visit import Visit
 from pqtap_testbed.peers import Report
-from pqtap_testbed.seams.client_site import ClientSite, Connections, route
-from pqtap_wire.explaining import keep_ladders
+from pqtap_testbed.seams.client_site import ANY_PORT, ClientSite, Connections, route
+from pqtap_wire import keep_only
 from pqtap_wire.records import dissect
 
 _LEAST_PORTS = 256
-_ANY_PORT = range(1, 2**16)
+_MORE_GREETINGS = 3
 _TLS_VERSIONS = {0x0303: "1.2", 0x0304: "1.3"}
 _DISTRUST = re.compile(
     r"ERR_CERT_|SEC_ERROR_|_BAD_CERT_DOMAIN|PKIX_ERROR_|SSL certificate|no alternative cert"
@@ -49,14 +49,15 @@ def measure_running(site: ClientSite, visit: Visit, attempt: Attempt) -> None:
 
     manifest, folder = attempt.manifest, attempt.draft.path
     assert manifest.running
-    is_program, greeted = visit.pair.client.file is not None, None
-    if visit.server.speaks_http:
-        greeted = visit.greet(site.client, "tcp", visit.lacking_sigs)
-        manifest.running.software = (greeted.software or "").strip()[:200] or None
-    if is_program:  # It does not tell which chain it got.
-        greeted = greeted or visit.greet(site.client, visit.configuration.transport, visit.lacking_sigs)
+    is_program, greeted = visit.pair.client.file is not None, _greet(site, visit)
     closing = _connected_ports(site, visit, "fin-wait-1") if is_program else set()
     report = _shake_hands(site, visit, manifest, folder)
+    # A lost greeting would pass for another server, and start a pool.
+    for _ in range(_MORE_GREETINGS) if any(each.outcome == "ok" for each in report.records) else ():
+        if greeted and not _is_answered(visit, greeted):
+            greeted = _greet(site, visit)
+    if greeted and visit.server.speaks_http:
+        manifest.running.software = (greeted.software or "").strip()[:200] or None
     note_chains(manifest.running, (greeted if greeted and is_program else report).chains)
     observations = _observations(visit, report, manifest, folder, closing)
     manifest.running.choice = ", ".join(sorted(set(_choices(observations, visit.configuration.kem)))) or None
@@ -70,13 +71,19 @@ def measure_running(site: ClientSite, visit: Visit, attempt: Attempt) -> None:
     if visit.entry.is_loaded:
         _note_load(manifest, visit, observations)
     judge(manifest, tally(observations)).record(manifest)
-    with runfolder.open_table(folder, "handshakes", COLUMNS) as write:
-        for one in observations:
-            write(one.row())
-    if manifest.valid and not visit.settings.keep_captures:
-        (folder / runfolder.CAPTURE).unlink(missing_ok=True)
-    elif manifest.capture and report.secrets:
-        keep_ladders(folder, report.secrets)
+    store_handshakes(visit, attempt, observations, report.secrets)
+
+
+def _greet(site: ClientSite, visit: Visit) -> Report | None:
+    """For the server's software, and for its chain, which a program does not tell."""
+    if not (visit.server.speaks_http or visit.pair.client.file):
+        return None
+    transport = "tcp" if visit.server.speaks_http else visit.configuration.transport
+    return visit.greet(site.client, transport, visit.lacking_sigs)
+
+
+def _is_answered(visit: Visit, greeted: Report) -> bool:
+    return greeted.software is not None if visit.server.speaks_http else bool(greeted.chains)
 
 
 def _shake_hands(site: ClientSite, visit: Visit, manifest: Manifest, folder: Path) -> Report:
@@ -110,7 +117,7 @@ def _shake_hands(site: ClientSite, visit: Visit, manifest: Manifest, folder: Pat
 def _ports(visit: Visit) -> range:
     """The client's. By them the capture tells its connections from others to the same server."""
     if visit.pair.client.file:
-        return _ANY_PORT
+        return ANY_PORT
     wanted = max(_LEAST_PORTS, round(2 * visit.configuration.load * visit.settings.seconds))
     count = min(max(wanted, visit.pacing.most_handshakes), len(Ports.RANGE))
     first = random.randint(Ports.RANGE.start, Ports.RANGE.stop - count)
@@ -164,6 +171,9 @@ def _observations(
     own = [expected.of_ends(one) for one in joined if one.client]
     if len(own) < len(joined) and not client.knows_randoms:
         raise _not_alone(visit)
+    # These captures are not limited to the run's ports, so they may hold others' packets that make no row.
+    if manifest.capture and (visit.pair.client.file or manifest.capture.backend == "moongen"):
+        keep_only(folder / runfolder.CAPTURE, {one.wire.client for one in own if one.wire.client})
     return list(mark_warmup(own, visit.settings.seconds, resumes=visit.configuration.resumes))
 
 
@@ -209,7 +219,7 @@ def _note_load(manifest: Manifest, visit: Visit, observations: Sequence[Observat
     """Nothing shows whether the server or the path was the limit."""
     spent = manifest.usage["client"].cpu_ns
     manifest.load = load = summarise(observations, visit.configuration.load, {"client": spent}, {"client": 1})
-    manifest.measured_ns = round(10**9 * (load.connections - 1) / (load.offered_per_s or 1))
+    manifest.measured_ns = load.measured_ns
     if manifest.capture and manifest.capture.dropped:
         load.limited_by = "tap"
     elif not load.keeps_up():

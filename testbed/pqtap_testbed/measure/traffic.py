@@ -163,7 +163,8 @@ def _note(one: Member, facts: dict[str, Facts]) -> None:
         manifest.warnings += filter(None, [end.warning])
     manifest.versions |= of_both(*(end.versions for end in one.ends.values()))
     if one.planned.pair.server.file:  # It does not count its connections.
-        manifest.usage["server"].handshakes = len(one.reports["client"].records)
+        fetches = one.planned.configuration.resumes
+        manifest.usage["server"].handshakes = max(0, len(one.reports["client"].records) - fetches)
     if one.monitor:
         one.monitor.note_hosts(manifest)
     circumstances.note_implementations(manifest, one.planned)

@@ -70,7 +70,7 @@ class Assignment:
     @property
     def socket(self) -> str:
         """The server's address with its port."""
-        return f"[{self.address}]:{self.port}" if ":" in self.address else f"{self.address}:{self.port}"
+        return with_port(self.address, self.port)
 
     @property
     def shows_chain(self) -> bool:
@@ -92,6 +92,11 @@ class Assignment:
         """The leaf's first. A client lists the rest so that the server may send their certificates."""
         chain = self.configuration.chain_algorithms
         return list(dict.fromkeys(offers[name].tls_name for name in reversed(chain)))
+
+
+def with_port(host: str, port: int) -> str:
+    """An IPv6 address gets brackets."""
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 class Message(NamedTuple):

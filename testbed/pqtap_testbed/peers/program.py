@@ -20,6 +20,7 @@ from pqtap_testbed.peers.endpoint import Endpoint
 from pqtap_testbed.peers.files import PeerFile, built_in
 from pqtap_testbed.peers.peer import Assignment, Peer, Report, Running
 from pqtap_testbed.peers.protocol import Options, ProtocolPeer, launch, run_options, words
+from pqtap_testbed.seams.client_site import Connections
 from pqtap_testbed.seams.node import Host, Node
 from pqtap_testbed.seams.process import NodeError
 from pqtap_testbed.stacks import Offer, Stack
@@ -131,7 +132,9 @@ class Program(Peer):
         """What the adapter is to do with the program."""
         options: Options = {"keep-output": self.file.times is not None}
         if assignment.side == "server":
-            options = {"port": assignment.port, "udp": assignment.configuration.transport == "quic"}
+            asked = assignment.configuration
+            resumed = asked.resumes and Connections(asked.transport, assignment.socket)
+            options = {"port": assignment.port, "udp": asked.transport == "quic", "resumed": resumed}
         return [assignment.side, *words(options)]
 
     def _program(self, node: Node) -> str:

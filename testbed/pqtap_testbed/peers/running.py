@@ -21,6 +21,7 @@ from pqtap_testbed import stacks
 from pqtap_testbed.certificates.roots import Roots
 from pqtap_testbed.peers.files import PeerFile, PeerName
 from pqtap_testbed.peers.pair import End, PeerPair
+from pqtap_testbed.peers.peer import with_port
 from pqtap_testbed.stacks.additions import Additions
 
 GENTLE_GAP_MS = 250.0
@@ -140,7 +141,7 @@ class RunningServer(_Keys):
     @property
     def title(self) -> str:
         """Its value of `server_peer`."""
-        return self.name or _with_port(self.address, self.port)
+        return self.name or with_port(self.address, self.port)
 
     @property
     def ip(self) -> IPv4Address | IPv6Address:
@@ -151,7 +152,7 @@ class RunningServer(_Keys):
     @property
     def socket(self) -> str:
         """The same with the port."""
-        return _with_port(str(self.ip), self.port)
+        return with_port(str(self.ip), self.port)
 
     @property
     def roots(self) -> Roots:
@@ -205,7 +206,3 @@ class _Unknown(End):
     @property
     def abilities(self) -> stacks.Abilities:
         return stacks.Abilities(_ASKED, quic=stacks.Quic(_ASKED, window=10, tells_refusal=True))
-
-
-def _with_port(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

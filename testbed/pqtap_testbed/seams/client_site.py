@@ -10,6 +10,8 @@ from pqtap_testbed.seams.node import Host, Node
 from pqtap_testbed.seams.process import NodeError
 from pqtap_testbed.seams.testbed import Site
 
+ANY_PORT = range(1, 2**16)
+
 
 class Connections(NamedTuple):
     """Those of one run, apart from all else on the wire."""
@@ -17,13 +19,12 @@ class Connections(NamedTuple):
     transport: str
     server: str
     """Its address and port."""
-    client_ports: range
+    client_ports: range = ANY_PORT
 
-    @property
-    def option(self) -> str:
-        """For `pqtap-wire capture`."""
+    def __str__(self) -> str:
+        """As `pqtap-wire` takes them."""
         protocol = "udp" if self.transport == "quic" else "tcp"
-        return f"--only={protocol},{self.server},{self.client_ports[0]}-{self.client_ports[-1]}"
+        return f"{protocol},{self.server},{self.client_ports[0]}-{self.client_ports[-1]}"
 
 
 class ClientSite(Site):

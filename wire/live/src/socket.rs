@@ -34,11 +34,26 @@ impl PacketSocket {
         snap_bytes: u32,
     ) -> Result<Self> {
         ensure!(only.is_some() || nic.is_ethernet()?, "it is not an Ethernet interface");
+        Self::open_at(nic.index, direction, only, snap_bytes)
+    }
+
+    /// Opens and starts one for what arrives of these connections.
+    pub fn on_any_interface(only: &Connections, snap_bytes: u32) -> Result<Self> {
+        let socket = Self::open_at(0, Direction::In, Some(only), snap_bytes)?;
+        socket.start().map(|()| socket)
+    }
+
+    fn open_at(
+        index: c_int,
+        direction: Direction,
+        only: Option<&Connections>,
+        snap_bytes: u32,
+    ) -> Result<Self> {
         let kind = if only.is_some() { SockType::Datagram } else { SockType::Raw };
         let flags = SockFlag::SOCK_CLOEXEC;
         let fd = socket::socket(AddressFamily::Packet, kind, flags, None)
             .context("cannot open a packet socket, which needs root or CAP_NET_RAW")?;
-        let socket = Self { fd, index: nic.index };
+        let socket = Self { fd, index };
         // Makes the kernel stamp a frame as it enters the stack, not when it reaches the ring.
         socket::setsockopt(&socket.fd, sockopt::ReceiveTimestampns, &true)?;
         socket.keep(program(direction, only, snap_bytes))?;

@@ -1,7 +1,9 @@
 //! `merge`: several captures in, on one clock; one out, or one for each server.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -23,6 +25,9 @@ pub struct Merge {
     /// For each --out, the port whose segments and datagrams go there alone. Other frames go to all
     #[arg(long)]
     port: Vec<u16>,
+    /// Keep nothing but the segments and datagrams of these sockets
+    #[arg(long, value_name = "IP:PORT", num_args = 0..)]
+    only: Option<Vec<SocketAddr>>,
     /// Subtract from the times of input INDEX (the first is 0) an offset that is OFFSET0 at its own time T0,
     /// OFFSET1 at T1, and linear in between and beyond; all in nanoseconds
     #[arg(long, value_name = "INDEX:T0:OFFSET0:T1:OFFSET1")]
@@ -45,7 +50,8 @@ impl Merge {
         let drafts: Vec<_> = self.out.iter().map(|out| out.with_extension("part")).collect();
         let publish =
             |()| drafts.iter().zip(&self.out).try_for_each(|(draft, out)| Ok(fs::rename(draft, out)?));
-        if let Err(error) = write(&mut frames, &drafts, &self.port).and_then(publish) {
+        let only = self.only.map(HashSet::from_iter);
+        if let Err(error) = write(&mut frames, &drafts, &self.port, only.as_ref()).and_then(publish) {
             for draft in &drafts {
                 fs::remove_file(draft).ok();
             }
@@ -63,6 +69,7 @@ fn write(
     frames: &mut Merged<impl Fn(usize, i64) -> i64>,
     paths: &[PathBuf],
     ports: &[u16],
+    only: Option<&HashSet<SocketAddr>>,
 ) -> anyhow::Result<()> {
     let mut next = frames.next_frame();
     let link = next.map_or(ETHERNET, |frame| frame.link);
@@ -73,6 +80,7 @@ fn write(
         }
         let owner = if outs.len() > 1 { owner(&frame, ports) } else { None };
         match owner.and_then(|index| outs.get_mut(index)) {
+            _ if only.is_some_and(|sockets| !is_of(&frame, sockets)) => {}
             Some(out) => write_frame(out, &frame)?,
             None => outs.iter_mut().try_for_each(|out| write_frame(out, &frame))?,
         }
@@ -87,6 +95,10 @@ fn write(
 fn owner(frame: &Frame, ports: &[u16]) -> Option<usize> {
     let ends = packet::ends(frame)?.map(|end| end.port());
     ports.iter().position(|port| ends.contains(port))
+}
+
+fn is_of(frame: &Frame, sockets: &HashSet<SocketAddr>) -> bool {
+    packet::ends(frame).is_some_and(|ends| ends.iter().any(|end| sockets.contains(end)))
 }
 
 fn create(path: &Path, link: u16) -> io::Result<BufWriter<zstd::Encoder<'static, File>>> {

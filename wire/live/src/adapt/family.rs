@@ -53,6 +53,11 @@ pub fn cpu() -> Cpu {
     cpu_of(&descendants())
 }
 
+/// The same of some of them, which takes microseconds where finding them takes milliseconds.
+pub fn cpu_of_pids(pids: &[u32]) -> Cpu {
+    cpu_of(&pids.iter().copied().filter_map(read).collect::<Vec<_>>())
+}
+
 fn cpu_of(processes: &[Process]) -> Cpu {
     let mut total = Cpu { peak_rss_bytes: Some(0), ..Cpu::children() };
     for process in processes {

@@ -5,6 +5,7 @@
 mod browser;
 mod family;
 mod output;
+mod ticket;
 
 use std::ffi::OsString;
 use std::fs;
@@ -26,6 +27,7 @@ use nix::unistd::Pid;
 use pqtap_protocol::{Cpu, Failure, Log, Pace, Row, Run, emit, run_client};
 use serde_json::json;
 
+use crate::filter::Connections;
 use output::Output;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
@@ -43,6 +45,9 @@ pub enum Side {
         /// How long it may take to listen.
         #[arg(long, default_value_t = 30_000)]
         start_ms: u64,
+        /// The first of these connections fetches a ticket, and its CPU time is left out.
+        #[arg(long, value_name = "PROTOCOL,IP:PORT,PORTS")]
+        resumed: Option<Connections>,
         #[command(flatten)]
         program: Program,
     },
@@ -92,16 +97,23 @@ pub fn run(side: &Side) -> Result<()> {
     | Side::Browser(browser::Options { program, .. })) = side;
     program.furnish()?;
     match side {
-        Side::Server { port, udp, start_ms, .. } => {
-            serve(program, *port, *udp, Duration::from_millis(*start_ms))
+        Side::Server { port, udp, start_ms, resumed, .. } => {
+            serve(program, *port, *udp, resumed.as_ref(), Duration::from_millis(*start_ms))
         }
         Side::Client { expect, keep_output, pace, .. } => connect(program, pace, expect, *keep_output),
         Side::Browser(options) => browser::connect(options),
     }
 }
 
-fn serve(program: &Program, port: u16, udp: bool, patience: Duration) -> Result<()> {
-    let (name, log, output) = (&program.name, Log::open(&program.run, family::cpu)?, Output::new()?);
+fn serve(
+    program: &Program,
+    port: u16,
+    udp: bool,
+    resumed: Option<&Connections>,
+    patience: Duration,
+) -> Result<()> {
+    let (name, log, output) =
+        (&program.name, Log::open(&program.run, ticket::cpu_without_fetch)?, Output::new()?);
     ensure!(!is_listening(port, udp), "another program listens on port {port}, which {name} needs");
     prctl::set_child_subreaper(true)?;
     // Its input stays open, since `openssl s_server` ends with that.
@@ -134,6 +146,7 @@ fn serve(program: &Program, port: u16, udp: bool, patience: Duration) -> Result<
     lives_on(Duration::ZERO)?;
     log.start();
     let pids = family::members();
+    resumed.map(|connections| ticket::time_fetch(connections, udp, pids.clone())).transpose()?;
     let warning = pids.iter().any(|pid| family::disowns_children(*pid)).then(|| {
         format!("{name} ignores SIGCHLD, so its CPU time lacks that of any children which have ended")
     });
