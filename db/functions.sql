@@ -106,6 +106,21 @@ return jsonb_strip_nulls(
     )
 );
 
+-- Those that a pool must share with its baseline: all that a rule of store.baseline_rules does not call loose.
+create or replace function store.strict(conditions jsonb, loose text) returns jsonb
+language sql immutable strict parallel safe
+return (select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(conditions) where key !~ loose);
+
+-- The conditions that may differ between scenarios, since any factor may.
+create or replace function store.loosest() returns text
+language sql stable parallel safe
+return (select string_agg(distinct loose, '|') from store.baseline_rules);
+
+-- Whether the apparatus spoiled a run, which then says nothing of its configuration.
+create or replace function store.is_spoiled(checks jsonb) returns boolean
+language sql immutable parallel safe
+return coalesce('fail' in (checks #>> '{drops,result}', checks #>> '{continuity,result}'), false);
+
 -- The times of a run's connections, added up. Earlier releases did not keep that where they overlapped.
 create or replace function store.open_ns(manifest jsonb, overlap integer, measured_ns bigint) returns bigint
 language sql immutable parallel safe

@@ -36,7 +36,7 @@ cross join jsonb_to_record(manifest) as m (
     usage jsonb, checks jsonb, models jsonb
 )
 where campaign = %s and kind = 'handshakes' and not profiled and excluded_for is null
-    and not coalesce('fail' in (m.checks #>> '{drops,result}', m.checks #>> '{continuity,result}'), false)
+    and not store.is_spoiled(m.checks)
 order by m.position, configuration, started_at
 """
 _UNDER_LOAD = """

@@ -23,7 +23,7 @@ where kind = 'handshakes' and invalid_reason is not null and excluded_for is nul
         when manifest -> 'checks' ? 'outcome' then manifest #>> '{checks,outcome,result}' = 'fail'
         else coalesce(s.failures > 0 or s.handshakes = 0, true)
     end
-    and not manifest @> any (array['{"checks": {"drops": {"result": "fail"}}}', '{"checks": {"continuity": {"result": "fail"}}}']::jsonb[])
+    and not store.is_spoiled(manifest -> 'checks')
 group by configuration, valid.pool;
 
 -- Each configuration's place in its plan, and the experiment within which its label names a scenario. The control has
@@ -94,9 +94,7 @@ with times (place, name) as (
     select
         pool, position, started_at, factors, rule.*, factors -> factor as value,
         jsonb_build_array(campaign, testbed, label, place, factors - factor - followers)::text as alike,
-        case when conditions is not null then (
-            select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(conditions) where key !~ loose
-        ) end as conditions,
+        store.strict(conditions, loose) as conditions,
         array_position(array(select jsonb_array_elements(preferred)), factors -> factor) as preference
     from sides join varying_rules using (campaign) join store.baseline_rules rule using (place)
     where factors -> factor <> 'null'
@@ -120,10 +118,7 @@ with times (place, name) as (
     select campaign, testbed, experiment, (array_agg(label order by position, pool))[1] as first
     from sides where position is not null and experiment is not null group by 1, 2, 3 having count(distinct label) > 1
 ), members as materialized (
-    select sides.*, first, (
-        select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(conditions)
-        where key !~ '^(overlap|peer .*|method|.* version|emulator)$'
-    ) as strict
+    select sides.*, first, store.strict(conditions, (select store.loosest())) as strict
     from sides join families using (campaign, testbed, experiment) where position is not null
 ), swept as materialized (
     select campaign, testbed, label, key as factor
@@ -135,10 +130,10 @@ with times (place, name) as (
     join members base using (campaign, testbed, experiment)
     cross join lateral (
         select
-            count(*) filter (where key in ('page_bytes', 'load', 'link') and coalesce(a.factor, b.factor) is not null)
-                as circumstances,
-            count(*) filter (where key not in ('kem', 'sig', 'chain', 'scts')) as others, count(b.factor) as own_swept
+            count(*) filter (where is_circumstance and coalesce(a.factor, b.factor) is not null) as circumstances,
+            count(*) filter (where not of_algorithms) as others, count(b.factor) as own_swept
         from jsonb_each(own.factors)
+        join store.baseline_rules rule on rule.factor = key
         left join swept a on (a.campaign, a.testbed, a.label, a.factor) = (own.campaign, own.testbed, base.label, key)
         left join swept b on (b.campaign, b.testbed, b.label, b.factor) = (own.campaign, own.testbed, own.label, key)
         where value <> base.factors -> key
@@ -157,7 +152,9 @@ with times (place, name) as (
         array(select unnest(a.ms[time.place:time.place])) as a_ms, array(select unnest(b.ms[time.place:time.place])) as b_ms
     from chosen
     join sides b using (pool)
-    join sides a on a.pool = baseline_pool and a.factors -> 'hello_pause' = b.factors -> 'hello_pause'
+    join sides a on a.pool = baseline_pool and not exists (
+        select from store.baseline_rules rule where not has_cost and a.factors -> rule.factor <> b.factors -> rule.factor
+    )
     cross join lateral (
         select * from times
         where case name

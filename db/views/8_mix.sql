@@ -58,11 +58,7 @@ with runs as materialized (
     left join (
         select configuration, array[sum(outcomes[1]), sum(outcomes[2]), sum(outcomes[3])] as outcomes from store.failed group by 1
     ) as f using (configuration)
-    cross join lateral (
-        -- As in `cost`, the conditions that follow from the factors may differ.
-        select jsonb_object_agg(key, value) as strict from jsonb_each(conditions)
-        where key !~ '^(overlap|peer .*|method|.* version|emulator)$'
-    ) as shared
+    cross join store.strict(conditions, (select store.loosest())) as strict
     window family as (partition by s.campaign, s.testbed, s.experiment)
 )
 select
@@ -88,9 +84,8 @@ from parts
 cross join lateral (
     -- `offset 0` makes the planner evaluate each of these once.
     select array(
-        select (place, coalesce(round, 1), share, store.ratio(cpu_user_ns + cpu_system_ns, handshakes * 1e6), ms)::store.mix_run
+        select (place, coalesce(round, 1), share, store.cpu_us(brief #> '{usage,server}') / 1e3, ms)::store.mix_run
         from store.runs,
-            jsonb_to_record(manifest #> '{usage,server}') as (handshakes bigint, cpu_user_ns bigint, cpu_system_ns bigint),
             lateral (select array(select ms from store.times(array[run_key], measure) order by ms) as ms offset 0) as times
         where run_key = any (run_keys) and ms <> '{}' order by round, run
     ) as runs offset 0

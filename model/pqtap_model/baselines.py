@@ -17,11 +17,10 @@ FOLLOWERS = {name: factor.followers for name, factor in FACTORS.items()}
 CIRCUMSTANCES = ("page_bytes", "load", "link")
 """People compare under these rather than across them, so they come last."""
 _ALGORITHMS = ("kem", "sig", "chain", "scts")
-_LOOSEST = "^(overlap|peer .*|method|.* version|emulator)$"
 
 
 class Rule(NamedTuple):
-    """How a baseline may differ in one factor."""
+    """How a baseline may differ in one factor: a row of `store.baseline_rules`."""
 
     factor: str
     preferred: tuple[Value, ...]
@@ -31,6 +30,10 @@ class Rule(NamedTuple):
     loose: str
     """A regular expression for the conditions that change along with it."""
     is_algorithm: bool
+    has_cost: bool
+    is_circumstance: bool
+    of_algorithms: bool
+    """It is an algorithm, or goes with one. Scenarios are expected to differ in these."""
 
 
 class Member(NamedTuple):
@@ -54,7 +57,14 @@ def rules() -> Iterator[Rule]:
         loose = ["overlap", "peer .*"]
         loose += ["method", ".* version"] * (name in _SOFTWARE) + ["method", "emulator"] * (name == "link")
         yield Rule(
-            name, _preferred(name), FACTORS[name].followers, f"^({'|'.join(loose)})$", name in _CLASSICAL
+            name,
+            _preferred(name),
+            FACTORS[name].followers,
+            f"^({'|'.join(loose)})$",
+            is_algorithm=name in _CLASSICAL,
+            has_cost=FACTORS[name].has_cost,
+            is_circumstance=name in CIRCUMSTANCES,
+            of_algorithms=name in _ALGORITHMS,
         )
 
 
@@ -72,8 +82,8 @@ def baselines(members: Sequence[Member]) -> dict[int, int]:
                 is_classical = rule.is_algorithm and members[base].factors[rule.factor] in rule.preferred
                 found[is_classical].setdefault(own, base)
     chosen = found[False] | dict(_by_scenario(members)) | found[True]
-    pauses = [member.factors["hello_pause"] for member in members]  # They are pqtap's doing, and no cost.
-    return {own: base for own, base in chosen.items() if pauses[own] == pauses[base]}
+    shared = [[member.factors[name] for name in FACTORS if not FACTORS[name].has_cost] for member in members]
+    return {own: base for own, base in chosen.items() if shared[own] == shared[base]}
 
 
 def _preferred(factor: str) -> tuple[Value, ...]:
@@ -82,6 +92,7 @@ def _preferred(factor: str) -> tuple[Value, ...]:
 
 def _by_scenario(members: Sequence[Member]) -> Iterator[tuple[int, int]]:
     """The first scenario is the baseline of the others: its configuration that is most like each."""
+    loose = "|".join({rule.loose for rule in rules()})
     families: dict[Hashable, dict[Hashable, list[int]]] = {}
     placed = (index for index, each in enumerate(members) if None not in (each.family, each.position))
     for index in sorted(placed, key=lambda index: members[index].position or 0):
@@ -94,7 +105,7 @@ def _by_scenario(members: Sequence[Member]) -> Iterator[tuple[int, int]]:
                 own, distances = members[index], {}
                 for at, base in ((at, members[at]) for at in first):
                     apart = {name for name in FACTORS if own.factors[name] != base.factors[name]}
-                    if apart.isdisjoint(alike) and _is_comparable(own, base, _LOOSEST):
+                    if apart.isdisjoint(alike) and _is_comparable(own, base, loose):
                         counts = len(apart.difference(_ALGORITHMS)), len(apart & own_swept)
                         distances[at] = *counts, base.position, abs(own.started - base.started)
                 if distances:

@@ -72,6 +72,8 @@ class Factor:
     """The factors that pqtap sets along with it."""
     in_trials: bool = True
     """False if it only costs time, and cannot make a handshake impossible."""
+    has_cost: bool = True
+    """False if the time that it adds is pqtap's own doing. A baseline then has the same value."""
 
 
 def _software(text: str) -> str:
@@ -433,6 +435,7 @@ class Configuration(BaseModel):
             phrase="{:.10g} ms pause in the ClientHello".format,
             ends=_CLIENT,
             in_trials=False,
+            has_cost=False,
         ),
     ] = 0.0
 

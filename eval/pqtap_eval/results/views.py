@@ -155,9 +155,7 @@ RUN_GROUPS = View(
         min(nullif(measured_s, 0)) as shortest_s, max(nullif(measured_s, 0)) as longest_s,
         array_remove(array_agg(round), null) as rounds, count(turn_group) as in_turns,
         bool_or(negotiation = 'failure') as is_refusal,
-        count(*) filter (
-            where 'fail' in (checks #>> '{{drops,result}}', checks #>> '{{continuity,result}}')
-        ) as spoiled
+        count(*) filter (where store.is_spoiled(checks)) as spoiled
     from runs where {OURS} and not is_reference group by {_SHARED}""",
     ("kind", "valid", "excluded", "profiled", "pqtap_version", "group_name"),
 )
