@@ -163,6 +163,13 @@ begin
     )
     where run_key = any (keys);
 
+    update store.configurations c set scts = known.scts
+    from (
+        select configuration, coalesce(factors ->> 'scts', case when certificates = 'web' and not open_ended then 'issuer' end) as scts
+        from store.configurations where configuration in (select configuration from store.runs where run_key = any (keys))
+    ) as known
+    where c.configuration = known.configuration and c.scts is distinct from known.scts;
+
     -- Unless it was stated, the client's window is the one that was read back. QUIC's libraries have their own.
     update store.configurations c set client_initcwnd = known.segments
     from (

@@ -74,7 +74,7 @@ class Line:
 
     @property
     def also_differs(self) -> str | None:
-        """The same as text."""
+        """Its `differences`, as text."""
         texts = (f"{name} {_quoted(a)} against {_quoted(b)}" for name, (a, b) in self.differences.items())
         return "; ".join(texts) or None
 
@@ -83,6 +83,7 @@ class Line:
         """What else than the sides tells A from B."""
         a, b = self.comparison.a, self.comparison.b
         names = (name for name in KEY if name not in (*self.compared, *{*a.implied} & {*b.implied}))
+        names = (name for name in names if a.applies(name) and b.applies(name))
         values = {name: (a.dimensions[name], b.dimensions[name]) for name in names}
         values = {name: (one, two) for name, (one, two) in values.items() if one != two}
         values |= {name: (condition(a, name), condition(b, name)) for name in conflicts(a, b)}

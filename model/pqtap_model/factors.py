@@ -418,7 +418,7 @@ class Configuration(BaseModel):
         str,
         Factor(
             one_of("issuer", "ecdsa", "none", off="none", false="none"),
-            "The signatures of a web leaf's two SCTs: as long as its issuer's, ecdsa, or none.",
+            "A web leaf's two SCTs: signed like its issuer, ecdsa, or none. NULL for other certificates.",
             title="SCTs",
             words={"issuer": "SCTs like the issuer's", "ecdsa": "ECDSA SCTs", "none": "no SCTs"},
             ends=(),
@@ -475,6 +475,12 @@ FIRST_FACTORS = (
     *("cipher", "initcwnd", "mtu", "congestion", "offload", "page_bytes", "gap"),
 )
 """Those of the first release. Stored hashes and the places of columns rest on them: never extend this."""
+
+
+def as_shown(factors: Mapping[str, Value | None]) -> dict[str, Value | None]:
+    """With the defaults of the others, as the views show them. Only a web chain has `scts`."""
+    whole = {**DEFAULTS, **factors}
+    return whole if whole["certificates"] == "web" else whole | {"scts": None}
 
 
 def key_name(text: str) -> str:

@@ -90,13 +90,15 @@ class Names:
         """One of its dimensions."""
         if dimension in PAIR:
             return self.algorithm(row, "kem" if dimension == "kem" else "sig")
+        if not row.applies(dimension):
+            return MISSING
         text = row.text(f"{dimension}_name") or self.of(dimension, row.dimensions.get(dimension))
         return as_modelled(text) if dimension in NAMING and row.models_in(dimension) else text
 
     def words(self, row: Result, dimensions: Collection[str]) -> str:
         """Some of its dimensions."""
         known = [name for name in dimensions if row.dimensions.get(name) not in (None, "") or name in FACTORS]
-        said = without_repeats(row, known or dimensions)
+        said = without_repeats(row, [*filter(row.applies, known or dimensions)] or dimensions)
         algorithms = " + ".join(self.algorithm(row, kind) for kind in PAIR if kind in said)
         return ", ".join(
             filter(None, [algorithms, *(self.spell(row, name) for name in said if name not in PAIR)])

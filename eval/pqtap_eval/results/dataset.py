@@ -20,7 +20,7 @@ from pqtap_eval.results.views import View
 from pqtap_model.catalogue import Kind, Spelling, declaring
 from pqtap_model.declared import Model
 from pqtap_model.errors import UsageError
-from pqtap_model.factors import DEFAULTS, Value
+from pqtap_model.factors import Value, as_shown
 from pqtap_model.intervals import Estimate
 from pqtap_model.mix import Weight
 
@@ -119,7 +119,7 @@ class Dataset:
         return self._passing(
             [
                 Unsupported(
-                    dimensions={**DEFAULTS, **row["factors"], **{name: row[name] for name in KEY[:3]}},
+                    dimensions=as_shown(row["factors"]) | {name: row[name] for name in KEY[:3]},
                     pool="",
                     conditions={},
                     reason=row["reason"],

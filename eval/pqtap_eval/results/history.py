@@ -15,7 +15,7 @@ from pqtap_db.nights import subject_hash
 from pqtap_eval.results.result import Result, group
 from pqtap_model.acceptances import Acceptance
 from pqtap_model.declared import Model
-from pqtap_model.factors import DEFAULTS, Value
+from pqtap_model.factors import Value, as_shown
 
 # One whose runs are all excluded is none.
 _NIGHTS = """
@@ -58,7 +58,7 @@ class Entry(NamedTuple):
     @property
     def factors(self) -> dict[str, Value | None]:
         """All of them."""
-        return {**DEFAULTS, **json.loads(self.factors_json)}
+        return as_shown(json.loads(self.factors_json))
 
     @property
     def facts(self) -> dict[str, str | None]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from pqtap_eval.results.measures import MEASURES, SERVER_CPU, Measure, other
 from pqtap_eval.results.result import Result
 from pqtap_eval.results.views import OURS, Row, View
-from pqtap_model.factors import DEFAULTS, Value
+from pqtap_model.factors import Value, as_shown
 from pqtap_model.mix import Weight
 
 P50 = other("p50", "Median", "_ms", interval=True)
@@ -70,7 +70,7 @@ _M = TypeVar("_M", bound=Mixed, covariant=True)
 
 class _View(View[_M]):
     def parse(self, row: Row, runs: Sequence[Row]) -> _M:
-        factors = row["own"] if "own" in row else {**DEFAULTS, **row["factors"]}
+        factors = row["own"] if "own" in row else as_shown(row["factors"])
         weights = [Weight(**each) for each in row.get("weights", ())]
         found = super().parse({**row, "weights": weights, "runs": None, "failures": 0}, runs)
         known = {name: value for name, value in factors.items() if value is not None}

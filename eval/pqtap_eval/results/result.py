@@ -79,6 +79,10 @@ class Result:
         """Its value, or the default where pqtap implied that."""
         return DEFAULTS[dimension] if dimension in self.implied else self.dimensions.get(dimension)
 
+    def applies(self, dimension: str) -> bool:
+        """False for a factor that means nothing beside its others, as `scts` without a web chain."""
+        return dimension not in self.implied or self.dimensions.get(dimension) is not None
+
     def key(self, dimensions: Iterable[str]) -> tuple[Value | None, ...]:
         """What it is in some dimensions. For `kem`, that is what was asked for and what came of it."""
         return tuple(self.kem_name if name == "kem" else self.asked(name) for name in dimensions)

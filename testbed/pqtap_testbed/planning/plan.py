@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from pqtap_model.baselines import CONTROL_LABELS, Member, baselines
 from pqtap_model.errors import UsageError, utf8
-from pqtap_model.factors import DEFAULTS, NATIVE, Configuration, Value
+from pqtap_model.factors import DEFAULTS, NATIVE, Configuration, Value, as_shown
 from pqtap_model.manifest import LeftOut
 from pqtap_model.mix import Part
 from pqtap_testbed.certificates import OwnChain
@@ -99,7 +99,8 @@ class Entry(BaseModel):
     @property
     def applied(self) -> dict[str, Value | None]:
         """As the views show them."""
-        return self.factors | ({} if self.running else {"client_initcwnd": self.pair.window("client")})
+        window = {} if self.running else {"client_initcwnd": self.pair.window("client")}
+        return as_shown(self.factors | window)
 
     def member(self, position: int) -> Member:
         """As the rules for baselines see it."""
