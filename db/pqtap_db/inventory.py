@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from pqtap_db.database import Database
+from pqtap_db.nights import all_acceptances, all_nights
 from pqtap_model.acceptances import Acceptance
 from pqtap_model.exclusions import Exclusion
 
@@ -17,22 +18,13 @@ join store.configurations using (configuration)
 left join (select run, valid from store.verdicts) as judged using (run)
 where campaign = %s order by r.started_at, r.run
 """
-_IDENTITY = "select min(name), min(campaign_created_at) from store.campaigns where campaign = %s"
+_IDENTITY = "select min(name) as name, min(campaign_created_at) from store.campaigns where campaign = %s"
 _EXCLUSIONS = """
 select
     exclusion, e.created_at, e.reason, array_agg(x.run::text order by x.run) as only_runs,
     coalesce(since, min(r.started_at)) as since, until  -- An exclusion must have a condition.
 from store.excluded x join store.exclusions e using (exclusion) join store.runs r on r.run = x.run
 where x.run = any (%s::uuid[]) group by exclusion, e.created_at, e.reason, since, until order by exclusion
-"""
-_NIGHTS = """
-select series, array_agg(campaign order by started_at, campaign collate "C") as campaigns
-from store.nights group by series order by series
-"""
-_ACCEPTANCES = """
-select content from store.acceptances where (series, (content ->> 'night')::timestamptz) in (
-    select series, started_at from store.nights where campaign = any (%s)
-) order by acceptance
 """
 _SUBJECTS = """
 select testbed, label, factors from store.night_configurations join store.nights using (campaign)
@@ -60,9 +52,7 @@ def runs(db: Database, campaign: str) -> list[Stored]:
 
 def identity(db: Database, campaign: str) -> tuple[str, datetime | None]:
     """Its name, without a namesake's suffix, and when it was created."""
-    with db.cursor() as cursor:
-        cursor.execute(_IDENTITY, [campaign])
-        name, created_at = next(iter(cursor))
+    name, created_at = db.query(_IDENTITY, [campaign])[0].values()
     return name, created_at
 
 
@@ -73,12 +63,16 @@ def exclusions(db: Database, of: Sequence[UUID]) -> list[Exclusion]:
 
 def nights(db: Database) -> dict[str, list[str]]:
     """Each series' campaigns, the oldest first. Those that are wholly excluded too."""
-    return {row["series"]: row["campaigns"] for row in db.query(_NIGHTS)}
+    found: dict[str, list[str]] = {}
+    for night in all_nights(db):
+        found.setdefault(night.series, []).append(night.campaign)
+    return found
 
 
 def acceptances(db: Database, campaigns: Sequence[str]) -> list[Acceptance]:
     """Of the changes that began with these."""
-    return list(map(Acceptance.model_validate, db.column(_ACCEPTANCES, [list(campaigns)])))
+    began = {(night.series, night.started_at) for night in all_nights(db) if night.campaign in campaigns}
+    return [each for each in all_acceptances(db) if (each.series, each.night) in began]
 
 
 def subjects(db: Database, of: Acceptance) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from pqtap_db.database import Database
 from pqtap_model.contrast import TIMES, Timing, fitting_time
+from pqtap_model.counts import COUNTS, NOT_JUDGED
 from pqtap_model.hashing import digest
 from pqtap_model.intervals import Estimate, median, ratio
 
@@ -57,7 +58,6 @@ _OF_EACH_RUN = """
 select run_key, store.percentiles(array[run_key], %s, %s) as ms from unnest(%s::integer[]) as run_key
 """
 _PERCENTS = [95, 99]
-_COUNTS = ("client_bytes", "server_bytes", "client_tls_bytes", "server_tls_bytes", "round_trips", "fallback")
 _OF_SOME_INVALID = 6
 """The error of a night's failures. One invalid run of six may be an accident, but two are none."""
 _SCATTER_OF_BYTES = """
@@ -159,8 +159,8 @@ def _measures(db: Database, runs: Sequence[Run], pairs: Sequence[tuple[Run, Run]
         yield from _tails(db, time, runs, pairs)
     # Where sizes take a few values, as a browser's padding does, all medians may jump from one to the next.
     [scatter] = db.query(_SCATTER_OF_BYTES, [first["run_key"]])
-    for name in _COUNTS:
-        if values := [run[name] for run in runs if run[name] is not None]:
+    for name in (*NOT_JUDGED, *COUNTS):
+        if name != "failures" and (values := [run[name] for run in runs if run[name] is not None]):
             yield Value(
                 name,
                 statistics.median_low(values),

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterable
+from datetime import datetime
 from itertools import groupby
+from typing import NamedTuple
 
 from psycopg2.extras import Json, execute_values
 
@@ -28,6 +30,10 @@ _JOIN = """
 insert into store.series values %s
 on conflict (identity) do update set series = excluded.series
 """
+_STORED = """
+select campaign, started_at, series, campaign in (select campaign from store.night_configurations) as counts
+from store.nights order by started_at, campaign collate "C"
+"""
 _IN_ORDER = """
 select night_key, campaign, testbed, label, factors, line
 from store.nights join store.night_configurations using (campaign)
@@ -37,6 +43,27 @@ _LINK = """
 update store.night_configurations c set line = new.line
 from (values %s) as new (night_key, line) where c.night_key = new.night_key
 """
+
+
+class Night(NamedTuple):
+    """A campaign of a series."""
+
+    campaign: str
+    started_at: datetime
+    series: str
+    counts: bool
+    """False if all its runs are excluded."""
+
+
+def all_nights(db: Database) -> list[Night]:
+    """Of all series, the oldest first."""
+    return [Night(**row) for row in db.query(_STORED)]
+
+
+def all_acceptances(db: Database) -> list[acceptances.Acceptance]:
+    """Of all series, the oldest first."""
+    stored = map(acceptances.Acceptance.model_validate, db.column("select content from store.acceptances"))
+    return sorted(stored, key=lambda each: (each.created_at, each.acceptance))
 
 
 def subject_hash(testbed: str, label: str, factors: object) -> str:

@@ -14,6 +14,7 @@ from pqtap_eval.results.result import KEY, PAIR, Filter, group
 from pqtap_eval.statistics.changes import TIME, Change, Stretch, Verdict, judge
 from pqtap_eval.statistics.steps import LEAST_NIGHTS
 from pqtap_model.acceptances import Acceptance
+from pqtap_model.counts import COUNTS
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.factors import DEFAULTS
 
@@ -22,7 +23,6 @@ COLUMNS = (
     *("against", "since", "since_at", "verdict", "changed", "reason", "modelled"),
 )
 """Of its records."""
-_UNITS = {"bytes": " bytes", "round trips": "", "failures": " %", "fallback": " %"}
 _TOO_FEW = f"Too little history to judge the times of {{}}: that takes {LEAST_NIGHTS} nights."
 _NO_REFERENCE = (
     "With no turns or no reference, the times of {} are judged by their own scatter between nights."
@@ -105,7 +105,7 @@ class History:
         before, after = (
             round(level, 1) if change.stretch.kind == "failures" else round(level) for level in change.levels
         )
-        unit = _UNITS[change.stretch.kind]
+        unit = COUNTS[change.stretch.measure].unit
         return f"{after - before:+,g}{unit} (from {before:,g} to {after:,g})"
 
     def changed(self, change: Change) -> str:

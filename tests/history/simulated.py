@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from pqtap_eval.results.history import Entry, Line, Night, Series, Values
+from pqtap_db.nights import Night
+from pqtap_eval.results.history import Entry, Line, Series, Values
 
 TIMES = ("total", "ch_to_sh", "sh_to_fin", "client_cpu", "server_cpu", "total_p95", "total_p99")
 BEGAN = datetime(2030, 1, 1, 22, tzinfo=UTC)
@@ -21,7 +22,7 @@ def series(values, entries=None, acceptances=()):
     values = {name: each if isinstance(each, Values) else exact(each) for name, each in values.items()}
     count, nights = next(iter(values.values())).value.shape
     entries = entries or [{n: entry(line) for n in range(nights)} for line in range(count)]
-    dates = [Night(f"night-{n + 1}", BEGAN + timedelta(days=n)) for n in range(nights)]
+    dates = [Night(f"night-{n + 1}", BEGAN + timedelta(days=n), "simulated", True) for n in range(nights)]
     return Series("simulated", dates, [*map(Line, entries)], values, acceptances)
 
 

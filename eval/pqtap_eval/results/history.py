@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,17 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqtap_db import Database
-from pqtap_db.nights import subject_hash
+from pqtap_db.nights import Night, all_acceptances, all_nights, subject_hash
 from pqtap_eval.results.result import Result, group
 from pqtap_model.acceptances import Acceptance
+from pqtap_model.counts import NOT_JUDGED
 from pqtap_model.declared import Model
 from pqtap_model.factors import Value, as_shown
 
-# One whose runs are all excluded is none.
-_NIGHTS = """
-select campaign, started_at, series from store.nights
-where campaign in (select campaign from store.night_configurations) order by started_at, campaign collate "C"
-"""
 # Few of the texts are ever parsed.
 _ENTRIES = """
 select night_key, campaign, line, testbed, label, factors::text, facts::text, reference, problem
@@ -33,16 +28,8 @@ select
     array_agg(coalesce(relative, 'NaN')) as relative, array_agg(coalesce(error, 'NaN')) as error,
     array_agg(coalesce(reference_value, 'NaN')) as reference_value
 from store.night_values join store.night_configurations using (night_key)
-where campaign = any (%s) and measure not in ('client_bytes', 'server_bytes') group by measure
+where campaign = any (%s) and measure not in %s group by measure
 """
-_ACCEPTANCES = "select content from store.acceptances where series = %s"
-
-
-class Night(NamedTuple):
-    """A campaign of a series."""
-
-    campaign: str
-    started_at: datetime
 
 
 class Entry(NamedTuple):
@@ -128,15 +115,11 @@ class Series:
         """Its nights up to the campaign `through`, or all."""
         with db.transaction():  # In one snapshot, since a night may be loading meanwhile.
             db.query("set transaction isolation level repeatable read")
-            nights = [
-                Night(row["campaign"], row["started_at"])
-                for row in db.query(_NIGHTS)
-                if row["series"] == name
-            ]
+            nights = [night for night in all_nights(db) if night.series == name and night.counts]
             campaigns = [night.campaign for night in nights]
             campaigns = campaigns[: campaigns.index(through) + 1] if through else campaigns
-            entries, measures = (db.query(sql, [campaigns]) for sql in (_ENTRIES, _VALUES))
-            accepted = map(Acceptance.model_validate, db.column(_ACCEPTANCES, [name]))
+            entries, measures = db.query(_ENTRIES, [campaigns]), db.query(_VALUES, [campaigns, NOT_JUDGED])
+            accepted = [each for each in all_acceptances(db) if each.series == name]
         numbers = {campaign: number for number, campaign in enumerate(campaigns)}
         lines: dict[str, dict[int, Entry]] = {}
         rows: dict[str, int] = {}
@@ -150,10 +133,9 @@ class Series:
             values[row["measure"]] = own = Values(*np.full((4, len(lines), len(campaigns)), np.nan))
             for matrix, column in zip(own, Values._fields, strict=True):
                 matrix[*places[:, row["keys"]]] = row[column]
-        in_order = sorted(accepted, key=lambda each: each.created_at)
-        return cls(name, nights[: len(campaigns)], [*map(Line, lines.values(), lines)], values, in_order)
+        return cls(name, nights[: len(campaigns)], [*map(Line, lines.values(), lines)], values, accepted)
 
 
 def series_by_night(db: Database) -> dict[str, str]:
     """By campaign, for those that are nights, the oldest first."""
-    return {row["campaign"]: row["series"] for row in db.query(_NIGHTS)}
+    return {night.campaign: night.series for night in all_nights(db) if night.counts}

@@ -95,13 +95,10 @@ class Result:
         """A filter on a dimension that it lacks lets it pass. A sweep's name stands for all its points."""
         facts = {**self.dimensions, **{f"{kind}_level": self.level(kind) for kind in PAIR}}
         return all(
-            facts[name] in values or any(model.sweep in values for model in self._points(name))
+            facts[name] in values or any(model.sweep in values for model in self.models_in(name))
             for name, values in where.items()
             if name in facts
         )
-
-    def _points(self, dimension: str) -> list[Model]:
-        return [each for each in self.models if each.sweep and each.name == self.text(dimension)]
 
     @property
     def campaign(self) -> str:

@@ -14,6 +14,7 @@ from pqtap_eval.results.result import group
 from pqtap_eval.statistics import steps
 from pqtap_eval.statistics.steps import Array, Noise, Step, Track
 from pqtap_model.contrast import TIMES
+from pqtap_model.counts import COUNTS
 from pqtap_model.intervals import Estimate
 
 TIME = "time"
@@ -26,19 +27,9 @@ _CHANCE_BESIDE = 0.005
 _MOST_SHIFT = 2
 """By how many nights a small step's beginning may seem to move, as more nights come."""
 _ABSENCE = timedelta(days=3)
-_FAULTS = ("failures", "fallback")
 _BESIDE_REFERENCE = Noise(least_step=0.005, least_error=0.0005, trust=12)
 # A machine's speed wanders, so many nights in a row say little more than one.
 _ALONE = Noise(least_step=0.02, least_error=0.001, trust=0, most_nights=1)
-_BYTES = Noise(least_step=16, least_error=2, trust=math.inf)  # Signatures vary by a few.
-_COUNTS = {
-    "client_tls_bytes": ("bytes", _BYTES),
-    "server_tls_bytes": ("bytes", _BYTES),
-    "round_trips": ("round trips", Noise(least_step=0.5, least_error=0.05, trust=math.inf)),
-    "failures": ("failures", Noise(least_step=1, least_error=0.05, trust=math.inf)),
-    "fallback": ("fallback", Noise(least_step=50, least_error=5, trust=math.inf)),
-}
-"""The measures that are no times, with their kinds."""
 
 
 class Verdict(StrEnum):
@@ -66,7 +57,12 @@ class Stretch(NamedTuple):
     @property
     def kind(self) -> str:
         """An acceptance covers all measures of a kind."""
-        return _COUNTS[self.measure][0] if self.measure in _COUNTS else TIME
+        return COUNTS[self.measure].kind if self.measure in COUNTS else TIME
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether it is the share of handshakes that went wrong in some way."""
+        return self.measure in COUNTS and bool(COUNTS[self.measure].share_title)
 
     def worsening(self, step: Step) -> float:
         """By how much a step is for the worse."""
@@ -146,8 +142,9 @@ def _stretches(series: Series, measure: str) -> Iterator[tuple[Stretch, list[int
     value, relative, error, _ = series.values[measure]
     rows: dict[Noise, list[tuple[int, str | None, Array]]] = {}
     for row, line in enumerate(series.lines):
-        if measure in _COUNTS:
-            rows.setdefault(_COUNTS[measure][1], []).append((row, None, value[row]))
+        if count := COUNTS.get(measure):
+            exact = Noise(count.least_step, count.least_error, trust=math.inf)
+            rows.setdefault(exact, []).append((row, None, value[row]))
             continue
         for reference, nights in line.by_reference.items():
             own = np.full(len(series.nights), np.nan)
@@ -202,7 +199,7 @@ def _of_line(found: Sequence[tuple[Stretch, list[Step]]], machine: Sequence[Step
     mended = {
         step.night
         for stretch, its in found
-        if stretch.kind in _FAULTS
+        if stretch.is_fault
         for step in its
         if stretch.worsening(step) < 0
     }
@@ -221,7 +218,7 @@ def _of_line(found: Sequence[tuple[Stretch, list[Step]]], machine: Sequence[Step
                 ends_dip = (
                     at > 0
                     and is_brief
-                    and stretch.kind not in _FAULTS
+                    and not stretch.is_fault
                     and _undoes(stretch, its[at - 1], step)
                 )
                 is_undone = any(

@@ -90,17 +90,29 @@ class Track:
         found = [
             self.level(part) for part in np.split(nights, np.searchsorted(nights, sorted(cuts))) if len(part)
         ]
-        at = 0
-        while not self.noise.is_exact and len(found) > 1 and at < len(found) - bool(self.trust):
-            if len(found[at].nights) > 1:
-                at += 1
-                continue
-            alone, others = found.pop(at), found[max(0, at - 1) : at + 1]
-            near = min(others, key=lambda other: abs(other.mean - alone.mean))
-            if 0 < at < len(found) and abs(near.mean - alone.mean) < abs(others[0].mean - others[1].mean):
-                place = at - (near is others[0])
-                found[place] = self.level(np.sort(np.concatenate([near.nights, alone.nights])))
-        return found
+        return found if self.noise.is_exact else self._without_lone_nights(found)
+
+    def _without_lone_nights(self, ahead: list[Level]) -> list[Level]:
+        """One on the way from a level to the next joins the nearer of the two. The others are dropped."""
+        kept: list[Level] = []
+        while ahead:
+            level = ahead.pop(0)
+            may_be_news = not ahead and (self.trust or not kept)
+            if len(level.nights) > 1 or may_be_news:
+                kept.append(level)
+            elif kept and ahead:
+                before, after = kept[-1], ahead[0]
+                to_before, to_after = abs(level.mean - before.mean), abs(level.mean - after.mean)
+                if min(to_before, to_after) >= abs(after.mean - before.mean):
+                    continue
+                if to_before <= to_after:
+                    kept[-1] = self._joined(before, level)
+                else:
+                    ahead[0] = self._joined(level, after)
+        return kept
+
+    def _joined(self, earlier: Level, later: Level) -> Level:
+        return self.level(np.concatenate([earlier.nights, later.nights]))
 
     def steps(self, cuts: Collection[int], chance: float) -> list[Step]:
         """Those of the candidates that noise would bring about with less than this chance."""
@@ -123,8 +135,7 @@ class Track:
                 clearness.append(abs(size) / max(error * bar, self.noise.least_step))
             if clearness[weakest := int(np.argmin(clearness))] >= 1:
                 return found
-            joined = np.concatenate([each.nights for each in levels[weakest : weakest + 2]])
-            levels[weakest : weakest + 2] = [self.level(joined)]
+            levels[weakest : weakest + 2] = [self._joined(*levels[weakest : weakest + 2])]
         return []
 
     def _scatter(self, levels: Sequence[Level]) -> tuple[float, float]:

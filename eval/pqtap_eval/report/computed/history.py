@@ -20,10 +20,10 @@ from pqtap_eval.results.measures import MEASURES
 from pqtap_eval.results.result import KEY, Result, group
 from pqtap_eval.statistics.changes import TIME, Change, Stretch
 from pqtap_model.contrast import TIMES
+from pqtap_model.counts import COUNTS
 from pqtap_model.intervals import Estimate
 
 _MOST_PANELS = 5
-_SHARES = {"failures": "Failed handshakes (points)", "fallback": "Fallbacks (points)"}
 _TESTBED = "The testbed: a reference's own latency"
 
 
@@ -77,11 +77,8 @@ def _figure(part: Slice[Result], history: History, shown: Sequence[Stretch], not
     points, records = list[Point](), list[Record]()
     for stretch in shown:
         name = "Reference" if stretch.of_reference else lines.label(stretch.line.latest)
-        panel = (
-            _TESTBED
-            if stretch.of_reference
-            else _SHARES.get(stretch.measure) or MEASURES[stretch.measure].title
-        )
+        title = COUNTS[stretch.measure].share_title if stretch.is_fault else MEASURES[stretch.measure].title
+        panel = _TESTBED if stretch.of_reference else title
         own = steps.get(id(stretch), [])
         for night, change in _changes(stretch, own):
             is_step = any(each.step.night == night for each in own)
@@ -132,4 +129,4 @@ def _changes(stretch: Stretch, own: Sequence[Change]) -> Iterator[tuple[int, flo
         if stretch.kind == TIME:
             yield night, 100 * float(np.expm1(difference))
         else:
-            yield night, difference if stretch.measure in _SHARES or not first else 100 * difference / first
+            yield night, difference if stretch.is_fault or not first else 100 * difference / first
