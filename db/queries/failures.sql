@@ -1,7 +1,7 @@
 -- Why did handshakes fail?
 select campaign, testbed, kem, sig, link, status, failure, count(*) as handshakes, configuration,
-    group_name, pool
+    group_name, pool, modelled
 from handshakes
 where valid and not profiled and not warmup and status <> 'complete'
-group by campaign, testbed, kem, sig, link, status, failure, configuration, group_name, pool
+group by campaign, testbed, kem, sig, link, status, failure, configuration, group_name, pool, modelled
 order by handshakes desc, configuration, pool, status, failure, group_name;

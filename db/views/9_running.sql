@@ -2,9 +2,9 @@
 create view outcomes as
 with tallies as (
     select r.pool, r.configuration, r.conditions, r.run, r.started_at, r.manifest, t.*
-    from store.judged r, jsonb_to_recordset(r.manifest #> '{running,outcomes}')
+    from store.judged r, jsonb_to_recordset(r.brief #> '{running,outcomes}')
         as t (outcome text, handshakes bigint, median_ns double precision, reason text, example integer)
-    where r.valid and jsonb_typeof(r.manifest -> 'running') = 'object'
+    where r.valid and jsonb_typeof(r.brief -> 'running') = 'object'
 ), pooled as (
     select
         pool, configuration, conditions, outcome, count(*) as runs, sum(handshakes)::bigint as handshakes,

@@ -8,6 +8,7 @@ from pqtap_eval.drawing.slices import BASELINE
 from pqtap_model import catalogue
 from pqtap_model.link import Link
 from pqtap_model.manifest import Capture, Emulation, Headroom, Usage
+from pqtap_model.outcomes import Observed, Tallied
 from pqtap_testbed.planning.models import read_model
 from pqtap_testbed.planning.pace import Pacing
 from pqtap_testbed.planning.request import make_plan
@@ -226,6 +227,15 @@ def negotiations(results, campaign):
     write_run(results, [failed("alert", **sizes)], campaign=campaign, factors=refused, negotiation="failure")
 
 
+def running_server(results, campaign):
+    """It answers X25519, and refuses one of three hellos with the hybrid."""
+    works = Tallied(outcome="works", handshakes=2, median_ns=3 * 10**6, reason=None, example=1)
+    refused = Tallied(outcome="refused", handshakes=1, median_ns=10**6, reason=HOSTILE, example=3)
+    for kem, ms, outcomes in (("X25519", 2, [works]), ("X25519MLKEM768", 3, [works, refused])):
+        seen = Observed(address="192.0.2.2:443", host="shop.example", outcomes=outcomes)
+        write_run(results, [ms, ms], campaign=campaign, factors={"kem": kem}, running=seen)
+
+
 def rehearse(results, campaign, experiments, profiled):
     """A run for each configuration that built-in experiments plan, of a few of their algorithms."""
     planned = make_plan(experiments, {}).entries  # together, which gives each its label
@@ -293,6 +303,7 @@ def everything(results, pairs, kems, sigs, rounds):
         longer = {"extra_bytes": 4000} if night == 3 else {}
         measure(results, f"night-{night}", kem, sig, rounds=1, manifest={"series": "nightly"}, **longer)
     candidates(results, "candidates")
+    running_server(results, "running")
     primitives(results, "primitives", pairs)
     negotiations(results, "negotiation")
     seen = complete(3, t_ch_ns=handmade.START_NS, client="10.0.0.1:50000")

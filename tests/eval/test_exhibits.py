@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from pqtap_eval.drawing.wording import MISSING
 from pqtap_eval.report.presets import parse, presets
 from pqtap_model.manifest import Capture
 from tests.db.folders import complete, failed, hosts, write_run
@@ -241,6 +242,30 @@ def test_the_negotiation_table_shows_fallbacks_and_the_bytes_of_failures(stocked
         ["retry", "X25519/Kyber768, X25519", "X25519MLKEM768, X25519", "X25519 (fallback)", "2,082", "936"],
         ["failure", "X25519", "X25519MLKEM768", "none", "1,583", "7"],
     ]
+
+
+def test_a_running_servers_table_has_a_line_for_each_outcome(stocked):
+    (table,) = entries(stocked, "outcomes", "running")
+    assert [line[:5] for line in table.grid.lines] == [
+        ["X25519", "works", MISSING, "2", "3.00"],
+        ["X25519MLKEM768", "refused", HOSTILE, "1", "1.00"],
+        ["X25519MLKEM768", "works", MISSING, "2", "3.00"],
+    ]
+    assert [row["percent"] for row in table.item.records] == [None, None, pytest.approx(100 / 3)]
+
+
+def test_only_a_web_chain_has_scts(scratch):
+    for factors in ({}, {"certificates": "web"}, {"certificates": "web", "scts": "none"}):
+        write_run(scratch.results, [1], campaign="scts", factors=factors)
+    (table,) = entries(scratch, "configurations", "scts")
+    assert {(row["certificates"], row["scts"]) for row in table.item.records} == {
+        ("minimal", None),
+        ("web", "issuer"),
+        ("web", "none"),
+    }
+    assert [line[0] for line in table.grid.lines if "SCT" not in line[0]][0] == "minimal certificates"
+    (alone,) = entries(scratch, "configurations", "scts", where={"certificates": "minimal"})
+    assert "unknown" not in alone.caption
 
 
 def test_the_device_shows_instructions_or_why_not_and_never_time(stocked):

@@ -142,6 +142,7 @@ ESTIMATED = _declare("estimated", "Capacity a second, from CPU time", Unit.PER_S
 CAPACITY = _declare("capacity", "Capacity a second", Unit.PER_SECOND, "_per_s", basis=ESTIMATED)
 
 OFFERED = other("offered", "Offered load (connections/s)", "_per_s")
+PERCENT = other("percent", interval=True)
 OPERATIONS = other("operations_per_s", interval=True)
 for _column in (
     *("runs", "handshakes", "failures", "handshakes_per_s", "amplification_waits", "window_waits"),
@@ -149,6 +150,6 @@ for _column in (
     *("server_busy", "sustained_per_s", "most_open", "bytes_per_connection", "step"),
     *("public_key_bytes", "output_bytes", "certificate_bytes", "tls_bytes", "flash_bytes"),
     *("static_ram_bytes", "peak_heap_bytes", "peak_stack_bytes"),
-    *("instructions", "instructions_min", "instructions_max"),
+    *("instructions", "instructions_min", "instructions_max", "waited_ms"),
 ):
     other(_column)

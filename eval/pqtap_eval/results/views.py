@@ -20,7 +20,7 @@ LINK_NUMBERS = ("link_rtt_ms", "link_loss_percent", "link_rate_bps")
 LIMITS = ("ram_limit_bytes", "stack_limit_bytes", "tcp_window_bytes")
 _DIMENSIONS = (*KEY, *LINK_NUMBERS, *LIMITS, "stamps", "emulator", "scope", "user_only")
 _DIMENSIONS += ("experiment", "position", "round", "limited_by", "cpu_source", "negotiation")
-_DIMENSIONS += ("operation", "implementation", "build", "status", "role")
+_DIMENSIONS += ("operation", "implementation", "build", "status", "role", "outcome", "reason", "measure")
 
 
 @dataclass(frozen=True)
@@ -169,6 +169,7 @@ VIEWS: dict[str, View[Result]] = {
     "operation_share": OPERATIONS,
     "capacity_steps": View(Result, _plain("capacity_steps"), ("round", "run", "step")),
     "asymmetry": View(Result, _plain("asymmetry")),
+    "outcomes": View(Result, _plain("outcomes"), ("outcome",)),
     "speed": View(Result, _plain("speed"), ("operation", "implementation")),
     "embedded_primitives": View(Result, _plain("embedded_primitives"), ("operation", "build")),
     "embedded": View(Result, _plain("embedded"), ("build", *LIMITS, "role")),
