@@ -12,7 +12,7 @@ from pqtap_eval.report.presets import presets
 from pqtap_eval.report.settings import Settings
 from pqtap_model import catalogue
 from tests.db.folders import write_run
-from tests.eval.campaigns import SIGS
+from tests.eval.campaigns import LINKS, SIGS
 from tests.eval.looking import panels
 from tests.eval.reading import entries, pdflatex, results, rows, svg_texts
 
@@ -38,10 +38,11 @@ def test_a_campaign_without_the_default_link_is_drawn(scratch, name):
     assert {row["link"] for row in rows(scratch, name, f"mobile {name}")} == {"5g", "lte-m"}
 
 
-def test_a_figure_that_shows_one_of_several_links_says_so(authored):
-    figure, *_ = entries(authored, "pareto", "author")
-    assert "direct link" in figure.caption
-    assert "The campaign has 3 values for the link; only one is shown." in figure.caption
+def test_three_values_are_all_drawn_and_of_more_the_caption_says_that_one_is(authored, swept):
+    assert {row["link"] for row in rows(authored, "pareto", "author")} == set(LINKS)
+    assert entries(authored, "pareto", "author")[0].key == "author/pareto"
+    (figure,) = entries(swept, "pareto", "sweep")
+    assert "The campaign has 31 values for the MTU; only one is shown." in figure.caption
 
 
 def test_a_long_sweep_does_not_multiply_the_figures(swept):

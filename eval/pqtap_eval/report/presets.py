@@ -3,7 +3,7 @@
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
@@ -30,8 +30,8 @@ class Recipe(Spec):
     """`label` among those stands for scenarios alone, and for the factors that belong to them."""
     apart: Names = ()
     """Further dimensions that may not."""
-    holds: Literal["sweeps", "long sweeps", "other numbers"] | None = None
-    """What is held at one value, so that it does not multiply the figures."""
+    holds: bool = False
+    """A link or a number that it does not vary is held at one value, if it has more than three."""
     varies: str | None = None
     """A dimension that must differ."""
     most: int | None = None

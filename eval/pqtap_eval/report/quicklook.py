@@ -14,7 +14,7 @@ from pqtap_model.durable import write_atomically
 
 def overview(data: Source, out: Path) -> Path | None:
     """Draw a campaign's mix, sweep or else latencies as overview.svg and .png in `out`; return the PNG."""
-    phases = presets()["phases"].recipes[0].model_copy(update={"holds": None, "condensed": False})
+    phases = presets()["phases"].recipes[0].model_copy(update={"holds": False, "condensed": False})
     recipes = (*(presets()[name].recipes[0] for name in ("mix", "sweep")), phases)
     if not (items := next(filter(None, ([*make(data, each)] for each in recipes)), None)):
         return None

@@ -8,21 +8,18 @@ from pqtap_eval.drawing import scenarios
 from pqtap_eval.drawing.layout import OF_LINK, with_rest_of_link
 from pqtap_eval.drawing.names import Names
 from pqtap_eval.drawing.quantities import resolve
-from pqtap_eval.drawing.slices import ANY_FACTOR, MOST_ROWS, Slice, in_order
+from pqtap_eval.drawing.slices import ANY_FACTOR, Slice, in_order
 from pqtap_eval.drawing.spec import TIMES
 from pqtap_eval.history import History
 from pqtap_eval.report.presets import Recipe
 from pqtap_eval.results.dataset import Dataset
 from pqtap_eval.results.history import series_by_night
-from pqtap_eval.results.result import KEY, PAIR, R, Result, group
+from pqtap_eval.results.result import KEY, R, Result, group
 from pqtap_model.baselines import CONTROL_LABELS
 from pqtap_model.factors import DEFAULTS
 
-_SWEEPS = ("link", "initcwnd", "page_bytes")
-"""These have figures of their own."""
-_NUMERIC = tuple(name for name, value in DEFAULTS.items() if not isinstance(value, str))
+_SWEEPS = ("link", *(name for name, value in DEFAULTS.items() if not isinstance(value, str)))
 _MOST_OF_A_SWEEP = 3
-_MOST_SETTINGS = 12
 
 
 @dataclass(frozen=True)
@@ -89,8 +86,8 @@ def _split(data: Source, whole: Slice[R], recipe: Recipe, folded: list[str]) -> 
         + numbers
         + rest_of_link * (not is_narrow)
     )
-    free = [*(recipe.compares or ()), *(recipe.x or ()), *folded]
-    part = _with_numbers(_held(data, whole, recipe, free), numbers)
+    free = [*(recipe.compares or ()), *(recipe.x or ()), *(recipe.series or ()), *folded, *["link"] * bool(numbers)]
+    part = _with_numbers(_held(data, whole, free) if recipe.holds else whole, numbers)
     part = part if data.is_ranked else part.keeping(in_order(part.rows, ["scenario"]))
     for each in part.split([*varying, *folded], [*recipe.apart, *rest_of_link * is_narrow]):
         if (shown := _enough(replace(each, varying=tuple(names)), recipe)).rows:
@@ -133,22 +130,12 @@ def _enough(part: Slice[R], recipe: Recipe) -> Slice[R]:
     return part.where(lambda row: is_swept and len(lines[row.key(others)]) >= recipe.least)
 
 
-def _held(data: Source, whole: Slice[R], recipe: Recipe, free: Collection[str]) -> Slice[R]:
-    """What the figure varies itself, and what `where` names, is never held."""
-    if not recipe.holds:
-        return whole
-    free = [*free, *(_SWEEPS if recipe.holds == "other numbers" else ())]
-    loose = [name for name in ("link", *_NUMERIC) if name not in free and not data.is_filtered_by(name)]
-    others = [name for name in KEY[1:] if name not in (*PAIR, *free)]
-    rows, held, side_by_side = list(whole.rows), {}, recipe.holds == "long sweeps"
-    counts = {name: len({row.asked(name) for row in rows} - {None}) for name in loose}
-    for name in sorted(loose, key=lambda name: (name not in _SWEEPS, -counts[name])):
-        values = [row.asked(name) for row in in_order(rows, [name]) if row.asked(name) is not None]
-        has_default = DEFAULTS[name] in values
-        is_few = counts[name] <= _MOST_OF_A_SWEEP and (side_by_side or not has_default)
-        fits = len({row.key(others) for row in rows}) <= _MOST_SETTINGS
-        fits |= side_by_side and len(rows) <= MOST_ROWS
-        if counts[name] > 1 and values and ((name in _SWEEPS and not is_few) or not fits):
-            value = DEFAULTS[name] if has_default else values[0]
-            rows, held[name] = [row for row in rows if row.asked(name) in (value, None)], counts[name]
+def _held(data: Source, whole: Slice[R], free: Collection[str]) -> Slice[R]:
+    """A long sweep is shown at its default, or else its first value, unless `where` names it."""
+    rows, held = list(whole.rows), {}
+    for name in (name for name in _SWEEPS if name not in free and not data.is_filtered_by(name)):
+        values = [*dict.fromkeys(x for row in in_order(rows, [name]) if (x := row.asked(name)) is not None)]
+        if len(values) > _MOST_OF_A_SWEEP:
+            value = DEFAULTS[name] if DEFAULTS[name] in values else values[0]
+            rows, held[name] = [row for row in rows if row.asked(name) in (value, None)], len(values)
     return replace(whole, rows=rows, held=held)

@@ -45,7 +45,7 @@ def meetings(data: Source, recipe: Recipe) -> Iterator[Measured]:
     if recipe.b is None:
         rows = [row for row in rows if not measure or bears(row, measure)]
         if not recipe.a:
-            rows = [row for part in select(data, rows, Recipe(holds="long sweeps")) for row in part.rows]
+            rows = [row for part in select(data, rows, Recipe(holds=True)) for row in part.rows]
         pairs = matching.with_baselines(rows, a, scenarios.own_factors(rows) if "label" in a else ())
         yield from (two.having(against=one.pool) for one, two in pairs if one is not two)
         return
