@@ -98,7 +98,7 @@ class Line:
     def numbers(self) -> dict[str, float | None]:
         """A, B, and their difference, under names that end in the unit."""
         found = self.comparison
-        suffix = "_" + found.measure.unit.replace(" ", "_")
+        suffix = found.measure.unit.suffix
         both = {f"a{suffix}": found.a[found.measure].value, f"b{suffix}": found.b[found.measure].value}
         return both | under(limit_columns("difference", suffix), found.contrast.difference)
 

@@ -3,8 +3,9 @@ import re
 import pytest
 
 from pqtap_eval.compare import compare
+from pqtap_eval.drawing.wording import number
 from tests.db.folders import write_run, write_search
-from tests.eval.reading import entries, parse_csv, said
+from tests.eval.reading import entries, named, parse_csv, said
 
 
 def searches(db, campaign, server_ms, client_ms=0.01, **factors):
@@ -47,6 +48,21 @@ def test_the_costliest_migration_is_found_although_its_certificates_differ(scrat
     )
     (line,) = compare(scratch, *sides, campaigns=["migrations"]).records()
     assert (line["measure"], line["ratio_ci_low"]) == ("capacity", row["cores_needed_ci_low"])
+
+
+def test_a_migration_is_set_against_the_signature_that_it_keeps_and_has_macros(scratch):
+    searches(scratch, "kept", 2)
+    searches(scratch, "kept", 0.5, sig="ecdsa_p256")
+    searches(scratch, "kept", 1, sig="ecdsa_p256", kem="X25519MLKEM768")
+    _, table = entries(scratch, "capacity", "kept")
+    (row,) = (row for row in table.item.records if row["kem"] == "X25519MLKEM768")
+    assert row["cores_needed"] == pytest.approx(2, rel=0.1)
+
+    macros, key = named(scratch, "capacity", "kept"), "kept/capacity/X25519MLKEM768/ecdsa_p256"
+    for name in ("cores_needed", "cores_needed_ci_low", "capacity_per_s", "capacity_ci_high_per_s"):
+        assert macros[key][name] == number(row[name])
+    assert [macros[key][name] for name in ("basis", "ratio_basis", "baseline")] == [*["measured"] * 2, "X25519"]
+    assert float(macros[f"{key}/against/X25519/rsa:2048"]["cores_needed"]) == pytest.approx(0.5, rel=0.1)
 
 
 def test_a_noisy_migration_hides_no_clear_one_and_a_failing_one_is_counted(scratch):

@@ -115,6 +115,20 @@ def test_the_parts_say_who_pays(scratch, times):
     assert sum(row["tail_percent"] for row in parts) == pytest.approx(100)
 
 
+def test_a_part_and_its_configuration_have_macros(scratch, times):
+    macros = named(scratch, "mix-parts", "web")
+    own = {"link": "3g", "mode": "resume"}
+    (row,) = (row for row in view(scratch, "web", "mix_parts") if (row["label"], row["own"]) == ("later", own))
+    part, configuration = (macros[f"web/{key}later/link-3g/mode-resume"] for key in ("mix-parts/", ""))
+    for name in ("share_percent", "median_ms", "cost_percent", "cost_percent_ci_low", "added_percent"):
+        assert part[name] == number(row[name])
+    for name in ("difference_ms", "difference_ci_low_ms", "difference_ci_high_ms"):
+        assert part[name] == configuration[name] == number(row[name])
+    assert part["cost"] == configuration["cost"]
+    names = ("total_tls_bytes", "client_tls_bytes", "server_cpu_ms", "baseline")
+    assert [configuration[name] for name in names] == ["1,800", "500", "1.00", "RSA-2048"]
+
+
 def test_the_view_the_summary_and_the_report_give_one_answer(scratch, times, capsys):
     _, row = view(scratch, "web")
     cost = Estimate(*(row[f"p95_cost_percent{end}"] for end in ("", "_ci_low", "_ci_high")))

@@ -21,6 +21,11 @@ class Unit(StrEnum):
     HANDSHAKES = "handshakes"
     OTHER = ""
 
+    @property
+    def suffix(self) -> str:
+        """For the name of an amount of it."""
+        return "_" + self.replace(" ", "_")
+
 
 class Clock(Enum):
     """Who times a handshake. The tap does not see what is lost before it."""

@@ -24,6 +24,7 @@ COSTS = {
 
 SHARE, ADDED, TAIL = other("share_percent"), other("added_percent"), other("tail_percent")
 MEDIAN, COST = other("median", suffix="_ms"), other("cost_percent", interval=True)
+other("difference", suffix="_ms", interval=True)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,10 +1,10 @@
 """How many handshakes a server's core takes, and how many more cores a migration needs."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from pqtap_eval.drawing.slices import DIMENSIONS, Slice, is_baseline
 from pqtap_eval.report.computed import Given
+from pqtap_eval.results.dataset import Dataset
 from pqtap_eval.results.measured import Capacity
 from pqtap_eval.results.measures import CAPACITY, ESTIMATED, other
 from pqtap_eval.results.result import PAIR, Result
@@ -24,17 +24,9 @@ def cores_needed(part: Slice[Capacity], given: Given) -> Iterator[Slice[Result]]
     bases, rows = classical_baselines(part.rows), []
     is_one = len(set(bases.values())) == 1
     for row in part.rows:
-        measure = fitting([row])
-        own = row.adding({_PER_CORE: _per_core(row)}, basis=_BASES[measure], basis_name=_NAMES[measure])
-        if base := bases.get(row):
-            found = compare(given.data, row, base)
-            cores = found.contrast.ratio.times(_cores(row) / _cores(base))
-            own = own.adding({_CORES: cores}, ratio_basis=_BASES[found.measure], baseline_pool=base.pool)
-            own = (
-                own.adding({_GUIDE: _per_core(base)})
-                if is_one
-                else own.having(baseline_name=part.label(base))
-            )
+        own = with_cores(given.data, row, base := bases.get(row))
+        if base:
+            own = own.adding({_GUIDE: _per_core(base)}) if is_one else own.having(baseline_name=part.label(base))
         rows.append(own)
     limits = ", ".join(sorted({row.limited_by or "unknown" for row in part.rows if not row.has(CAPACITY)}))
     bounds = sorted({row.max_p99_ms for row in part.rows if row.max_p99_ms})
@@ -46,14 +38,34 @@ def cores_needed(part: Slice[Capacity], given: Given) -> Iterator[Slice[Result]]
     )
 
 
+def with_cores(data: Dataset, row: Capacity, base: Capacity | None) -> Capacity:
+    """With its capacity for a core, and how many times the cores of `base` it needs."""
+    measure = fitting([row])
+    own = row.adding({_PER_CORE: _per_core(row)}, basis=_BASES[measure], basis_name=_NAMES[measure])
+    if not base:
+        return own
+    found = compare(data, row, base)
+    cores = found.contrast.ratio.times(_cores(row) / _cores(base))
+    return own.adding({_CORES: cores}, ratio_basis=_BASES[found.measure], baseline_pool=base.pool)
+
+
 def classical_baselines(rows: Sequence[Capacity]) -> dict[Capacity, Capacity]:
     """For each row, the most alike classical one. Certificates, say, may differ too."""
-    classical = [row for row in rows if all(map(row.is_classical, PAIR))]
-    return {row: min(classical, key=partial(_distance, row)) for row in rows if classical}
+    return {row: bases[0] for row in rows if (bases := classical_rivals(row, rows))}
 
 
-def _distance(row: Capacity, base: Capacity) -> tuple[object, ...]:
-    return len(matching.apart(row, base, _CIRCUMSTANCES)), [not is_baseline(base, kind) for kind in PAIR]
+def classical_rivals(row: Capacity, rows: Sequence[Capacity]) -> list[Capacity]:
+    """The classical rows under the most alike circumstances. First come those whose algorithm it has kept."""
+    distances = {base: len(matching.apart(row, base, _CIRCUMSTANCES)) for base in rows if _is_classical(base)}
+    kept = [] if _is_classical(row) else [kind for kind in PAIR if row.is_classical(kind)]
+    return sorted(
+        (base for base, distance in distances.items() if distance == min(distances.values())),
+        key=lambda base: (base.key(kept) != row.key(kept), [not is_baseline(base, kind) for kind in PAIR]),
+    )
+
+
+def _is_classical(row: Result) -> bool:
+    return all(map(row.is_classical, PAIR))
 
 
 def _cores(row: Result) -> float:

@@ -1,9 +1,9 @@
 """What each configuration costs over its baseline, and how any comparison is printed."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from pqtap_eval.compare import PERCENT_COLUMNS, Line
-from pqtap_eval.drawing.grid import Column, Record, under
+from pqtap_eval.drawing.grid import Column, Record, estimates, under
 from pqtap_eval.drawing.item import Item
 from pqtap_eval.drawing.layout import levels
 from pqtap_eval.drawing.quantities import methods_of
@@ -13,12 +13,15 @@ from pqtap_eval.report.computed import Given
 from pqtap_eval.report.computed.capacity import classical_baselines
 from pqtap_eval.report.selection import Source
 from pqtap_eval.results.measured import Capacity, Measured
-from pqtap_eval.results.measures import ESTIMATED, SINCE_DUE, TOTAL, Unit
+from pqtap_eval.results.measures import ESTIMATED, SINCE_DUE, TOTAL, Unit, limit_columns
+from pqtap_eval.results.result import Result
 from pqtap_eval.statistics.contrasts import Comparison, bears, compare, costs
 from pqtap_eval.statistics.matching import apart
 from pqtap_model.baselines import CIRCUMSTANCES
 from pqtap_model.contrast import Contrast, Margin
 from pqtap_model.intervals import Estimate
+
+_COUNTED = (Unit.BYTES, Unit.PACKETS, Unit.ROUND_TRIPS)
 
 
 def table(whole: Slice[Measured], given: Given) -> Iterator[Item]:
@@ -64,14 +67,28 @@ def changed(whole: Slice[Measured], found: Comparison) -> list[str]:
 
 def cost_macros(found: Comparison, margin: Margin = Margin()) -> dict[str, str]:  # noqa: B008
     """What is unknown has no macro, so that LaTeX stops."""
-    percent = found.contrast.percent
-    texts = zip((*PERCENT_COLUMNS, "cost"), (*rounded(percent), more_or_less(percent)), strict=True)
+    percent, suffix = found.contrast.percent, found.measure.unit.suffix
+    names = (*PERCENT_COLUMNS, *limit_columns("difference", suffix))
+    texts = zip(names, (*rounded(percent), *numbers(found.contrast.difference)), strict=True)
     known = {name: text for name, text in texts if text != MISSING} | {"verdict": found.verdict(margin)}
-    if found.modelled:
-        known |= {"modelled": "modelled"} | (
-            {"cost": f"{known['cost']} (modelled)"} if "cost" in known else {}
-        )
+    known |= phrases({"cost": percent}, is_modelled=found.modelled)
     return known | {"interval": found.contrast.method.value, "measure": found.measure.name}
+
+
+def number_macros(row: Result) -> dict[str, str]:
+    """All that it has of numbers, as the views name them. Counts come without limits."""
+    found: dict[str, float | None] = {}
+    for each in row.estimates:
+        found |= {each.column: row[each].value} if each.unit in _COUNTED else estimates(row, each)
+    return {name: number(x) for name, x in found.items() if x is not None}
+
+
+def phrases(percents: Mapping[str, Estimate], *, is_modelled: bool) -> dict[str, str]:
+    """Macros that state costs in a sentence. None hides a model."""
+    known = {name: more_or_less(each) for name, each in percents.items() if each.value is not None}
+    if not is_modelled:
+        return known
+    return {name: f"{text} (modelled)" for name, text in known.items()} | {"modelled": "modelled"}
 
 
 def columns_of(lines: Collection[Line], a: str, b: str) -> list[Column[Line]]:

@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from pqtap_eval.drawing.grid import Column, Record, estimates
-from pqtap_eval.drawing.item import Item
+from pqtap_eval.drawing.item import Item, Words
 from pqtap_eval.drawing.slices import Slice
-from pqtap_eval.drawing.wording import MISSING, bracketed, interval, more_or_less, number
+from pqtap_eval.drawing.wording import MISSING, bracketed, interval, number
 from pqtap_eval.report.computed import Given
+from pqtap_eval.report.computed.costs import number_macros, phrases
 from pqtap_eval.report.mixes import Mix
 from pqtap_eval.report.presets import Recipe
 from pqtap_eval.report.selection import Source
@@ -16,7 +17,6 @@ from pqtap_eval.results import mixes
 from pqtap_eval.results.measures import SERVER_CPU, Measure, other
 from pqtap_eval.results.mixes import COSTS, P50, P95, P99, STALLS, Mixed, Part, Scenario
 from pqtap_eval.results.result import Result
-from pqtap_model.intervals import Estimate
 
 _UNITS = {P50: "ms", P95: "ms", P99: "ms", STALLS: "%", SERVER_CPU: "ms"}
 _VISIT = other("visit", suffix="_ms", interval=True)
@@ -97,7 +97,8 @@ def parts_table(whole: Slice[Scenario], given: Given) -> Iterator[Item]:
     ]
     cost = f" A cost is over the same part of “{mix.over}”, with its 95 % interval." * bool(mix.over)
     summary = f"{whole.rows[0].time.noun} in each part of the mix.{cost}"
-    yield Item.table(mix.whole, summary, [(part, part) for part in names], columns)
+    item = Item.table(mix.whole, summary, [(part, part) for part in names], columns)
+    yield replace(item, row_macros={(whole.name, words): own for words, own in _part_macros(mix)})
 
 
 def _lines(rows: Sequence[Scenario]) -> list[tuple[Result, Scenario]]:
@@ -117,10 +118,18 @@ def _record(row: Scenario) -> Record:
 
 
 def _macros(row: Scenario, baseline: Scenario | None) -> dict[str, str]:
-    """What is unknown has none, so that LaTeX stops."""
-    known = {name: number(x) for name, x in estimates(row, *_MEASURES).items() if x is not None}
-    costs: dict[Measure, Estimate] = {each: row[cost] for each, cost in COSTS.items() if row.has(cost)}
-    phrases = {f"{each.name}_cost": more_or_less(cost) for each, cost in costs.items() if each is not STALLS}
-    if row.modelled or (baseline and baseline.modelled):
-        phrases = {name: f"{text} (modelled)" for name, text in phrases.items()} | {"modelled": "modelled"}
-    return known | phrases | {"measure": row.measure}
+    costs = {f"{each.name}_cost": row[cost] for each, cost in COSTS.items() if each is not STALLS}
+    is_modelled = row.modelled or bool(baseline and baseline.modelled)
+    return number_macros(row) | phrases(costs, is_modelled=is_modelled) | {"measure": row.measure}
+
+
+def _part_macros(mix: Mix) -> Iterator[tuple[Words, dict[str, str]]]:
+    """Each after the words of its key: its scenario, and its values in the order of the mix."""
+    for row in mix.whole.rows:
+        is_modelled = any(each and each.modelled for each in (row, mix.baseline(row)))
+        factors = dict.fromkeys(each.factor for each in row.weights)
+        for part in mix.parts(row):
+            values = number_macros(part) | phrases({"cost": part[mixes.COST]}, is_modelled=is_modelled)
+            values |= {"verdict": part.verdict} if part.verdict else {}
+            words = (f"{name}-{part.own[name]}" for name in factors)
+            yield (row.scenario or "all", *words), values | {"measure": part.measure}
