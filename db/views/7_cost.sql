@@ -41,11 +41,10 @@ select configuration, min((brief ->> 'position')::integer) as position, case
         ) then split_part(label, '/', 1) else ''
     end)
 end as experiment,  -- Its name, which is empty if the campaign has only one.
-coalesce(min(brief ->> 'implied'), '[]')::jsonb || to_jsonb(array_remove(array[
-    case when not (factors ? 'client_initcwnd' or open_ended) then 'client_initcwnd' end,
-    case when scts is null and certificates <> 'web' then 'scts' end
-], null)) as implied  -- The factors that pqtap set to suit the others, or that do not apply.
-from store.configurations join store.runs using (configuration) group by configuration, label, factors, open_ended, scts, certificates;
+coalesce(min(brief ->> 'implied'), '[]')::jsonb || case
+    when factors ? 'client_initcwnd' or open_ended then '[]' else '["client_initcwnd"]'
+end::jsonb as implied  -- The factors that pqtap set to suit the others.
+from store.configurations join store.runs using (configuration) group by configuration, label, factors, open_ended;
 
 -- A row per pool of `latency` that has a baseline, and per configuration that has one but failed in every run: what it
 -- costs over that baseline. `pqtap compare`, the summary and the report give the same numbers.

@@ -477,10 +477,15 @@ FIRST_FACTORS = (
 """Those of the first release. Stored hashes and the places of columns rest on them: never extend this."""
 
 
+def inapplicable(factors: Mapping[str, Value | None]) -> tuple[str, ...]:
+    """Those that are known to mean nothing beside the others: only a web chain has SCTs."""
+    return () if factors.get("certificates") in ("web", None) else ("scts",)
+
+
 def as_shown(factors: Mapping[str, Value | None]) -> dict[str, Value | None]:
-    """With the defaults of the others, as the views show them. Only a web chain has `scts`."""
+    """With the defaults of the others, as the views show them."""
     whole = {**DEFAULTS, **factors}
-    return whole if whole["certificates"] == "web" else whole | {"scts": None}
+    return whole | dict.fromkeys(inapplicable(whole))
 
 
 def key_name(text: str) -> str:

@@ -48,7 +48,10 @@ def test_the_worked_queries_give_the_right_answers(db, ask):
     write_run(db.results, [500], factors={"kem": "X25519", "link": "delay 10ms", "mtu": 9000}, label="other")
     answers = {name: ask(sql) for name, sql in queries.named().items()}
 
-    assert all("modelled" in answers[name][0] for name in answers.keys() - {"campaigns", "drift", "extra-round-trips"})
+    assert all(
+        "modelled" in answers[name][0]
+        for name in answers.keys() - {"campaigns", "drift", "extra-round-trips"}
+    )
 
     def values(name, *columns):
         return [tuple(row[column] for column in columns) for row in answers.pop(name)]

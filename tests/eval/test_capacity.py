@@ -61,7 +61,10 @@ def test_a_migration_is_set_against_the_signature_that_it_keeps_and_has_macros(s
     macros, key = named(scratch, "capacity", "kept"), "kept/capacity/X25519MLKEM768/ecdsa_p256"
     for name in ("cores_needed", "cores_needed_ci_low", "capacity_per_s", "capacity_ci_high_per_s"):
         assert macros[key][name] == number(row[name])
-    assert [macros[key][name] for name in ("basis", "ratio_basis", "baseline")] == [*["measured"] * 2, "X25519"]
+    assert [macros[key][name] for name in ("basis", "ratio_basis", "baseline")] == [
+        *["measured"] * 2,
+        "X25519",
+    ]
     assert float(macros[f"{key}/against/X25519/rsa:2048"]["cores_needed"]) == pytest.approx(0.5, rel=0.1)
 
 

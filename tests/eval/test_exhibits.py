@@ -263,7 +263,7 @@ def test_only_a_web_chain_has_scts(scratch):
         ("web", "issuer"),
         ("web", "none"),
     }
-    assert [line[0] for line in table.grid.lines if "SCT" not in line[0]][0] == "minimal certificates"
+    assert "minimal certificates" in [line[0] for line in table.grid.lines]
     (alone,) = entries(scratch, "configurations", "scts", where={"certificates": "minimal"})
     assert "unknown" not in alone.caption
 

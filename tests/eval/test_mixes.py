@@ -118,7 +118,9 @@ def test_the_parts_say_who_pays(scratch, times):
 def test_a_part_and_its_configuration_have_macros(scratch, times):
     macros = named(scratch, "mix-parts", "web")
     own = {"link": "3g", "mode": "resume"}
-    (row,) = (row for row in view(scratch, "web", "mix_parts") if (row["label"], row["own"]) == ("later", own))
+    (row,) = (
+        row for row in view(scratch, "web", "mix_parts") if (row["label"], row["own"]) == ("later", own)
+    )
     part, configuration = (macros[f"web/{key}later/link-3g/mode-resume"] for key in ("mix-parts/", ""))
     for name in ("share_percent", "median_ms", "cost_percent", "cost_percent_ci_low", "added_percent"):
         assert part[name] == number(row[name])
@@ -147,6 +149,7 @@ def test_the_view_the_summary_and_the_report_give_one_answer(scratch, times, cap
         assert not entry.faults
     macros = named(scratch, "mix", "web")["web/mix/later"]
     assert (macros["p95_ms"], macros["p95_cost"]) == (number(row["p95_ms"]), f"{bracketed(cost, '%')} more")
+    assert macros["failures"] == number(row["failures"]) != "0"
     finding = said(scratch, "web")[0]
     assert finding.startswith("Time to last byte over the whole mix")
     for text in (finding, printed):

@@ -99,7 +99,11 @@ def _cost(found: Comparison) -> str:
 
 def _baseline(found: Comparison) -> str:
     names = ["label"] if found.a.label not in ("", found.b.label) else apart(found.a, found.b, KEY[3:])
-    values = (f"{f'{name}=' * (name not in PAIR)}{found.a.dimensions[name]}" for name in names if found.a.applies(name))
+    values = (
+        f"{f'{name}=' * (name not in PAIR)}{found.a.dimensions[name]}"
+        for name in names
+        if found.a.applies(name)
+    )
     return " ".join(values) + " (modelled)" * (found.a.modelled and not found.b.modelled)
 
 

@@ -76,7 +76,9 @@ class Slice(Generic[R_co]):
         if first.text("stack") == DEFAULTS["stack"] and not any(map(_is_on_stack, self.rows)):
             stated = [name for name in stated if name != "stack"]
         parts = [self.names.spell(first, name) for name in stated if shared[name] not in (None, "")]
-        unknown = [name for name in shared if name in FACTORS and shared[name] is None and first.applies(name)]
+        unknown = [
+            name for name in shared if name in FACTORS and shared[name] is None and first.applies(name)
+        ]
         if unknown not in ([], ["load"]):  # A search for the capacity has no one load.
             parts.append(f"{counted(len(unknown), 'factor')} unknown")
         overlaps = {row.conditions.get("overlap", "1") for row in self.rows}

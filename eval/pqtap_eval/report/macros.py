@@ -13,8 +13,9 @@ from pqtap_eval.report.presets import Recipe
 from pqtap_eval.report.selection import Source, select
 from pqtap_eval.results import views
 from pqtap_eval.results.measured import Capacity, M, Measured
+from pqtap_eval.results.measures import SINCE_DUE
 from pqtap_eval.results.result import PAIR, group
-from pqtap_eval.statistics.contrasts import costs
+from pqtap_eval.statistics.contrasts import bears, costs
 from pqtap_eval.statistics.matching import apart
 from pqtap_model import catalogue
 from pqtap_model.runfolder import slug
@@ -57,7 +58,7 @@ def _of_rows(data: Source) -> Iterator[_Named]:
     every = replace(data, filters=())
     kinds: dict[Words, tuple[Sequence[Measured], Sequence[Measured]]] = {
         (): (data.rows(views.LATENCY), every.sequential()),
-        ("load",): (data.rows(views.LOAD), every.rows(views.LOAD)),
+        ("load",): (data.rows(views.LOAD), [row for row in every.measured() if bears(row, SINCE_DUE)]),
     }
     for prefix, (rows, among) in kinds.items():
         found = costs(data, among).items()
@@ -99,5 +100,7 @@ def _values(data: Source, row: Measured) -> dict[str, str]:
 
 def _baseline(data: Source, base: Measured, row: Measured) -> dict[str, str]:
     """It is named by what tells it from the row."""
-    named = {"baseline": data.names.words(base, [name for name in apart(base, row) if name != "label"] or PAIR)}
+    named = {
+        "baseline": data.names.words(base, [name for name in apart(base, row) if name != "label"] or PAIR)
+    }
     return named | ({"modelled": "modelled"} if base.modelled else {})

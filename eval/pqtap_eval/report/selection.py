@@ -86,7 +86,13 @@ def _split(data: Source, whole: Slice[R], recipe: Recipe, folded: list[str]) -> 
         + numbers
         + rest_of_link * (not is_narrow)
     )
-    free = [*(recipe.compares or ()), *(recipe.x or ()), *(recipe.series or ()), *folded, *["link"] * bool(numbers)]
+    free = [
+        *(recipe.compares or ()),
+        *(recipe.x or ()),
+        *(recipe.series or ()),
+        *folded,
+        *["link"] * bool(numbers),
+    ]
     part = _with_numbers(_held(data, whole, free) if recipe.holds else whole, numbers)
     part = part if data.is_ranked else part.keeping(in_order(part.rows, ["scenario"]))
     for each in part.split([*varying, *folded], [*recipe.apart, *rest_of_link * is_narrow]):

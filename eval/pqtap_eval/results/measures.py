@@ -147,8 +147,8 @@ ESTIMATED = _declare("estimated", "Capacity a second, from CPU time", Unit.PER_S
 CAPACITY = _declare("capacity", "Capacity a second", Unit.PER_SECOND, "_per_s", basis=ESTIMATED)
 
 OFFERED = other("offered", "Offered load (connections/s)", "_per_s")
-PERCENT = other("percent", interval=True)
 OPERATIONS = other("operations_per_s", interval=True)
+other("percent", interval=True)
 for _column in (
     *("runs", "handshakes", "failures", "handshakes_per_s", "amplification_waits", "window_waits"),
     *("server_cpu_us", "client_cpu_us", "cpu_ratio", "bytes_ratio"),

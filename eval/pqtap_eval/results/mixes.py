@@ -73,9 +73,9 @@ class _View(View[_M]):
     def parse(self, row: Row, runs: Sequence[Row]) -> _M:
         factors = row["own"] if "own" in row else as_shown(row["factors"])
         weights = [Weight(**each) for each in row.get("weights", ())]
-        found = super().parse({**row, "weights": weights, "runs": None, "failures": 0}, runs)
+        found = super().parse({**row, "weights": weights}, runs)
         known = {name: value for name, value in factors.items() if value is not None}
-        return replace(found, dimensions={**found.dimensions, **known})
+        return replace(found, dimensions={**found.dimensions, **known}, runs=None, failures=0)
 
 
 # A scenario is no pool, so it counts its runs and failures under names of its own.

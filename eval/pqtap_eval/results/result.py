@@ -10,7 +10,7 @@ from pqtap_eval.results.measures import Measure
 from pqtap_model import catalogue
 from pqtap_model.catalogue import Kind
 from pqtap_model.declared import NAME, Model
-from pqtap_model.factors import DEFAULTS, FACTORS, Value
+from pqtap_model.factors import DEFAULTS, FACTORS, Value, inapplicable
 from pqtap_model.intervals import Estimate
 from pqtap_model.link import Link
 
@@ -76,12 +76,16 @@ class Result:
         return None if isinstance(value := self.dimensions.get(dimension), str) else value
 
     def asked(self, dimension: str) -> Value | None:
-        """Its value, or the default where pqtap implied that."""
-        return DEFAULTS[dimension] if dimension in self.implied else self.dimensions.get(dimension)
+        """Its value, or the default where pqtap implied that or the factor does not apply."""
+        return DEFAULTS[dimension] if dimension in self._unasked else self.dimensions.get(dimension)
 
     def applies(self, dimension: str) -> bool:
-        """False for a factor that means nothing beside its others, as `scts` without a web chain."""
-        return dimension not in self.implied or self.dimensions.get(dimension) is not None
+        """False for a factor that means nothing beside its others."""
+        return dimension not in inapplicable(self.dimensions)
+
+    @cached_property
+    def _unasked(self) -> tuple[str, ...]:
+        return *self.implied, *inapplicable(self.dimensions)
 
     def key(self, dimensions: Iterable[str]) -> tuple[Value | None, ...]:
         """What it is in some dimensions. For `kem`, that is what was asked for and what came of it."""

@@ -216,10 +216,7 @@ def _of_line(found: Sequence[tuple[Stretch, list[Step]]], machine: Sequence[Step
                 # A fault can make a handshake smaller or faster. Its end is no regression.
                 is_brief = len(step.before.nights) < steps.LEAST_NIGHTS or step.night in mended
                 ends_dip = (
-                    at > 0
-                    and is_brief
-                    and not stretch.is_fault
-                    and _undoes(stretch, its[at - 1], step)
+                    at > 0 and is_brief and not stretch.is_fault and _undoes(stretch, its[at - 1], step)
                 )
                 is_undone = any(
                     stretch.worsening(later) < 0 and _undoes(stretch, step, later) for later in its[at + 1 :]

@@ -26,7 +26,11 @@ def cores_needed(part: Slice[Capacity], given: Given) -> Iterator[Slice[Result]]
     for row in part.rows:
         own = with_cores(given.data, row, base := bases.get(row))
         if base:
-            own = own.adding({_GUIDE: _per_core(base)}) if is_one else own.having(baseline_name=part.label(base))
+            own = (
+                own.adding({_GUIDE: _per_core(base)})
+                if is_one
+                else own.having(baseline_name=part.label(base))
+            )
         rows.append(own)
     limits = ", ".join(sorted({row.limited_by or "unknown" for row in part.rows if not row.has(CAPACITY)}))
     bounds = sorted({row.max_p99_ms for row in part.rows if row.max_p99_ms})
