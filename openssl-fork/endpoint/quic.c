@@ -34,7 +34,6 @@ SSL_CTX *quic_context(bool is_server)
     if (!context || SSL_CTX_set_alpn_protos(context, PROTOCOLS, sizeof PROTOCOLS - 1) != 0)
         fail("cannot start QUIC");
     SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
-    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE);
     return context;
 }
 

@@ -128,6 +128,8 @@ void quic_serve(const struct options *options, SSL_CTX *context, int socket)
             /* Otherwise each call would take in datagrams for connections that have had their turn. */
             SSL_set_event_handling_mode(visitor->connection.ssl, SSL_VALUE_EVENT_HANDLING_MODE_EXPLICIT);
             SSL_set_default_stream_mode(visitor->connection.ssl, SSL_DEFAULT_STREAM_MODE_NONE);
+            /* Not inherited from the context. Without it, the start of a large page would wait unsent. */
+            SSL_set_mode(visitor->connection.ssl, SSL_MODE_ENABLE_PARTIAL_WRITE);
             visitor->next = visitors;
             visitors = visitor;
         }

@@ -41,6 +41,14 @@ def test_quic_connects_one_rtt_sooner_than_tcp(run):
 
 
 @pytest.mark.alone
+def test_a_page_beyond_the_clients_window_begins_as_soon_as_a_small_one(run):
+    small, large = (
+        quic(run, page_bytes=size, link="delay 10ms", overlap=1).median("ttfb_ns") for size in (100, 600_000)
+    )
+    assert large == pytest.approx(small, abs=8e6)
+
+
+@pytest.mark.alone
 def test_address_validation_shows_a_retry_on_every_connection(run):
     made = quic(run, kem="X25519", address_validation="on", link="delay 10ms")
     assert {row["quic_retry"] for row in made.rows} == {"true"}

@@ -173,12 +173,14 @@ class PlannedRun:
         Those that start with "peer" divide a pool, and still let configurations be compared.
         """
         asked, own = self.configuration, self.entry.own_chain
+        is_openssl_quic = asked.transport == "quic" and self.pair.server.is_on_openssl
         changes = [
             ("peer certificates", "normalised", own and own.pools_apart),
             ("peer tickets", "renewed", asked.resumes),
             ("peer ticket fetch", "uncounted", asked.resumes and self.pair.server.file),
             ("peer rustls server", "2", self.pair.server.name == "rustls"),
             ("peer overlap", "paced", self.settings.overlap not in (1, AUTO)),
+            ("peer large pages", "sent at once", is_openssl_quic and asked.page_bytes > 500_000),
         ]
         return {name: value for name, value, applies in changes if applies}
 
