@@ -1,6 +1,8 @@
 """The `pqtap` program."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -22,6 +24,9 @@ _REMEDIES = {
 
 def main() -> None:
     """Run a command, and turn its errors into a message and an exit status."""
+    # Searching the imported modules for garbage, at the start and the end, took a quarter of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     show_messages()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Latin-1 locale cannot spell a table, nor every label.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
