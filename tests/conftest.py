@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import tempfile
@@ -13,6 +14,7 @@ for variable in ("PQTAP_RESULTS", "PQTAP_DB"):
 # What the tests' campaigns and databases are trusted by is none of the user's business.
 STATE = tempfile.TemporaryDirectory(prefix="pqtap-state-")
 os.environ["XDG_STATE_HOME"] = STATE.name
+gc.set_threshold(100_000)  # as the program has it
 # A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

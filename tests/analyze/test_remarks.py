@@ -58,6 +58,8 @@ def test_only_a_capture_without_rows_that_is_mostly_udp_gets_the_hint(pqtap, tun
     assert "--decode-as" not in said([*noise[:1], *handshake()[1:]])
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_run_that_was_loaded_with_a_tunnel_is_dissected_again_with_it(pqtap, tmp_path):
     packets = [*in_vxlan(14789, handshake(1)), *handshake(2, start_ns=START_NS + SECOND)]
     capture = handmade.write(tmp_path / "mixed.pcap", packets)
@@ -92,6 +94,8 @@ def stepped(port, **fields):
 
 
 @pytest.mark.parametrize(("steady", "medians"), [(0, []), (1, []), (2, [(3, 3.0)])])
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_the_summary_has_the_medians_that_load_has_after_a_step_of_the_clock(
     pqtap, tmp_path, steady, medians
 ):

@@ -99,6 +99,8 @@ def test_what_a_bundle_lacks_is_left_out_until_it_is_supplied(tmp_path, monkeypa
     assert entry.configuration.stack == str(tmp_path / "not-bundled/x")
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_other_options_and_other_folders_are_refused(pqtap, tmp_path):
     folder = Campaign.create(tmp_path / "theirs", make_plan(["quick"], {}, name="night")).folder
     assert f"pqtap run {folder}/experiment.toml" in pqtap("run", folder, "--kem", "X448", status=2).stderr

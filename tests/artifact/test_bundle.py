@@ -49,6 +49,8 @@ def test_reading_it_adds_nothing_to_it(made, module_pqtap):
     assert contents(made) == before
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_exclusions_names_and_times(pqtap, tmp_path):
     night, runs = datetime(2020, 1, 1, tzinfo=UTC), []
     for number in range(8):  # Ten seconds each, on two nights.
@@ -92,6 +94,8 @@ def test_a_mistake_leaves_nothing(made, module_pqtap, tmp_path, options, said):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_shared_database_gives_the_same_but_not_other_peoples_runs(made, module_pqtap, pqtap, tmp_path):
     dsn = module_pqtap("db", "url").stdout.strip()
     options = ("--db", dsn, "--file", made.with_name("paper.toml"), "--out", tmp_path / "new")
@@ -105,12 +109,16 @@ def test_it_overwrites_nothing(made, module_pqtap):
     assert "beside it" in module_pqtap("bundle", "--out", module_pqtap.results / "new", status=2).stderr
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_figure_that_cannot_be_drawn_leaves_nothing(made, module_pqtap, tmp_path):
     (file := tmp_path / "r.toml").write_text('show = {name = "flames"}')
     said = module_pqtap("bundle", "--file", file, "--out", tmp_path / "new", status=1).stderr
     assert ("Cannot draw flames" in said, list(tmp_path.iterdir())) == (True, [file])
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_damaged_runs_and_namesakes_are_refused(pqtap, tmp_path):
     first, *_ = write_night(pqtap.results, campaign_created_at=datetime(2020, 1, 1, tzinfo=UTC))
     pqtap("load")

@@ -16,6 +16,7 @@ from pqtap_testbed.planning.request import make_plan
 from tests.artifact.conftest import asked, write_night
 from tests.db.folders import complete, failed, run_id, write_run
 from tests.support import pki
+from tests.support.marks import sampled
 from tests.support.unpacking import holding, unpacked
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -129,7 +130,7 @@ def author(module_pqtap):
 POOLS = "select array_agg(run::text || valid order by run) as runs from runs group by pool order by 1"
 
 
-@pytest.mark.parametrize("is_anonymous", [False, True])
+@pytest.mark.parametrize("is_anonymous", [sampled(False), True])
 def test_a_bundle_tells_nothing_and_has_the_same_results(author, module_pqtap, tmp_path, is_anonymous):
     (home, private), pqtap, out = author, module_pqtap, tmp_path / "artifact"
     names = [
@@ -153,10 +154,7 @@ def test_a_bundle_tells_nothing_and_has_the_same_results(author, module_pqtap, t
     said = pqtap("bundle", "--file", home / "paper.toml", *options, "--out", out).stderr
 
     parts = unpacked(out)
-    assert holding(parts, *private, *names * is_anonymous) == []
-    assert is_anonymous or {word for _, word in holding(parts, *names)} == set(
-        names
-    )  # The search finds them.
+    assert {word for _, word in holding(parts, *private, *names)} == set(() if is_anonymous else names)
     assert holding(parts, "the small one")
     assert ("addresses and server names" in said) != is_anonymous
     assert "a reviewer needs your not-bundled/" in said
@@ -167,6 +165,8 @@ def test_a_bundle_tells_nothing_and_has_the_same_results(author, module_pqtap, t
     assert "Nothing in this bundle can be measured" in done.stderr
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_running_server_is_hidden_keeps_its_pools_and_is_not_visited(pqtap, tmp_path, monkeypatch):
     monkeypatch.setattr(RunningServer, "look_up", lambda _: {4: ip_address("192.0.2.7")})
     plan = make_plan([], {"server_peer": "www.uni.edu:443", "kem": "X25519"}, name="site")

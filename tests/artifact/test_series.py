@@ -24,6 +24,8 @@ def file(module_pqtap):
 
 
 @pytest.mark.parametrize("options", [["nightly"], ["--anonymous"]], ids=str)
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_its_name_brings_all_nights_and_what_was_accepted(module_pqtap, file, tmp_path, options):
     said = module_pqtap("bundle", *options, "--file", file, "--out", out := tmp_path / "artifact").stderr
     assert "lacks earlier nights" not in said
@@ -36,6 +38,8 @@ def test_its_name_brings_all_nights_and_what_was_accepted(module_pqtap, file, tm
     assert holding(unpacked(out), *private) == []
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_one_night_comes_alone_and_its_author_hears_of_it(module_pqtap, file, tmp_path):
     (plot := tmp_path / "r.toml").write_text('show = {name = "table"}')
     said = module_pqtap("bundle", "night-2", "--file", plot, "--out", out := tmp_path / "artifact").stderr

@@ -1,7 +1,6 @@
 """Spoiled, excluded and damaged runs are made up for, and nothing is deleted."""
 
 import json
-import shutil
 from datetime import timedelta
 from pathlib import Path
 
@@ -31,15 +30,8 @@ def finished(tmp_path_factory):
 
 @pytest.fixture
 def night(finished, tmp_path):
-    with Pqtap(
-        shutil.copytree(finished, tmp_path / "results", ignore=shutil.ignore_patterns("postgres"))
-    ) as pqtap:
+    with Pqtap.on_copy(finished, tmp_path / "results") as pqtap:
         yield pqtap
-
-
-def status(pqtap):
-    (row,) = json.loads(pqtap("status", "--format", "json").stdout)
-    return row
 
 
 @pytest.mark.parametrize(("spoiled", "invalid"), [(1, 0), (99, 2)])
@@ -67,10 +59,10 @@ def test_a_run_is_not_replaced_for_its_result(night):
 def test_resume_makes_up_for_an_excluded_run_and_does_not_pair_it_with_strangers(night):
     excluded = night.manifests()[1]
     night("exclude", "--run", excluded["id"], "--reason", "a backup ran")
-    assert (status(night)["state"], status(night)["runs_excluded"]) == ("stopped", 1)
+    assert (night.status()["state"], night.status()["runs_excluded"]) == ("stopped", 1)
     assert "excluded: 1 run: a backup ran" in night("status", "n").stderr
     assert "Several campaigns" not in night("resume").stderr
-    assert (night.sql(RUNS), status(night)["state"]) == (WHOLE, "finished")
+    assert (night.sql(RUNS), night.status()["state"]) == (WHOLE, "finished")
     (replacement,) = night.sql("select kem, round, turn_group from run_latency where replaces is not null")
     assert (replacement["kem"], replacement["round"]) == (excluded["factors"]["kem"], excluded["round"])
     assert replacement["turn_group"] != excluded["turns"]["group"]
@@ -80,7 +72,7 @@ def test_resume_makes_up_for_an_excluded_run_and_does_not_pair_it_with_strangers
 def test_nothing_is_measured_that_the_exclusion_would_cover_too(night, condition):
     night("exclude", *condition, "--reason", "the cooling failed")
     night("resume", status=1)
-    assert (len(night.run_folders()), status(night)["runs_excluded"]) == (4, 4)
+    assert (len(night.run_folders()), night.status()["runs_excluded"]) == (4, 4)
 
 
 def cut(name):
@@ -98,10 +90,10 @@ DAMAGE = {
 
 @pytest.mark.parametrize("kind", DAMAGE)
 def test_a_damaged_run_is_named_set_aside_and_measured_again(night, kind):
-    assert status(night)["runs_damaged"] == 0
+    assert night.status()["runs_damaged"] == 0
     DAMAGE[kind](folder := night.run_folders()[0])
     kept = {file.name: file.read_bytes() for file in folder.iterdir()}
-    assert (status(night)["runs_done"], status(night)["runs_damaged"]) == (3, 1)
+    assert (night.status()["runs_done"], night.status()["runs_damaged"]) == (3, 1)
     assert f"damaged: {folder.name}" in night("status", "n").stderr
     said = night("load", status=1).stderr
     assert f"{folder} was not loaded" in said
@@ -116,9 +108,9 @@ def test_a_damaged_run_is_named_set_aside_and_measured_again(night, kind):
 @pytest.mark.parametrize("name", ["state.json", ".ledger-2"])
 def test_an_empty_file_of_a_campaign_costs_nothing(night, name):
     (night.results / "campaigns/n" / name).write_bytes(b"")
-    assert status(night)["runs_done"] == 4
+    assert night.status()["runs_done"] == 4
     night("resume")
-    assert (status(night)["state"], len(night.run_folders())) == ("finished", 4)
+    assert (night.status()["state"], len(night.run_folders())) == ("finished", 4)
 
 
 def test_a_campaign_without_its_plan_is_named_and_the_others_are_shown(night):
@@ -155,7 +147,7 @@ def test_prune_keeps_the_captures_that_are_evidence_and_the_rest_still_loads(nig
     ]
     assert "4 loaded, 0 failed" in night("db", "rebuild").stderr
     night("db", "check")
-    assert status(night)["runs_damaged"] == 0
+    assert night.status()["runs_damaged"] == 0
 
 
 @pytest.mark.sample
@@ -174,7 +166,7 @@ def test_delete_asks_first_and_frees_the_name(night):
 
 def test_a_renamed_folder_keeps_its_campaigns_name_for_every_command(night):
     (night.results / "campaigns/n").rename(night.results / "campaigns/old")
-    assert status(night)["campaign"] == "n"
+    assert night.status()["campaign"] == "n"
     for command in (["status"], ["resume"], ["campaign", "prune"]):
         assert "holds the campaign 'n'" in night(*command, "old", status=2).stderr
         night(*command, "n")
@@ -188,11 +180,11 @@ def test_stop_interrupts_a_detached_campaign_which_remembers_when_to_be_done(pqt
     assert "all planned rounds fit" in pqtap(*options, "--dry-run").stdout
     pqtap(*options, "--detach")
     try:
-        assert status(pqtap)["stop_by"].startswith("2090-01-02T07:00")
+        assert pqtap.status()["stop_by"].startswith("2090-01-02T07:00")
         assert "running already" in pqtap("campaign", "delete", "n", "--yes", status=2).stderr
     finally:
         assert "It has stopped" in pqtap("campaign", "stop", "n").stderr
-    assert status(pqtap)["state"] == "interrupted"
+    assert pqtap.status()["state"] == "interrupted"
     assert "was not running" in pqtap("campaign", "stop", "n").stderr
     assert "It stops by 2090-01-02 07:00" in pqtap("resume").stderr
 

@@ -15,14 +15,10 @@ import pytest
 from pqtap_db.server import Server
 from pqtap_testbed import stacks
 from tests.support.cli import PROGRAM
+from tests.support.marks import sampled
 from tests.support.processes import endpoint, started_by, wait_for
 
 TWO_RUNS = ("--kem", "X25519", "--rounds", 2, "--name", "night")
-
-
-def status(pqtap):
-    (row,) = json.loads(pqtap("status", "--format", "json").stdout)
-    return row
 
 
 def measuring_server(pqtap):
@@ -32,7 +28,7 @@ def measuring_server(pqtap):
     return wait_for(lambda: endpoint(pqtap, "client") and endpoint(pqtap, "server"))
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("kills", [sampled(3), pytest.param(20, marks=pytest.mark.heavy)])
 def test_killed_at_random_moments_it_ends_with_exactly_its_planned_runs(pqtap, kills):
     generator, rounds, seen = random.Random(kills), kills + 2, {}
     arguments = (
@@ -57,7 +53,7 @@ def test_killed_at_random_moments_it_ends_with_exactly_its_planned_runs(pqtap, k
         program.communicate()
         seen = {run["id"]: run for run in pqtap.manifests()} | seen
         arguments = ("resume",)
-    assert status(pqtap)["state"] == "interrupted"
+    assert pqtap.status()["state"] == "interrupted"
     assert 0 < len(seen) < 3 * rounds
     pqtap("resume")
 
@@ -102,6 +98,8 @@ def test_a_run_that_keeps_failing_is_recorded_and_the_campaign_goes_on(pqtap):
     assert "invalid: round 1" in pqtap("status", "night").stderr
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_runs_load_when_a_stopped_database_is_back(pqtap, tmp_path):
     with Server(tmp_path / "shared").running() as url:
         pqtap.env["PQTAP_DB"] = url
@@ -109,7 +107,7 @@ def test_runs_load_when_a_stopped_database_is_back(pqtap, tmp_path):
     pqtap("db", "stop", "--results", tmp_path / "shared", env=os.environ)
     said = pqtap("run", *TWO_RUNS, "--seconds", 0.05, status=1).stderr
     assert "The runs are safe" in said
-    assert (status(pqtap)["state"], len(pqtap.run_folders())) == ("finished", 2)
+    assert (pqtap.status()["state"], len(pqtap.run_folders())) == ("finished", 2)
     with Server(tmp_path / "shared").running() as url:
         pqtap.env["PQTAP_DB"] = url
         pqtap("load")
@@ -132,7 +130,7 @@ def test_a_nearly_full_disk_stops_the_campaign_and_it_resumes(pqtap, tmp_path):
     """
     unshare = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, pqtap.results]
     result = subprocess.run(unshare, capture_output=True, text=True, check=True)
-    stopped = status(pqtap)
+    stopped = pqtap.status()
     assert (result.stdout.strip(), stopped["state"]) == ("1", "stopped"), result.stderr
     assert "disk is nearly full" in stopped["note"]
     assert 0 < stopped["runs_done"] < 8

@@ -39,9 +39,7 @@ def measured(module_pqtap):
 
 @pytest.fixture
 def copy(measured, tmp_path):
-    with Pqtap(
-        shutil.copytree(measured, tmp_path / "results", ignore=shutil.ignore_patterns("postgres"))
-    ) as pqtap:
+    with Pqtap.on_copy(measured, tmp_path / "results") as pqtap:
         yield pqtap
 
 

@@ -195,6 +195,8 @@ def test_ones_own_name_never_selects_anothers_campaign(db, tmp_path):
         view_name(db, "nigth")
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_commands_that_read_upload_nothing(cli, db, tmp_path):
     for name in "ab":
         write_run(tmp_path / "theirs", [1], campaign=name)

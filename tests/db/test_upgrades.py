@@ -157,7 +157,7 @@ def test_a_new_factor_goes_last_and_changes_no_hash(released, db, new_dsn, with_
 
     for dsn in (released.dsn, db.dsn, new_dsn("template0")):
         (program := with_factor(released.results, dsn))("load")
-        rows = program.sql("select * from runs")
+        rows = json.loads(program("sql", "table runs", "--format", "json").stdout)
         assert {row["configuration"] for row in rows} == {*HASHES, IMPORT_HASH}
         assert {(row["campaign"], row["ecn"]) for row in rows} == {
             ("night", "off"),
@@ -168,6 +168,8 @@ def test_a_new_factor_goes_last_and_changes_no_hash(released, db, new_dsn, with_
             assert layout(pqtap_db.Database(connection, released.results, dsn, private=False)) == wanted
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_new_factor_ends_the_lines_of_compare_and_of_a_reports_csv(cli, db, with_factor, tmp_path):
     for campaign in "ab":
         write_run(db.results, [1], campaign=campaign)

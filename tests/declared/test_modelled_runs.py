@@ -140,6 +140,8 @@ def test_each_operation_takes_its_time_of_a_core_however_busy_the_machine_is(kin
         assert ms <= events[operation]["elapsed_ns"] / events[operation]["operations"] / 1e6 < 1.25 * ms
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_campaign_says_what_is_modelled_and_resumes_without_its_file(pqtap, tmp_path):
     file = experiment(
         tmp_path, 'kem = "mykem"\nsig = ["ed25519", "mine"]\n[[matrix]]\n[[matrix]]\nkem = "X25519"'

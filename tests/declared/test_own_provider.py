@@ -101,6 +101,8 @@ def test_a_code_point_that_openssl_has_given_away_is_never_measured_as_another_a
     assert all("code point" in reason for reason in plan.unsupported)
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_changed_file_is_noticed_on_resuming_and_its_runs_pool_apart(pqtap, tmp_path):
     file = stranger(tmp_path / "mine.so")
     (tmp_path / "e.toml").write_text('provider = "mine.so"\nsig = "strangesig"')
@@ -124,6 +126,8 @@ def test_the_libraries_that_it_loads_go_with_it_and_are_hashed_too(run, tmp_path
 
 
 @pytest.mark.parametrize("command", ["run", "speed"])
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_copied_campaign_asks_before_it_loads_the_provider(pqtap, tmp_path, command):
     marker = tmp_path / "loaded"
     (source := tmp_path / "tell.c").write_text(

@@ -96,12 +96,16 @@ def test_speed_refuses_what_it_cannot_time(pqtap, options, message):
     assert not pqtap.results.exists()
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_speed_pools_nothing_with_a_deleted_campaign_of_the_same_name(pqtap):
     pqtap(*QUICK)
     shutil.rmtree(runfolder.campaign_dir(pqtap.results, "x"))
     assert {row["rounds"] for row in json.loads(pqtap(*QUICK).stdout)} == {1}
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_speed_refuses_a_name_that_a_shared_database_has(pqtap, module_pqtap):
     module_pqtap(*QUICK)
     dsn = module_pqtap("db", "url").stdout.strip()
@@ -116,6 +120,8 @@ def test_speed_refuses_the_name_of_a_campaign_that_has_yet_to_start(pqtap):
     assert "exists" in pqtap(*QUICK, status=2).stderr
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_speed_says_so_when_an_exclusion_hides_its_results(pqtap):
     pqtap(*QUICK, "--name", "earlier")
     pqtap("exclude", "--since", "2020-01-01T00:00", "--reason", "a loud fan")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.support.marks import sampled
 from tests.support.mixes import Users, percentiles, stalls, visits
 
 CASES = 400
@@ -64,7 +65,12 @@ def simulate(db, dice, shape, rounds, cases, *, paired=True):
 
 @pytest.mark.parametrize(
     ("name", "rounds", "paired"),
-    [*((name, 6, True) for name in SHAPES), ("lossy links", 6, False), ("drifting runs", 14, True)],
+    [
+        ("lossy links", 6, True),
+        sampled("lossy links", 6, False),
+        sampled("drifting runs", 14, True),
+        *(sampled(name, 6, True) for name in SHAPES if name != "lossy links"),
+    ],
 )
 def test_the_intervals_of_a_mix_and_of_its_costs_cover_the_truth(scratch, name, rounds, paired):
     dice = np.random.default_rng(32)

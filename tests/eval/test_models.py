@@ -78,6 +78,8 @@ def test_one_figure_shows_which_sizes_and_times_beat_ml_dsa_on_each_link(db):
     assert float(rows[0]["percent"]) == pytest.approx(100 * (20.6 / 23.42 - 1))
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_every_figure_and_table_with_a_model_says_so_even_under_the_authors_caption(db):
     made = [entry for name in presets() for entry in entries(db, name, "models", caption="Ours wins.")]
     shown = [entry for entry in made if entry.kind in ("plot", "table")]
@@ -121,6 +123,8 @@ def test_a_report_file_may_name_a_model(db, pqtap, tmp_path):
     assert [row["sig"] for row in parse_csv(table.read_bytes())] == [SLOW, "mldsa44"]
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_sweeps_name_in_a_report_file_stands_for_all_its_points(pqtap, tmp_path):
     candidates(pqtap.results, "models")
     sweep = SLOW.partition("-")[0]

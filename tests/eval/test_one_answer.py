@@ -21,6 +21,7 @@ from pqtap_model.runfolder import slug
 from pqtap_testbed.planning.request import make_plan
 from tests.db.folders import MS, complete, failed, write_run
 from tests.eval.reading import entries, parse_csv, rows, source
+from tests.support.marks import sampled
 
 A, B = "X25519", "X25519MLKEM768"
 # By campaign: its keys, the measure that fits, what B then costs, and the verdict.
@@ -69,7 +70,7 @@ def summary(db, plan, folder, capsys):
     return capsys.readouterr().out
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind if kind in ("lossy", "failing") else sampled(kind) for kind in KINDS])
 def test_every_way_to_ask_gives_the_same_cost(scratch, kind, tmp_path, capsys, pqtap):
     keys, time, percent, verdict = KINDS[kind]
     plan = make_plan([], {"kem": [A, B], "sig": "mldsa65", **keys}, name=kind)

@@ -8,6 +8,7 @@ from pqtap_model.contrast import Outcomes, contrast
 from pqtap_model.intervals import Estimate, total
 from pqtap_testbed.planning.request import make_plan
 from pqtap_testbed.planning.stopping import RunResult, targets
+from tests.support.marks import sampled
 from tests.support.simulation import CASES, coverage, handshakes, medians, sample
 
 COST = 1.2
@@ -40,7 +41,13 @@ def test_the_interval_of_a_cost_covers_it(dice, rounds, paired, widest):
 
 @pytest.mark.parametrize(
     ("percent", "runs", "each", "widest"),
-    [(95, 6, 10, np.inf), (95, 6, 100, 1.5), (95, 24, 100, 0.3), (99, 6, 50, np.inf), (99, 6, 1000, 1)],
+    [
+        (95, 6, 10, np.inf),
+        (95, 6, 100, 1.5),
+        sampled(95, 24, 100, 0.3),
+        (99, 6, 50, np.inf),
+        sampled(99, 6, 1000, 1),
+    ],
 )
 def test_the_interval_of_a_percentile_covers_it(scratch, dice, percent, runs, each, widest):
     truth = np.quantile(handshakes(dice, (200_000, 20)), percent / 100, method="inverted_cdf")
@@ -56,7 +63,7 @@ def test_the_interval_of_a_percentile_covers_it(scratch, dice, percent, runs, ea
 
 
 @pytest.mark.parametrize("setting", ["precision", "cost_precision"])
-@pytest.mark.parametrize("scatter", [0.005, 0.01, 0.02, 0.03])
+@pytest.mark.parametrize("scatter", [0.01, *map(sampled, (0.005, 0.02, 0.03))])
 def test_a_campaign_that_stops_once_it_is_precise_covers_the_truth(dice, setting, scatter):
     plan = make_plan([], {"kem": ["X25519", "MLKEM768"], setting: "1%"})
     truth = COST * (np.median(medians(dice, (100_000,), scatter)) if setting == "precision" else 1)

@@ -85,6 +85,8 @@ def test_hosts_restore_themselves_when_pqtap_is_killed(rack):
     assert rack.settings() == before
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_what_a_crash_left_is_restored_by_the_next_command(rack):
     before, server = rack.settings(), rack.hosts["server"]
     with open_testbed(rack.file(), "first") as lab, lab.network(UNUSUAL, 1, 60):
@@ -194,6 +196,8 @@ def test_the_timestamper_may_be_one_of_the_other_hosts(rack):
         ({"timestamper": {"capture": "moongen", "moongen": "/none"}}, {"mtu": 9000}, "an mtu up to 1500"),
     ],
 )
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_what_the_lab_cannot_do_is_refused_and_changes_nothing(rack, changes, configuration, refusal):
     before = rack.settings()
     with pytest.raises(UsageError, match=refusal), open_testbed(rack.file(**changes), "test") as lab:

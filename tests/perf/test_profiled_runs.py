@@ -62,6 +62,8 @@ def test_perfs_time_is_the_processes_own(profiled):
         assert 0.9 * own_ns <= window["cpu_ns"] <= 1.1 * own_ns + taken_ns
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_time_that_the_process_did_not_use_gets_a_warning(pqtap, tmp_path):
     # The real perf, but each sample of the default 499 a second claims twice its time.
     (inflating := tmp_path / "perf").write_text(

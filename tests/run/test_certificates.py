@@ -38,6 +38,8 @@ def test_a_users_chain_works_with_the_other_factors(run, tmp_path, keys):
     assert {check.result for check in made.manifest.checks.values()} == {"pass"}
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_users_key_is_stored_nowhere_and_a_changed_chain_stops_the_campaign(pqtap, tmp_path):
     folder = pki.make(tmp_path / "mine", [pki.P256] * 3)
     options = ("--set", f"certificates={folder}", "--rounds", 50, "--seconds", 0.05, "--name", "n")

@@ -10,6 +10,7 @@ from pqtap_model.causes.pauses import Cause
 from pqtap_model.causes.stall import unanswered
 from pqtap_wire import explaining
 from tests.eval.reading import parse_csv, svg_texts
+from tests.support.marks import sampled
 
 RTT = 50
 HYBRID = {"kem": "X25519MLKEM768", "sig": "ecdsa_p256"}
@@ -41,15 +42,16 @@ def close(ms):
 @pytest.mark.parametrize(
     ("keys", "added"),
     [
-        ({}, {}),
+        sampled({}, {}),
         ({"sig": "mldsa87"}, {"window": 1}),
-        ({"sig": "mldsa87", "initcwnd": 30}, {}),
-        ({"sig": "mldsa87", "initcwnd": 2}, {"window": 2}),
+        sampled({"sig": "mldsa87", "initcwnd": 30}, {}),
+        sampled({"sig": "mldsa87", "initcwnd": 2}, {"window": 2}),
         ({"mode": "hrr"}, {"retry": 1}),
-        (QUIC, {}),
+        sampled(QUIC, {}),
         ({**QUIC, "sig": "mldsa44"}, {"amplification": 1}),
-        ({**QUIC, "kem": "X25519", "address_validation": "on"}, {"retry": 1}),
-        ({**QUIC, "address_validation": "on"}, {"retry": 2}),  # OpenSSL repeats only half of a long hello.
+        sampled({**QUIC, "kem": "X25519", "address_validation": "on"}, {"retry": 1}),
+        # OpenSSL repeats only half of a long hello.
+        sampled({**QUIC, "address_validation": "on"}, {"retry": 2}),
     ],
     ids=str,
 )
@@ -88,7 +90,7 @@ def test_a_rate_is_the_time_of_the_bytes_on_the_link(run, transport):
 
 @pytest.mark.alone
 @pytest.mark.parametrize("transport", ["tcp", "quic"])
-@pytest.mark.parametrize("link", ["none", "delay 5ms"])
+@pytest.mark.parametrize("link", [sampled("none"), "delay 5ms"])
 @pytest.mark.parametrize(
     ("operation", "cause"), [("sign", "server_computing"), ("verify", "client_computing")]
 )
@@ -104,7 +106,7 @@ def test_slow_signing_and_verifying_are_their_sides_computing(run, transport, li
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("keys", [{}, {"ip": 6}, QUIC], ids=str)
+@pytest.mark.parametrize("keys", [{}, sampled({"ip": 6}), sampled(QUIC)], ids=str)
 def test_what_a_loss_adds_to_the_clients_time_is_loss(run, keys):
     found = accounts(run(**HYBRID, **keys, link="delay 25ms loss 10%", min_handshakes=150, timeout="5s"))
     assert {account.measure for account in found} == {"client"}
@@ -149,6 +151,8 @@ def lossy(module_pqtap):
 
 @pytest.mark.alone
 @pytest.mark.parametrize(("percentile", "column"), [(95, "client_p95_ms"), (99, "client_p99_ms")])
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_percentiles_causes_add_up_to_the_views_time(lossy, percentile, column):
     found = rows(lossy, "lossy", "sig=mldsa87", "--percentile", percentile)
     ((ms,),) = (row.values() for row in lossy.sql(f"select {column} from latency where sig = 'mldsa87'"))
@@ -159,6 +163,8 @@ def test_a_percentiles_causes_add_up_to_the_views_time(lossy, percentile, column
 
 
 @pytest.mark.alone
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_row_of_sql_is_the_same_handshake_in_explain_and_in_a_ladder(lossy):
     # A lost SYN puts its ClientHello behind those of later handshakes.
     (row,) = lossy.sql(
@@ -176,6 +182,8 @@ def test_a_row_of_sql_is_the_same_handshake_in_explain_and_in_a_ladder(lossy):
 
 
 @pytest.mark.alone
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_difference_is_explained_at_the_median_and_in_the_tail(lossy):
     found = rows(lossy, "lossy", "sig=ecdsa_p256", "sig=mldsa87")
     a, b = lossy.sql("select client_ms, client_p99_ms from latency order by sig")
@@ -188,6 +196,8 @@ def test_a_difference_is_explained_at_the_median_and_in_the_tail(lossy):
 
 
 @pytest.mark.alone
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_report_file_asks_for_timelines_that_are_fit_to_print(lossy, tmp_path):
     (tmp_path / "paper.toml").write_text('[[show]]\nname = "timeline"\npercentile = 99\nwidth = "column"')
     said = lossy("report", "--file", tmp_path / "paper.toml", "--out", tmp_path / "out").stderr
@@ -211,6 +221,8 @@ def test_a_report_file_asks_for_timelines_that_are_fit_to_print(lossy, tmp_path)
     ],
     ids=str,
 )
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_choice_that_finds_no_handshake_is_refused(lossy, arguments, remedy):
     assert remedy in lossy("explain", *arguments, status=2).stderr
 

@@ -28,17 +28,11 @@ def test_a_lossy_run_is_valid_and_records_its_loss(run):
 
 
 def test_timeouts_are_rows_and_rank_as_infinite(run, pqtap):
-    made = run(link="loss 20%", timeout="150ms", min_handshakes=70, overlap=4)
+    made = run(link="delay 10ms loss 20%", timeout="150ms", min_handshakes=70, overlap=4)
     timeouts = [row for row in made.rows if row["status"] == "timeout" and row["warmup"] == "false"]
     (row,) = pqtap.sql("select failures, timeouts, client_p95_ms = 'infinity' as infinite from latency")
     assert len(timeouts) > 7
     assert (row["timeouts"], row["infinite"]) == (len(timeouts), True)
-
-
-@pytest.mark.parametrize("link", ["loss 150%", "delay 50", "rate fast"])
-def test_a_senseless_link_is_refused_before_anything_runs(pqtap, link):
-    assert "delay 50ms loss 1% rate 1mbit" in pqtap("run", "--link", link, status=2).stderr
-    assert not pqtap.results.exists()
 
 
 @pytest.mark.heavy

@@ -10,6 +10,7 @@ from pqtap_model import runfolder
 from pqtap_testbed.planning import pace
 from pqtap_testbed.planning.plan import Footprint
 from pqtap_testbed.planning.request import make_plan
+from tests.support.marks import sampled
 
 pytestmark = pytest.mark.alone
 
@@ -20,8 +21,8 @@ SLOW = {"link": "delay 20ms rate 400kbit", "sig": "ecdsa_p256"}
     "keys",
     [
         {},
-        {"ip": 6, "mode": "resume", "page_bytes": 2000},
-        {"transport": "quic"},
+        sampled({"ip": 6, "mode": "resume", "page_bytes": 2000}),
+        sampled({"transport": "quic"}),
         *(
             pytest.param({"stack": stack, "transport": transport}, marks=pytest.mark.heavy)
             for stack in ("rustls", "go")
@@ -44,6 +45,8 @@ def test_connections_do_not_share_the_rate(run, pqtap, keys):
         assert rows["auto"][rate] == pytest.approx(rows["1"][rate], rel=0.07)
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_default_campaign_has_its_99th_percentile_and_makes_its_runs_at_once(pqtap):
     pqtap("run", "--kem=X25519,MLKEM768", "--sig=ecdsa_p256", "--link=4g")
     rows = pqtap.sql("select conditions ->> 'overlap' as overlap, total_p99_ms, total_ms from latency")
@@ -55,6 +58,8 @@ def test_a_default_campaign_has_its_99th_percentile_and_makes_its_runs_at_once(p
     assert max(runfolder.read_manifest(folder).queueing.runs for folder in pqtap.run_folders()) == 2
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_the_same_connection_of_two_configurations_loses_the_same_packets(pqtap):
     keys = ("--set=min_handshakes=100", "--set=timeout=0.5", "--seconds=0.001", "--rounds=2")
     pqtap("run", "--kem=X25519,MLKEM768", "--set=initcwnd=10,20", "--link=delay 30ms up loss 20%", *keys)

@@ -96,8 +96,11 @@ def test_an_ordinary_user_can_run_even_without_a_name(pqtap):
     assert [row["failures"] for row in csv.DictReader(io.StringIO(result.stdout))] == ["0", "0"]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)
-def test_nothing_is_left_behind(pqtap, ending):
+@pytest.mark.parametrize(
+    ("ending", "status", "offers_resume"),
+    [(signal.SIGINT, 130, True), (signal.SIGTERM, 130, True), (signal.SIGKILL, -9, False)],
+)
+def test_nothing_is_left_behind(pqtap, ending, status, offers_resume):
     program = pqtap.start("run", "--link", "delay 1ms", "--seconds", 60, "--emulator", "relay")
     wait_for(lambda: any("relay" in words[1:2] for words in started_by(pqtap).values()))
     wait_for(lambda: endpoint(pqtap, "client"))
@@ -107,7 +110,7 @@ def test_nothing_is_left_behind(pqtap, ending):
     program.send_signal(ending)
     _, said = program.communicate()
     assert "Traceback" not in said
-    assert ending == signal.SIGKILL or (program.returncode, "pqtap resume" in said) == (130, True)
+    assert (program.returncode, "pqtap resume" in said) == (status, offers_resume)
     wait_for(lambda: not started_by(pqtap), seconds=20)
     left = subprocess.run(["lsns", "--type", "net", "-no", "NS"], capture_output=True, text=True, check=True)
     assert not {f"net:[{number}]" for number in left.stdout.split()} & namespaces
@@ -118,6 +121,12 @@ def test_a_failing_trial_stops_the_campaign_in_the_evening_and_frees_its_name(pq
     assert "Nothing was measured" in said
     assert "nosuch" in said
     assert not list(pqtap.results.glob("campaigns/*"))
+
+
+@pytest.mark.parametrize("link", ["loss 150%", "delay 50", "rate fast"])
+def test_a_senseless_link_is_refused_before_anything_runs(pqtap, link):
+    assert "delay 50ms loss 1% rate 1mbit" in pqtap("run", "--link", link, status=2).stderr
+    assert not pqtap.results.exists()
 
 
 def test_a_dry_run_prints_the_plan_and_touches_nothing(pqtap):

@@ -2,9 +2,17 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+from io import StringIO
 from pathlib import Path
+
+import pqtap_db
+from pqtap.options import Format
+from pqtap.output import print_rows
+from pqtap_db import queries
+from pqtap_db.server import Server
 
 PROGRAM = Path(sys.executable).with_name("pqtap")
 
@@ -13,6 +21,11 @@ class Pqtap:
     def __init__(self, results):
         self.results = results
         self.env = {**os.environ, "PQTAP_RESULTS": str(results)}
+
+    @classmethod
+    def on_copy(cls, results, target):
+        """With a copy of a results folder, which gets a database of its own."""
+        return cls(shutil.copytree(results, target, ignore=shutil.ignore_patterns("postgres")))
 
     def __call__(self, *arguments, status=0, **options):
         """Run a command to its end, and check its exit status unless that is None."""
@@ -32,7 +45,18 @@ class Pqtap:
         return subprocess.Popen([PROGRAM, *map(str, arguments)], **{**pipes, **options})
 
     def sql(self, query):
-        return json.loads(self("sql", query, "--format", "json").stdout)
+        """What `pqtap sql --format json` prints, without the time that the program takes to start."""
+        with (
+            pqtap_db.connect_current(self.results, self.env.get("PQTAP_DB")) as db,
+            queries.execute(db, queries.resolve(query)) as result,
+        ):
+            print_rows(result.columns, result.rows, Format.JSON, printed := StringIO())
+        return json.loads(printed.getvalue())
+
+    def status(self):
+        """The row of the only campaign."""
+        (row,) = json.loads(self("status", "--format", "json").stdout)
+        return row
 
     def run_folders(self):
         return sorted(path.parent for path in self.results.glob("campaigns/*/runs/[!.]*/manifest.json"))
@@ -44,5 +68,4 @@ class Pqtap:
         return self
 
     def __exit__(self, *_):
-        if (self.results / "postgres").exists():
-            self("db", "stop")
+        Server(self.results).stop()
