@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from pqtap.console import Report
-from pqtap_db import Database, Loaded, campaigns, catch_up, excluding
+from pqtap_db import Database, Loaded, campaigns, catch_up, takeover
 from pqtap_db.load import load_run
 from pqtap_importing import inputs, redissect
 from pqtap_importing.pool import Import, importing
@@ -22,7 +22,7 @@ def load_inputs(
 ) -> Loaded:
     """Load what was found, and whatever else of the results folder the database lacks."""
     imports = list(inputs.imports(found, db.results, labels, merge=merge))
-    excluding.take_over(db.results, found.run_folders)
+    takeover.take_over(db.results, found.run_folders)
     return catch_up(db, _load_each(db, imports, report) if imports else None)
 
 

@@ -8,7 +8,6 @@ from uuid import UUID
 from pqtap_db import campaigns, queries
 from pqtap_db.database import Database
 from pqtap_db.sync import catch_up
-from pqtap_db.takeover import take_over as take_over
 from pqtap_model import exclusions
 from pqtap_model.errors import UsageError, nearest
 from pqtap_model.exclusions import CampaignId, Exclusion

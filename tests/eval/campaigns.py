@@ -100,9 +100,8 @@ def measure(results, campaign, kem, sig, *, rounds=6, count=8, manifest=None, **
     }
     trips = (sizes["server_bytes"] // (1448 * factors.get("initcwnd", 10)) + 1).bit_length()
     step = (2**trips - 1) * 1448 * factors.get("initcwnd", 10)
-    work = (cost(kem, "kem") + (1 if models else cost(sig, "sig")) * (1 + mutual)) * (
-        1.1 if factors.get("flush") == "buffered" else 1
-    )
+    signing = 1 if models else cost(sig, "sig")
+    work = (cost(kem, "kem") + signing * (1 + mutual)) * (1.1 if factors.get("flush") == "buffered" else 1)
     is_quic = factors.get("transport") == "quic"
     travel = trips * link.rtt_ns / 1e6
 
@@ -131,7 +130,7 @@ def measure(results, campaign, kem, sig, *, rounds=6, count=8, manifest=None, **
 
     for index in range(1, rounds + 1):
         level = work * noise.gauss(1, 0.02)
-        spent = {"server": cost(sig, "sig"), "client": cost(kem, "kem")}
+        spent = {"server": signing, "client": cost(kem, "kem")}
         write_run(
             results,
             [handshake(level) for _ in range(count)],

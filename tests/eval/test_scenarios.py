@@ -181,3 +181,13 @@ def test_campaigns_stand_along_an_axis_by_date(scratch):
         ("zeta night", 1),
         ("alpha night", 2),
     ]
+
+
+@pytest.mark.parametrize(("labels", "costs"), [(("all-kem", "all-sig"), []), (("old", "new"), ["label"])])
+def test_the_experiments_of_release_0_2_are_no_scenarios(scratch, labels, costs):
+    campaign = " and ".join(labels)
+    for position, (label, sig) in enumerate(zip(labels, ("rsa:2048", "mldsa44"), strict=True)):
+        write_run(
+            scratch.results, [1], campaign=campaign, label=label, position=position, factors={"sig": sig}
+        )
+    assert source(scratch).db.column("select factor from cost where campaign = %s", [campaign]) == costs

@@ -10,13 +10,14 @@ from pqtap_eval.drawing.names import Names, as_modelled, noun, spelling
 from pqtap_eval.drawing.wording import counted
 from pqtap_eval.results.result import KEY, PAIR, R, Result, group, natural, varies
 from pqtap_eval.results.views import LINK_NUMBERS, R_co
+from pqtap_eval.statistics import independence
 from pqtap_model.catalogue import Kind
 from pqtap_model.factors import DEFAULTS, FACTORS, NATIVE, ON_STACK
 
 DIMENSIONS = (*KEY, "stamps", "emulated_by", "variant")
 PEERS = ("client_peer", "server_peer")
 ANY_FACTOR = DIMENSIONS[2:]
-BASELINE: dict[Kind, str] = {"kem": "X25519", "sig": "rsa:2048"}
+BASELINE: dict[Kind, str] = dict(zip(PAIR, independence.BASELINE, strict=True))
 OTHER: dict[Kind, Kind] = {"kem": "sig", "sig": "kem"}
 MOST_ROWS = 50
 """As many bars as fit on a printed page."""

@@ -34,7 +34,7 @@ class NoiseFloor:
 
 def floors(data: Dataset, rows: Sequence[Latency]) -> Iterator[NoiseFloor]:
     """One for each testbed on which a campaign measured the control."""
-    controls = (row for row in rows if row.label in CONTROL_LABELS)
+    controls = [row for label in CONTROL_LABELS for row in rows if row.label == label]
     for both in group(controls, lambda row: row.key(("campaign", "testbed", "stamps", "variant"))).values():
         if len(both) == len(CONTROL_LABELS):
             a, b = map(_by_round, both)
