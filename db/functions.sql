@@ -121,12 +121,7 @@ create or replace function store.is_spoiled(checks jsonb) returns boolean
 language sql immutable parallel safe
 return coalesce('fail' in (checks #>> '{drops,result}', checks #>> '{continuity,result}'), false);
 
--- The times of a run's connections, added up. Earlier releases did not keep that where they overlapped.
-create or replace function store.open_ns(manifest jsonb, overlap integer, measured_ns bigint) returns bigint
-language sql immutable parallel safe
-return coalesce((manifest ->> 'open_ns')::bigint, case when overlap = 1 then measured_ns end);
-
--- A side's CPU microseconds for one handshake, from its entry in a manifest's `usage`.
+-- A side's CPU microseconds for one handshake, from its entry in a run's `usage`.
 create or replace function store.cpu_us(usage jsonb) returns double precision
 language sql immutable parallel safe
 return store.ratio(

@@ -24,8 +24,8 @@ select
     m.pqtap_version, m.models, m.search is not null as searched,
     total_ms as total, ch_to_sh_ms as ch_to_sh, sh_to_fin_ms as sh_to_fin, client_ms as client,
     ttlb_ms as ttlb, last_byte_ms as last_byte, connect_ms as connect,
-    store.cpu_us(m.usage -> 'client') / 1e3 as client_cpu,
-    store.cpu_us(m.usage -> 'server') / 1e3 as server_cpu,
+    store.cpu_us(r.usage -> 'client') / 1e3 as client_cpu,
+    store.cpu_us(r.usage -> 'server') / 1e3 as server_cpu,
     client_bytes, server_bytes, client_tls_bytes, server_tls_bytes,
     nullif(coalesce(flight_round_trips, timed_round_trips), 'Infinity') as round_trips,
     100 * s.classical_fallback::integer as fallback
@@ -34,7 +34,7 @@ join store.configurations using (configuration)
 left join store.summaries s using (run_key)
 cross join jsonb_to_record(manifest) as m (
     position integer, reference_of integer, turns jsonb, builds jsonb, pqtap_version text, search jsonb,
-    usage jsonb, checks jsonb, models jsonb
+    checks jsonb, models jsonb
 )
 where campaign = %s and kind = 'handshakes' and not profiled and excluded_for is null
     and not store.is_spoiled(m.checks)

@@ -5,9 +5,8 @@ select
     r.measured_ns, r.overlap, r.imported_from, r.conditions, r.pool,
     r.brief ->> 'replaces' as replaces, (r.brief #>> '{turns,group}')::uuid as turn_group,
     coalesce(s.flight_round_trips, s.timed_round_trips) as trips,  -- The run's round trips; a timeout ranks as infinite.
-    r.brief -> 'usage' as usage,  -- By side: what its process reported.
     (r.brief ->> 'position')::integer as position,  -- The configuration's place in its plan.
-    store.open_ns(r.brief, r.overlap, r.measured_ns) as open_ns  -- The times of its connections, added up.
+    r.usage, r.open_ns
 from store.judged r
 join store.summaries s using (run_key)
 where r.valid and not r.profiled and not r.under_load;
@@ -26,12 +25,12 @@ select
     store.ratio(total_sum_ns - ch_to_sh_sum_ns, handshakes * 1e6) as sh_to_fin_mean_ms,  -- The mean of sh_to_fin over complete handshakes.
     store.ratio(total_sum_ns, handshakes * 1e6) as total_mean_ms,  -- The mean total over complete handshakes.
     store.ratio(measured_ns, 1e9) as measured_s,
-    store.ratio(handshakes * 1e9, open_ns) as handshakes_per_s,  -- Complete handshakes over the time of all connections: the rate of one after another.
+    store.ratio(handshakes * 1e9, open_ns) as handshakes_per_s,  -- Complete handshakes over the time of all connections: the rate of one after another. NULL with a program as the client.
     client_bytes, server_bytes, client_tls_bytes, server_tls_bytes, client_packets, server_packets, ch_packets,
     server_pushes, group_name, stamps, emulator, connect_ms,
     case when total_ms < 'Infinity' and trips < 'Infinity' then trips::integer end as round_trips,  -- The median of the handshakes' round trips; NULL where it is unknown.
     classical_fallback, conditions, pool, turn_group, replaces,
-    store.cpu_us(usage -> 'client') as client_cpu_us,  -- The client's CPU microseconds for one handshake, warm-up included.
+    store.cpu_us(usage -> 'client') as client_cpu_us,  -- The client's CPU microseconds for one handshake, warm-up included; NULL for a program.
     store.cpu_us(usage -> 'server') as server_cpu_us,  -- The server's CPU microseconds for one handshake, warm-up included.
     amplification_waits, window_waits,
     store.ratio(handshakes * 1e9, client_sum_ns) as connections_per_s,  -- The rate of a client that does not wait for the close, as s_time: one over the mean of client_ns. NULL where a connection failed.

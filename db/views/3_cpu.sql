@@ -12,7 +12,7 @@ with sides as (
         max(peak_rss_bytes) as peak_rss_bytes
     from
         store.judged,
-        jsonb_each(manifest -> 'usage') as usage (side, facts),
+        jsonb_each(usage) as each_side (side, facts),
         jsonb_to_record(facts) as (handshakes bigint, cpu_user_ns bigint, cpu_system_ns bigint, peak_rss_bytes bigint)
     where valid and not profiled and not under_load
     group by pool, side
@@ -20,7 +20,7 @@ with sides as (
 select
     {key}, side,
     runs,  -- How many runs this rests on.
-    cpu_us as cpu_us_per_handshake,  -- CPU microseconds for one handshake.
+    cpu_us as cpu_us_per_handshake,  -- CPU microseconds for one handshake; NULL for a program as the client.
     user_us as user_us_per_handshake,  -- Those in user space.
     system_us as system_us_per_handshake,  -- Those in the kernel.
     peak_rss_bytes,  -- The most memory that the process held in any run.
@@ -63,7 +63,6 @@ with sides as (
         percentile_disc(0.5) within group (order by server_packets) as server_packets
     from store.recordings w
     join store.runs r using (run_key)
-    cross join store.open_ns(r.manifest, r.overlap, r.measured_ns) as open_ns
     left join store.summaries s using (run_key)
     group by w.pool, side, scope, user_only
 )

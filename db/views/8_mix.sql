@@ -84,7 +84,7 @@ from parts
 cross join lateral (
     -- `offset 0` makes the planner evaluate each of these once.
     select array(
-        select (place, coalesce(round, 1), share, store.cpu_us(brief #> '{usage,server}') / 1e3, ms)::store.mix_run
+        select (place, coalesce(round, 1), share, store.cpu_us(usage -> 'server') / 1e3, ms)::store.mix_run
         from store.runs,
             lateral (select array(select ms from store.times(array[run_key], measure) order by ms) as ms offset 0) as times
         where run_key = any (run_keys) and ms <> '{}' order by round, run

@@ -22,6 +22,23 @@ def test_cpu_and_asymmetry_come_from_unprofiled_runs(db, ask):
     assert row["bytes_ratio"] == pytest.approx(1500 / 700)
 
 
+@pytest.mark.parametrize(
+    ("peer", "rate", "client_us"), [("pqtap's endpoint", 1, 200), (None, 1, 200), ("curl 8.23.0", None, None)]
+)
+def test_a_program_as_the_client_has_no_rate_and_no_cpu_time(db, ask, peer, rate, client_us):
+    run = {"hosts": {"client": {"peer": peer} if peer else {}}, "measured_ns": 1000 * MS}
+    write_run(db.results, [1], usage=usage(2, 8), **run)
+    write_profile(db.results, {"client": {"libc": 1}}, **run)
+    assert ask("select handshakes_per_s as rate, client_cpu_us, server_cpu_us from run_latency") == [
+        {"rate": rate, "client_cpu_us": client_us, "server_cpu_us": 800}
+    ]
+    assert ask("select handshakes_per_s as rate from latency") == [{"rate": rate}]
+    assert ask("select handshakes_per_s / 3 as rate from cpu_profile") == [{"rate": rate}]
+    [client] = ask("select * from cpu where side = 'client'")
+    assert (client["cpu_us_per_handshake"], client["peak_rss_bytes"]) == (client_us, 2)
+    assert ask("select cpu_ratio from asymmetry") == [{"cpu_ratio": client_us and 4}]
+
+
 def test_a_library_that_one_run_lacks_counts_as_zero_there(db, ask):
     write_profile(db.results, {"server": {"libssl": 100}})
     write_profile(db.results, {"server": {"libssl": 100, "liboqs": 200}})

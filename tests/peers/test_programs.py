@@ -122,8 +122,16 @@ def test_a_client_sends_a_name_only_where_it_is_asked_to(run, scripted, client):
     }
 
 
-def test_a_server_that_hides_its_childrens_time_gets_a_warning(run, scripted):
+def test_a_server_that_hides_its_childrens_time_gets_a_warning_and_no_cpu_time(run, scripted, pqtap):
     assert any("ignores SIGCHLD" in text for text in run(server_peer=scripted("disowning")).manifest.warnings)
+    assert pqtap.sql("select side from cpu where cpu_us_per_handshake is not null") == [{"side": "client"}]
+
+
+def test_curls_start_is_in_no_rate_and_no_cpu_time(run, pqtap):
+    run(client_peer="curl")
+    [row] = pqtap.sql("table run_latency")
+    assert (row["handshakes_per_s"], row["client_cpu_us"]) == (None, None)
+    assert min(row["connections_per_s"], row["server_cpu_us"]) > 0
 
 
 def test_the_cpu_time_covers_a_servers_children(run, scripted):
