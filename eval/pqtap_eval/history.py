@@ -16,7 +16,7 @@ from pqtap_eval.statistics.steps import LEAST_NIGHTS
 from pqtap_model.acceptances import Acceptance
 from pqtap_model.counts import COUNTS
 from pqtap_model.errors import UsageError, nearest
-from pqtap_model.factors import DEFAULTS
+from pqtap_model.factors import DEFAULTS, as_typed
 
 COLUMNS = (
     *("series", *KEY[1:], "measure", "percent", "percent_ci_low", "percent_ci_high", "before", "after"),
@@ -83,7 +83,7 @@ class History:
         """As pqtap spells it, without defaults."""
         values = ((name, line.latest.dimensions[name]) for name in self.keys)
         words = " ".join(
-            str(x) if name in PAIR else f"{name}={x}"
+            str(x) if name in PAIR else as_typed(name, x)
             for name, x in values
             if x not in ("", None) and (name in PAIR or x != DEFAULTS.get(name))
         )

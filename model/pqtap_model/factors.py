@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict
@@ -465,7 +466,7 @@ class Configuration(BaseModel):
 
     def __str__(self) -> str:
         others = self.model_dump(exclude_defaults=True, exclude={"kem", "sig", "stack"})
-        return " ".join([self.kem, self.sig, *(f"{name}={value}" for name, value in others.items())])
+        return " ".join([self.kem, self.sig, *starmap(as_typed, others.items())])
 
 
 FACTORS: dict[str, Factor] = {name: each.metadata[0] for name, each in Configuration.model_fields.items()}
@@ -486,6 +487,11 @@ def as_shown(factors: Mapping[str, Value | None]) -> dict[str, Value | None]:
     """With the defaults of the others, as the views show them."""
     whole = {**DEFAULTS, **factors}
     return whole | dict.fromkeys(inapplicable(whole))
+
+
+def as_typed(name: str, value: object) -> str:
+    """A factor with its value, as in `gap=5`."""
+    return f"{name}={value:.15g}" if isinstance(value, float) else f"{name}={value}"
 
 
 def key_name(text: str) -> str:

@@ -117,3 +117,8 @@ def test_placeholders_stand_for_kem_and_sig():
     assert configuration.chain_algorithms == ["mldsa87", "mldsa44"]
     assert configuration.groups("client") == ["MLKEM768", "X25519"]
     assert configuration.groups("server") == ["MLKEM768"]
+
+
+def test_a_configuration_is_printed_as_it_would_be_typed():
+    printed = str(Configuration(gap=0.25, load=1e6, hello_pause=100))
+    assert printed == "X25519 rsa:2048 gap=0.25 load=1000000 hello_pause=100"

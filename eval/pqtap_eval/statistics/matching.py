@@ -9,7 +9,7 @@ from pqtap_eval.results.measured import Failed, M, Measured
 from pqtap_eval.results.result import KEY, PAIR, Result, group, varies
 from pqtap_model.baselines import FOLLOWERS
 from pqtap_model.errors import UsageError
-from pqtap_model.factors import FACTORS, Value, factor_name, key_name, parse_value
+from pqtap_model.factors import FACTORS, Value, as_typed, factor_name, key_name, parse_value
 
 Side = Mapping[str, Value | None]
 """The values of a campaign, testbed, label or factors that choose rows."""
@@ -57,7 +57,7 @@ def check_sides(a: Side, b: Side) -> None:
 
 def spell_side(side: Side) -> str:
     """As it is typed."""
-    return ",".join(f"{name}={'unknown' if value is None else value}" for name, value in side.items())
+    return ",".join(as_typed(name, "unknown" if value is None else value) for name, value in side.items())
 
 
 def rows_of(rows: Sequence[M], side: Side) -> list[M]:

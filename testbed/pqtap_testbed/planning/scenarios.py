@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pqtap_model.factors import FACTORS, Value
+from pqtap_model.factors import FACTORS, Value, as_typed
 from pqtap_model.mix import Part
 from pqtap_testbed.planning.experiment import Matrix
 
@@ -28,7 +28,9 @@ def parts(matrices: Sequence[Matrix], labels: Sequence[str]) -> Iterator[list[tu
             (
                 given,
                 Part(
-                    scenario=" ".join(filter(None, [label, *(f"{name}={given[name]}" for name in named)])),
+                    scenario=" ".join(
+                        filter(None, [label, *(as_typed(name, given[name]) for name in named)])
+                    ),
                     weights=matrix.mix,
                     own=tuple(each for each in matrix.mix if given[each.factor] == each.value),
                 ),
