@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
-from fontTools import subset, ttLib
+from fontTools import ttLib
 
 POINTS = 7
 LINE = 8.8
@@ -57,6 +57,8 @@ def embeddable(text: str) -> bytes:
 
 @cache
 def _subset(characters: str) -> bytes:
+    from fontTools import subset  # slow to import, and most commands draw nothing
+
     options = subset.Options(hinting=False, name_IDs=[0, 1, 2, 4, 6], notdef_outline=True)
     options.drop_tables += ["FFTM", "MATH", "GSUB", "GPOS", "GDEF", "kern"]
     subsetter, font, buffer = subset.Subsetter(options), _open(SANS), io.BytesIO()

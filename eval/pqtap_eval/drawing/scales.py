@@ -5,8 +5,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
-from matplotlib.ticker import MaxNLocator
-
 from pqtap_eval.drawing import font
 from pqtap_eval.drawing.wording import MINUS
 from pqtap_model.errors import UsageError
@@ -89,6 +87,8 @@ class Span:
         return labels
 
     def _round_numbers(self, most: int) -> list[float]:
+        from matplotlib.ticker import MaxNLocator  # slow to import, and most commands draw nothing
+
         if self.is_log and self.high >= 2.9 * self.low:
             powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)) + 1)
             for steps, stride in (((1, 2, 5), 1), ((1, 3), 1), ((1,), 1), ((1,), 2), ((1,), 3)):

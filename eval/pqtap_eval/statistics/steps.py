@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from pqtap_model.intervals import Estimate
 
@@ -116,6 +115,8 @@ class Track:
 
     def steps(self, cuts: Collection[int], chance: float) -> list[Step]:
         """Those of the candidates that noise would bring about with less than this chance."""
+        from scipy.special import stdtrit  # slow to import, and only a series needs it
+
         levels = self.levels(cuts)
         while len(levels) > 1:
             dispersion, freedom = self._scatter(levels)
