@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from tests.analyze.handmade import dissect
+from tests.support import tshark
 
 
 @pytest.fixture
@@ -14,10 +15,8 @@ def awkward(shared):
 
 def times(capture, display_filter):
     """When tshark saw each connection's first packet that passes the filter."""
-    fields = ["-T", "fields", "-e", "tcp.stream", "-e", "frame.time_epoch"]
-    lines = subprocess.check_output(["tshark", "-n", "-r", capture, "-Y", display_filter, *fields], text=True)
-    firsts = dict(map(str.split, reversed(lines.splitlines())))
-    return sorted(int(time.replace(".", "")) for time in firsts.values())
+    firsts = dict(reversed(tshark.fields(capture, "tcp.stream", "frame.time_epoch", where=display_filter)))
+    return sorted(map(tshark.nanoseconds, firsts.values()))
 
 
 @pytest.mark.parametrize(
@@ -60,4 +59,4 @@ def test_every_public_capture_gives_the_same_rows_when_each_packet_comes_twice(s
         subprocess.run(["editcap", "-t", "0.000003", capture, copy := tmp_path / "copy"], check=True)
         (plain, _), (rows, summary) = dissect([capture]), dissect([capture, copy])
         assert rows == plain, capture.name
-        assert not rows or any("are copies" in warning for warning in summary.warnings())
+        assert any("are copies" in warning for warning in summary.warnings()), capture.name

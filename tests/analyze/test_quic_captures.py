@@ -33,13 +33,9 @@ def test_every_cell_of_the_truth_is_found_without_keys(pqtap, folder):
             if (row["client"], row["server"]) == (true["client"], true["server"])
         )
         assert (row["quic_retry"], row["hello_retry"]) == (true["retry"] == "yes", true["hrr"] == "yes"), true
-        for theirs, ours in {
-            "group_id": "group_id",
-            "ch_ns": "t_ch_ns",
-            "sh_ns": "t_sh_ns",
-            "fin_ns": "t_fin_ns",
-        }.items():
-            assert not true[theirs] or int(true[theirs]) == row[ours], (true, ours)
+        names = {"group_id": "group_id", "ch_ns": "t_ch_ns", "sh_ns": "t_sh_ns", "fin_ns": "t_fin_ns"}
+        known = {ours: int(true[theirs]) for theirs, ours in names.items() if true[theirs]}
+        assert {name: row[name] for name in known} == known, true
 
 
 def test_keys_confirm_the_rule_and_its_round_trips(pqtap, folder):
@@ -51,9 +47,7 @@ def test_keys_confirm_the_rule_and_its_round_trips(pqtap, folder):
             analyze(pqtap, capture), analyze(pqtap, capture, "--keylog", log), strict=True
         ):
             assert (plain["t_fin_ns"], keyed["fin_inferred"]) == (keyed["t_fin_ns"], False)
-            assert plain["round_trips"] == keyed["round_trips"] or (
-                "loss" in log.name and plain["round_trips"] is None
-            )
+            assert plain["round_trips"] == (None if "loss" in log.name else keyed["round_trips"])
             assert (plain["server_tls_bytes"], keyed["server_tls_bytes"] > 1500) == (None, True)
 
 

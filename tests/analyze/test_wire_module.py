@@ -11,6 +11,7 @@ from pqtap_model.errors import UsageError
 from pqtap_wire.records import dissect
 from tests.analyze import handmade
 from tests.analyze.handmade import SECOND, START_NS, handshake
+from tests.support import tshark
 
 
 def only_row(capture):
@@ -125,8 +126,7 @@ def test_merging_corrects_offset_and_drift_into_a_file_that_tshark_reads(directi
     summary = wire.merge(directions, merged := tmp_path / "merged.pcap.zst", [correction])
     assert [capture.packets for capture in summary.inputs] == [2, 1]
     assert only_row(merged)["ch_to_sh_ns"] == 1_000_001
-    times = subprocess.check_output(["tshark", "-r", merged, "-T", "fields", "-e", "frame.time_epoch"])
-    assert [int(time.replace(b".", b"")) for time in times.split()] == [time for time, _ in handshake()]
+    assert tshark.packet_times(merged) == [time for time, _ in handshake()]
 
 
 def test_clocks_that_differ_enough_to_be_noticed_get_a_warning(directions):

@@ -17,10 +17,6 @@ SPEED = ("speed", "--kem", "X25519")
 SHORT = ("--rounds", 1, "--seconds", 0.02)
 
 
-def states(pqtap):
-    return {row["campaign"]: row for row in json.loads(pqtap("status", "--format", "json").stdout)}
-
-
 def measuring(pqtap, name, side):
     """The endpoint of a campaign's run, once its trials are over."""
     plan = pqtap.results / f"campaigns/{name}/campaign.json"
@@ -74,11 +70,11 @@ def test_speed_resumes_and_has_a_status(pqtap):
     wait_for(pqtap.run_folders)
     program.kill()
     program.communicate()
-    before, state = pqtap.manifests(), states(pqtap)["n"]
+    before, state = pqtap.manifests(), pqtap.statuses()["n"]
     assert (state["state"], state["runs_done"], state["runs_planned"]) == ("interrupted", len(before), 4)
     assert {row["rounds"] for row in json.loads(pqtap("resume", "--format", "json").stdout)} == {4}
     assert pqtap.manifests()[: len(before)] == before
-    assert states(pqtap)["n"]["state"] == "finished"
+    assert pqtap.statuses()["n"]["state"] == "finished"
 
 
 @pytest.mark.parametrize(("first", "second", "side"), [(SPEED, RUN, "speed"), (RUN, SPEED, "server")])
@@ -95,8 +91,8 @@ def test_a_refused_name_leaves_the_campaign_that_has_it_alone(pqtap, first, seco
 def test_a_campaign_waits_for_this_machines_cores(pqtap, command):
     with machine.holding(machine.spread_over_cores()):
         program = pqtap.start(*command, *SHORT, "--name", "second")
-        wait_for(lambda: states(pqtap).get("second", {}).get("state") == "waiting")
-        assert f"(process {os.getpid()})" in states(pqtap)["second"]["note"]
+        wait_for(lambda: pqtap.statuses().get("second", {}).get("state") == "waiting")
+        assert f"(process {os.getpid()})" in pqtap.statuses()["second"]["note"]
         assert not pqtap.run_folders()
     _, said = program.communicate()
     assert (program.returncode, len(pqtap.run_folders())) == (0, 1)

@@ -47,6 +47,8 @@ def test_three_values_are_all_drawn_and_of_more_the_caption_says_that_one_is(aut
 
 @pytest.mark.heavy
 @pytest.mark.sample
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_long_sweep_does_not_multiply_the_figures(swept):
     made = {name: entries(swept, name, "sweep") for name in presets() if name != "latencies"}
     assert max(map(len, made.values())) <= 2
@@ -98,6 +100,8 @@ def test_the_table_of_links_has_intervals(authored):
     )
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 @pytest.mark.heavy
 @pytest.mark.sample
 def test_the_control_stands_in_no_result_unless_it_is_asked_for(scratch):

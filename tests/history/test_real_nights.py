@@ -28,10 +28,6 @@ def alarms(pqtap, series="nightly"):
     return pqtap("history", series, "--check", status=1).stderr.splitlines()
 
 
-def statuses(pqtap):
-    return {row["campaign"]: row for row in json.loads(pqtap("status", "--format", "json").stdout)}
-
-
 @pytest.fixture
 def mail(tmp_path):
     """The option, and the file that it fills."""
@@ -56,10 +52,10 @@ def test_a_hundred_more_bytes_are_in_the_mornings_mail(pqtap, mail):
         "select count(distinct reference), count(relative) as nights from history where measure = 'total'"
     ) == [{"count": 1, "nights": 2}]
     assert pqtap.sql("select count(*) from latency") == [{"count": 2}]
-    first, second = statuses(pqtap).values()
+    first, second = pqtap.statuses().values()
     assert first["began"] <= first["ended"] <= second["began"] <= second["ended"]
     pqtap("resume", "first")
-    assert statuses(pqtap)["first"] == first
+    assert pqtap.statuses()["first"] == first
 
 
 def test_a_server_that_loses_ml_kem_is_named(pqtap, mail, tmp_path):
@@ -122,7 +118,7 @@ def test_a_killed_night_and_one_that_could_not_start_fail_the_check(pqtap, mail)
     pqtap(*NIGHT, "--stack", "/gone/openssl", "--name", "next", *option, status=2)
     assert re.search("'next', failed: it could not start: .*no folder /gone/openssl", alarms(pqtap)[-1])
     assert file.read_text().startswith("failed/\n") and "/gone/openssl" in file.read_text()
-    assert statuses(pqtap)["next"]["state"] == "failed"
+    assert pqtap.statuses()["next"]["state"] == "failed"
     pqtap(*NIGHT, "--name", "next")
     pqtap("history", "nightly", "--check")
 
@@ -145,7 +141,7 @@ def test_a_night_whose_trial_fails_is_told_once_and_leaves_its_name_free(pqtap, 
     assert "mine does not run" in alarms(pqtap)[0]
     assert not list(pqtap.results.glob("campaigns/*"))
     pqtap("campaign", "delete", "first", "--yes")
-    assert statuses(pqtap) == {}
+    assert pqtap.statuses() == {}
 
 
 def test_campaigns_are_gathered_pruned_and_deleted_by_pattern_and_age(pqtap):
@@ -179,9 +175,9 @@ def test_campaigns_are_gathered_pruned_and_deleted_by_pattern_and_age(pqtap):
         ]
         assert "Say which" in pqtap("campaign", "delete", "--yes", status=2).stderr
         pqtap("campaign", "delete", "--older-than", "1s", input="n\n", status=1)
-        assert len(statuses(pqtap)) == 3
+        assert len(pqtap.statuses()) == 3
         pqtap("campaign", "delete", "--older-than", "1s", "--yes")
-        assert list(statuses(pqtap)) == ["new"]
+        assert list(pqtap.statuses()) == ["new"]
         assert pqtap.sql("table history") == []
     finally:
         pqtap("campaign", "stop", "new")
@@ -197,7 +193,7 @@ def test_a_queue_shares_a_short_night_and_goes_on_past_a_broken_experiment(pqtap
     stop = datetime.now(UTC) + timedelta(seconds=25)
     told = ("--notify", f"echo $PQTAP_CAMPAIGN $PQTAP_STATE >> {tmp_path}/told")
     pqtap("queue", *experiments(tmp_path, 500), "--name", "n", "--stop-by", stop.isoformat(), *told, status=2)
-    found = statuses(pqtap)
+    found = pqtap.statuses()
     assert {name: (row["state"], row["series"]) for name, row in found.items()} == {
         "n-a": ("stopped", "a"),
         "n-broken": ("failed", "broken"),
@@ -220,13 +216,13 @@ def test_a_detached_queue_that_is_killed_shows_so_in_all_its_campaigns_and_resum
     assert "have the series 'a'" in pqtap("queue", a, tmp_path / "c.toml", status=2).stderr
     later = (datetime.now(UTC) + timedelta(hours=1)).isoformat()
     pqtap("queue", a, b, "--name", "n", "--series", "lab", "--start-at", later, "--detach")
-    wait_for(lambda: [row["state"] for row in statuses(pqtap).values()] == ["waiting"] * 2)
+    wait_for(lambda: [row["state"] for row in pqtap.statuses().values()] == ["waiting"] * 2)
     (waiting,) = started_by(pqtap)
     os.kill(waiting, signal.SIGKILL)
     wait_for(lambda: not started_by(pqtap))
     assert "was interrupted" in alarms(pqtap, "lab-b")[0]
     pqtap("resume", "n-a", "n-b")
-    assert [row["state"] for row in statuses(pqtap).values()] == ["finished"] * 2
+    assert [row["state"] for row in pqtap.statuses().values()] == ["finished"] * 2
 
 
 def test_the_doctor_goes_on_while_the_cores_are_busy(pqtap):

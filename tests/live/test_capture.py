@@ -9,6 +9,7 @@ import pytest
 from pqtap_model.paths import wire_binary
 from tests.live.network import network
 from tests.live.traffic import datagram, download, frames, udp_pair
+from tests.support import tshark
 
 pytestmark = pytest.mark.alone
 
@@ -43,9 +44,8 @@ def test_tshark_reads_the_same_time_and_length(net, tmp_path):
     udp_pair(net)[0].send(datagram(1, 333))
     capture.stop()
     file = tmp_path / "to-client.pcap"
-    command = ["tshark", "-nr", file, "-Tfields", "-eframe.time_epoch", "-eudp.length"]
-    [frame] = frames(file)
-    assert subprocess.check_output(command).replace(b".", b"").split() == [b"%d" % frame.time_ns, b"299"]
+    [frame], [(time, length)] = frames(file), tshark.fields(file, "frame.time_epoch", "udp.length")
+    assert (tshark.nanoseconds(time), length) == (frame.time_ns, "299")
 
 
 def test_each_direction_takes_only_its_frames(net, tmp_path):

@@ -1,6 +1,5 @@
 """A campaign with the kernel's netem, beside the same campaign through the relay."""
 
-import subprocess
 import sys
 from itertools import pairwise
 
@@ -8,6 +7,7 @@ import pytest
 
 from pqtap_model import runfolder
 from tests.netem.kernel import run_with_netem
+from tests.support import tshark
 
 pytestmark = [pytest.mark.heavy, pytest.mark.sample]
 
@@ -74,9 +74,8 @@ def test_a_handshake_takes_as_long_at_1_mbit(runs):
 
 
 def test_netem_paces_single_segments_and_not_tcps_bundles(runs):
-    fields = ["-Y", "frame.len == 1514", "-T", "fields", "-e", "frame.time_relative"]
-    shown = subprocess.check_output(["tshark", "-nr", runs["netem", "1mbit"] / runfolder.CAPTURE, *fields])
-    gaps_ms = [(after - before) * 1000 for before, after in pairwise(map(float, shown.split()))]
+    times = tshark.packet_times(runs["netem", "1mbit"] / runfolder.CAPTURE, where="frame.len == 1514")
+    gaps_ms = [(after - before) / 1e6 for before, after in pairwise(times)]
     # Each handshake has two pairs of full frames, which would leave together if they were one bundle.
     assert sum(abs(gap - 1514 * 8 / 1000) < 1 for gap in gaps_ms) >= 5
 

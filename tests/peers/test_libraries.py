@@ -75,7 +75,8 @@ def test_each_clients_finished_is_the_one_that_tshark_decrypts(run, tamper, tmp_
 @pytest.mark.alone
 def test_each_server_honours_the_factors(run, server, keys):
     made = run(server_peer=server, **HYBRID | keys)
-    assert made.manifest.unverified.keys() <= ({"signature"} if keys.keys() & {"auth", "mode"} else set())
+    is_untold = "auth" in keys and server not in LIBRARIES  # A program does not say what it verified.
+    assert [*made.manifest.unverified] == ["signature"] * is_untold
     assert {row["status"] for row in made.rows} == {"complete"}
 
 
@@ -109,7 +110,7 @@ def test_each_server_honours_the_factors(run, server, keys):
 @pytest.mark.alone
 def test_each_client_honours_the_factors(run, client, keys):
     made = run(client_peer=client, **HYBRID | keys)
-    assert made.manifest.unverified.keys() <= ({"signature"} if client == "curl" or "mode" in keys else set())
+    assert [*made.manifest.unverified] == ["signature"] * (client == "curl")
     assert {row["status"] for row in made.rows} == {"complete"}
     assert not any("key shares" in warning for warning in made.manifest.warnings)
 

@@ -232,9 +232,8 @@ def test_the_usual_window_is_the_baseline_of_a_clients():
     assert {plan.entries[base].configuration.client_initcwnd for base in plan.baselines.values()} == {10}
 
 
-@pytest.mark.parametrize("experiment", ["web", "quic"])
-def test_a_merkle_tree_certificate_is_costed_over_a_classical_one(experiment):
+@pytest.mark.parametrize(("experiment", "classical"), [("web", "rsa:2048"), ("quic", "ecdsa_p256")])
+def test_a_merkle_tree_certificate_is_costed_over_a_classical_one(experiment, classical):
     plan = make_plan([experiment], {})
     trees = [at for at, entry in enumerate(plan.entries) if "mtc-" in entry.configuration.certificates]
-    assert trees
-    assert {plan.entries[plan.baselines[at]].configuration.sig for at in trees} <= {"rsa:2048", "ecdsa_p256"}
+    assert {plan.entries[plan.baselines[at]].configuration.sig for at in trees} == {classical}

@@ -11,6 +11,15 @@ from tests.support.cli import PROGRAM
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root sees the kernel in a profile")
 
 PROFILED = ("run", "--profile", "--rounds", 1)
+PERF = shutil.which("perf")
+PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def with_perf(pqtap, folder, script):
+    """An environment in which this script is perf."""
+    (folder / "perf").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "perf").chmod(0o755)
+    return pqtap.env | {"PATH": f"{folder}:{pqtap.env['PATH']}"}
 
 
 def shares(pqtap, view, key, **where):
@@ -66,12 +75,8 @@ def test_perfs_time_is_the_processes_own(profiled):
 @pytest.mark.sample
 def test_time_that_the_process_did_not_use_gets_a_warning(pqtap, tmp_path):
     # The real perf, but each sample of the default 499 a second claims twice its time.
-    (inflating := tmp_path / "perf").write_text(
-        f'#!/bin/sh\n[ "$1" = script ] || exec {shutil.which("perf")} "$@"\n'
-        f'{shutil.which("perf")} "$@" | sed "s/ 2004008 / 4008016 /"\n'
-    )
-    inflating.chmod(0o755)
-    pqtap(*PROFILED, env=pqtap.env | {"PATH": f"{tmp_path}:{pqtap.env['PATH']}"})
+    inflating = f'[ "$1" = script ] || exec {PERF} "$@"\n{PERF} "$@" | sed "s/ 2004008 / 4008016 /"'
+    pqtap(*PROFILED, env=with_perf(pqtap, tmp_path, inflating))
     (run,) = pqtap.sql("select warnings from runs where profiled")
     for side in ("client", "server"):
         assert any(f"more time than the {side} used" in text for text in run["warnings"])
@@ -98,23 +103,27 @@ def test_the_profile_of_a_program_as_the_server_leaves_out_the_warm_up_and_the_t
 
 
 def test_without_perf_nothing_starts(pqtap, tmp_path):
-    (broken := tmp_path / "perf").write_text("#!/bin/sh\nexit 127\n")
-    broken.chmod(0o755)
-    said = pqtap(*PROFILED, status=2, env=pqtap.env | {"PATH": f"{tmp_path}:{pqtap.env['PATH']}"}).stderr
+    said = pqtap(*PROFILED, status=2, env=with_perf(pqtap, tmp_path, "exit 127")).stderr
     assert "apt-get install linux-perf" in said
     assert not pqtap.run_folders()
 
 
+def test_where_the_kernel_refuses_perf_nothing_starts(pqtap, tmp_path):
+    refusal = "-o /dev/null -e trace=perf_event_open -e inject=perf_event_open:error=EACCES"
+    environment = with_perf(pqtap, tmp_path, f'exec strace {refusal} {PERF} "$@"')
+    said = pqtap(*PROFILED, status=2, env=environment).stderr
+    assert "perf may not record" in said
+    assert "perf_event_paranoid=1" in said
+    assert not pqtap.run_folders()
+
+
 @pytest.mark.heavy
-def test_an_ordinary_user_gets_what_the_kernel_allows(pqtap):
+@pytest.mark.skipif(PARANOID != 2, reason="kernel.perf_event_paranoid is not Linux's default, 2")
+def test_an_ordinary_user_gets_a_profile_of_user_space(pqtap):
     command = ["unshare", "--user", "--map-user=1000", "--map-group=1000", PROGRAM, *map(str, PROFILED)]
     result = subprocess.run(command, env=pqtap.env, capture_output=True, text=True, check=False)
-    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-    if result.returncode:
-        assert (paranoid > 2, "perf_event_paranoid=1" in result.stderr) == (True, True), result.stderr
-    else:
-        assert pqtap.sql("select distinct user_only from cpu_share") == [{"user_only": paranoid >= 2}]
-        assert ("user space only" in result.stderr) == (paranoid >= 2)
+    assert (result.returncode, "user space only" in result.stderr) == (0, True), result.stderr
+    assert pqtap.sql("select distinct user_only from cpu_share") == [{"user_only": True}]
 
 
 @pytest.mark.heavy

@@ -26,7 +26,8 @@ def column(plan, *factors):
 def test_every_built_in_experiment_is_supported_whole(name):
     plan = make_plan([name], {})
     assert plan.entries
-    assert {each.reason for each in plan.left_out} <= {"go lacks mldsa65", "caddy lacks mldsa65"}
+    lacking = {"interop": ["go", "caddy"], "libraries": ["go"], "servers": ["caddy"]}.get(name, [])
+    assert {each.reason for each in plan.left_out} == {f"{peer} lacks mldsa65" for peer in lacking}
 
 
 @pytest.mark.parametrize(

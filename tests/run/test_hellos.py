@@ -1,31 +1,19 @@
 """Several key shares, and a browser's ClientHello."""
 
-import subprocess
-
 import pytest
 
 from pqtap_model.errors import UsageError
 from pqtap_testbed.planning.request import make_plan
+from tests.support import tshark
 
 FIELDS = ("length", "extensions_server_name", "extensions_alpn_str", "extensions_key_share_group")
 
 
 def hellos(capture):
     """What tshark finds in each ClientHello."""
-    fields = [word for field in FIELDS for word in ("-e", f"tls.handshake.{field}")]
-    command = [
-        "tshark",
-        "-r",
-        capture,
-        "-d",
-        "tcp.port==4433,tls",
-        "-Y",
-        "tls.handshake.type==1",
-        "-T",
-        "fields",
-    ]
-    lines = subprocess.run([*command, *fields], capture_output=True, text=True, check=True).stdout
-    return [line.split("\t") for line in lines.splitlines()]
+    return tshark.fields(
+        capture, *(f"tls.handshake.{name}" for name in FIELDS), where="tls.handshake.type==1"
+    )
 
 
 def test_tshark_sees_a_browsers_name_protocols_and_shares(run):

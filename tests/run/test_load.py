@@ -258,13 +258,12 @@ def test_a_run_under_load_is_profiled_and_dissected_anew_like_any(pqtap):
 @pytest.mark.sample
 @needs_two_cores
 def test_a_search_is_a_campaign_that_resumes_and_is_reported(pqtap):
-    """A link of 1 Mbit/s is a limit that no busy machine moves."""
-    short = ["--seconds", 0.5, "--set", "min_handshakes=30", "--link", "rate 1mbit", "--sig", "ecdsa_p256"]
+    """A link of 1 Mbit/s is a limit that no machine moves, and a few late starts in 100 blame no client."""
+    short = ["--seconds", 0.5, "--set", "min_handshakes=100", "--link", "rate 1mbit", "--sig", "ecdsa_p256"]
     assert "Runs: 6" in pqtap("capacity", *short, "--dry-run").stdout
     assert "capacity is unknown" in pqtap("capacity", *short, "--rounds", 1, "--name", "night").stdout
     (row,) = json.loads(pqtap("resume", "night", "--rounds", 2, "--format", "json").stdout)
-    assert (row["runs"], row["capacity_per_s"]) == (2, None)
-    assert row["limited_by"] in ("link", "client")
+    assert (row["runs"], row["capacity_per_s"], row["limited_by"]) == (2, None, "link")
     assert 20 < row["sustained_per_s"] < 125 < row["estimated_per_s"]
     assert pqtap.sql("table latency") == []
     assert [path.name for path in pqtap.results.glob("campaigns/night/runs/.*")] == []

@@ -1,8 +1,6 @@
 """Real handshakes over QUIC."""
 
 import gzip
-import subprocess
-from decimal import Decimal
 
 import pytest
 
@@ -10,6 +8,7 @@ from pqtap_model.errors import UsageError
 from pqtap_testbed.planning.request import make_plan
 from pqtap_wire.records import dissect
 from tests.run.test_round_trips import count
+from tests.support import tshark
 
 HYBRID = {"kem": "X25519MLKEM768", "sig": "ecdsa_p256"}
 LIBRARIES = ["openssl-3.5", "rustls", "go"]
@@ -68,11 +67,12 @@ def test_a_retry_that_was_not_planned_spoils_the_run(run, tamper):
 def test_finished_is_the_one_that_tshark_decrypts_and_no_secret_is_stored(run, tamper, tmp_path, keys):
     tamper(server=["--keylog", tmp_path / "keys.log"])
     made = quic(run, link="delay 2ms", **keys)
-    command = ["tshark", "-r", made.folder / "capture.pcap.zst", "-o", f"tls.keylog_file:{tmp_path}/keys.log"]
-    command += ["-Y", "udp.dstport == 4433 && tls.handshake.type == 20", "-Tfields", "-eframe.time_epoch"]
-    times = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    finished = "udp.dstport == 4433 && tls.handshake.type == 20"
+    times = tshark.packet_times(
+        made.folder / "capture.pcap.zst", where=finished, key_log=tmp_path / "keys.log"
+    )
     assert len(made.rows) >= 5
-    assert {int(row["t_fin_ns"]) for row in made.rows} <= {int(Decimal(time) * 10**9) for time in times}
+    assert {int(row["t_fin_ns"]) for row in made.rows} <= set(times)
     assert sorted(file.name for file in made.folder.iterdir()) == [
         "capture.pcap.zst",
         "handshakes.csv.gz",

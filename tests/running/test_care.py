@@ -10,7 +10,7 @@ import pytest
 
 from pqtap_model import runfolder
 from tests.running.world import NAME, SERVER, Servers, enter, make_chain
-from tests.support import pki
+from tests.support import pki, tshark
 
 pytestmark = pytest.mark.heavy
 
@@ -41,10 +41,7 @@ for _ in range(6000):
 
 
 def conversations(folder):
-    fields = ["-eip.src", "-etcp.srcport", "-eip.dst", "-etcp.dstport"]
-    command = ["tshark", "-nr", folder / runfolder.CAPTURE, "-Tfields", *fields]
-    listed = subprocess.run(command, capture_output=True, check=True)
-    lines = (line.split("\t") for line in listed.stdout.decode().splitlines())
+    lines = tshark.fields(folder / runfolder.CAPTURE, "ip.src", "tcp.srcport", "ip.dst", "tcp.dstport")
     return {frozenset((f"{a}:{a_port}", f"{b}:{b_port}")) for a, a_port, b, b_port in lines}
 
 
@@ -97,8 +94,7 @@ def test_a_browsers_capture_keeps_no_datagram_that_another_process_sends_to_the_
         finally:
             other.kill()
     [folder], [manifest] = world.pqtap.run_folders(), world.pqtap.manifests()
-    command = ["tshark", "-nr", folder / runfolder.CAPTURE, "-Tfields", "-eudp.srcport"]
-    ports = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    ports = [port for (port,) in tshark.fields(folder / runfolder.CAPTURE, "udp.srcport")]
     own = {row["client"].rpartition(":")[2] for row in runfolder.read_table(folder, "handshakes")}
     assert set(ports) == {"443", *own}
     assert len(ports) < manifest["capture"]["packets"]
@@ -149,7 +145,7 @@ def test_a_whole_campaign_keeps_to_four_connections_a_second(world):
 def test_a_peer_file_can_allow_a_load(world):
     world.servers.modern(443)
     file = world.servers.peer_file(443, name="appliance", max_load="50/s")
-    world("run", "--server", file, "--set", "load=40", "--rounds", 1, "--seconds", 1, status=None)
+    world("run", "--server", file, "--set", "load=40", "--rounds", 1, "--seconds", 1)
     [manifest] = world.pqtap.manifests()
     assert manifest["checks"]["capture"]["result"] == "pass"
     assert manifest["load"]["server"] is None

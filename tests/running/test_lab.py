@@ -26,7 +26,7 @@ def test_a_labs_client_and_timestamper_measure_a_running_server(pqtap, tmp_path_
         pqtap("run", "--server", servers.peer_file(443, address="10.0.0.2"), *asked, *brief)
         assert rack.settings() == before
         assert "has no login to its server" in pqtap("run", *asked, *brief, status=2).stderr
-        assert "no login to a server" in pqtap("doctor", "--testbed", testbed, status=None).stdout
+        assert "no login to a server" in pqtap("doctor", "--testbed", testbed).stdout
     rows = pqtap.sql("select testbed, transport, hello_pause, outcome, verified from outcomes order by 2, 3")
     assert [tuple(row.values()) for row in rows] == [
         ("rack", "quic", 0, "works", True),

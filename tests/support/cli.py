@@ -53,9 +53,12 @@ class Pqtap:
             print_rows(result.columns, result.rows, Format.JSON, printed := StringIO())
         return json.loads(printed.getvalue())
 
+    def statuses(self):
+        return {row["campaign"]: row for row in json.loads(self("status", "--format", "json").stdout)}
+
     def status(self):
-        """The row of the only campaign."""
-        (row,) = json.loads(self("status", "--format", "json").stdout)
+        """Of the only campaign."""
+        (row,) = self.statuses().values()
         return row
 
     def run_folders(self):
