@@ -201,12 +201,14 @@ def test_just_those_chains_are_unsupported_that_it_refuses(run, tmp_path, monkey
 
 @each_transport
 @each_browser
-def test_it_calls_no_one_else(tmp_path, browser, transport):
+def test_it_calls_no_one_else(tmp_path, monkeypatch, browser, transport):
     """Its chain names places for OCSP, CRLs and issuers, and a route leads to every address."""
     keys = {"client_peer": browser, "transport": transport, "certificates": "web", "seconds": 5}
     with LocalTestbed("test", tmp_path / "scratch") as testbed:
         node, server = testbed.client.node, testbed.server.address
         node.run(["ip", "route", "add", "default", "via", server])
+        renamed, argv = ["unshare", "--uts", "sh", "-c", 'hostname unlisted; exec "$@"', "sh"], node.argv
+        monkeypatch.setattr(node, "argv", lambda command: argv([*renamed, *command]))  # not in /etc/hosts
         dump = ["sh", "-c", 'exec dumpcap -q -i any -w - 2>&1 >"$0"', tmp_path / "all.pcapng"]
         with node.start("capture", dump, timeout=300, signal="INT") as capture:
             while not capture.next_line().startswith("File:"):
@@ -220,14 +222,17 @@ def test_it_calls_no_one_else(tmp_path, browser, transport):
     for source, target, six, tcp, udp in (line.split("\t") for line in lines.splitlines()):
         ports = (tcp or udp).split(",")
         seen[frozenset({source, six or target})].add(("tcp" if tcp else "quic", "4433" in ports))
-    marionette = {frozenset({"127.0.0.1"}): {("tcp", False)}} if browser == "firefox" else {}
-    assert seen == {frozenset({testbed.client.address, server}): {(transport, True)}, **marionette}
+    assert seen == {frozenset({testbed.client.address, server}): {(transport, True)}}
+
+
+def is_adapter(words):
+    return words[1:3] == ["adapt", "browser"]
 
 
 def browser_of(pqtap):
     """Its folder and its processes, once it has made a visit."""
     for words in started_by(pqtap).values():
-        if words[1:3] == ["adapt", "browser"]:
+        if is_adapter(words):
             folder = Path(words[words.index("--folder") + 1])
             return folder, working_in(folder)
     return None, []
@@ -240,6 +245,35 @@ def working_in(folder):
             if str((process / "cwd").readlink()).startswith(str(folder)):
                 found.append(int(process.name))
     return found
+
+
+def status_of(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
+
+
+@each_browser
+def test_it_has_no_privileges_and_no_port_and_keeps_its_sandbox(pqtap, browser):
+    with pqtap.start("run", "--client", browser, "--seconds", 5, "--set", "gap=60000") as program:
+        (adapter,) = wait_for(lambda: [pid for pid, words in started_by(pqtap).items() if is_adapter(words)])
+        children = Path(f"/proc/{adapter}/task/{adapter}/children")
+        wait_for(lambda: any(status_of(pid)["State"][0] == "T" for pid in children.read_text().split()), 60)
+        family = children.read_text().split()
+        for pid in family:
+            family += [
+                child
+                for task in Path(f"/proc/{pid}/task").iterdir()
+                for child in (task / "children").read_text().split()
+            ]
+        (main,) = [pid for pid in children.read_text().split() if status_of(pid)["State"][0] == "T"]
+        own, all_of_them = status_of(main), [status_of(pid) for pid in family]
+        listeners = Path(f"/proc/{main}/net/tcp").read_text().count(" 0A ")
+        program.send_signal(signal.SIGINT)
+        program.communicate()
+    assert {uid for each in all_of_them for uid in each["Uid"]} == {str(os.geteuid() or 65533)}
+    assert (int(own["CapPrm"][0], 16), listeners) == (0, 0)
+    sandboxed = [each for each in all_of_them if each["Seccomp_filters"] > own["Seccomp_filters"]]
+    assert {each["State"][0] for each in sandboxed} == {"T"}  # They too are stopped between visits.
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)

@@ -78,3 +78,12 @@ def test_an_ordinary_user_gets_the_browsers_own_times(visit, browser):
         None,
         [("fell back", 1)],
     )
+    assert not any("sandbox" in warning for warning in manifest["warnings"])
+
+
+def test_without_user_namespaces_chromium_says_that_it_had_no_sandbox(visit):
+    forbid = 'echo 0 > /proc/sys/user/max_user_namespaces && exec setpriv --inh-caps=-all "$@"'
+    user = ["unshare", "--user", "--map-user=1", "--map-group=1", "--keep-caps", "sh", "-c", forbid, "sh"]
+    manifest = visit("chromium", "has_parts", within=user)
+    assert outcomes(manifest) == [("fell back", 1)]
+    assert any("chromium ran without its sandbox" in warning for warning in manifest["warnings"])

@@ -39,6 +39,6 @@ class BrowserProgram(Program):
             "page-bytes": asked.page_bytes,
             "resume": asked.resumes,
             "quic": asked.transport == "quic",
-            "env": asked.transport == "quic" and f"SSLKEYLOGFILE={keylog(node, assignment)}",
+            "keylog": asked.transport == "quic" and keylog(node, assignment),
         }
         return ["browser", *words(options)]

@@ -15,6 +15,9 @@ use serde_json::{Value, json};
 
 use super::{Driver, PATIENCE, Profile, Visit, read_until};
 
+/// Its last words where users may make no namespaces, and it has no setuid helper.
+pub const NO_SANDBOX: &str = "No usable sandbox";
+
 /// Gives the size of the body. The events tell the rest, by the clock of the process that has the socket.
 const FETCH: &str = "async (url, timeout) => {
     const signal = AbortSignal.timeout(timeout);
@@ -45,14 +48,16 @@ struct Tab {
     session: Value,
 }
 
-pub fn start(mut command: Command, profile: &Profile, patience: Duration) -> Result<(u32, Chromium)> {
+pub fn furnish(profile: &Profile) -> Result<()> {
     let mut preferences: Value = serde_json::from_str(&profile.preferences).context("config is no JSON")?;
     ensure!(preferences.is_object(), "config is no JSON object");
     // What the policy CACertificates sets, without a file in /etc.
     preferences["certificates"] = json!({"ca_certificates": profile.roots});
     fs::create_dir(profile.folder.join("Default"))?;
-    fs::write(profile.folder.join("Default/Preferences"), preferences.to_string())?;
+    Ok(fs::write(profile.folder.join("Default/Preferences"), preferences.to_string())?)
+}
 
+pub fn start(mut command: Command, profile: &Profile, patience: Duration) -> Result<(u32, Box<dyn Driver>)> {
     // All share one core. Waking up must not take it from the process that reads the page, or its last
     // byte is timed 2 ms late. The browser inherits this.
     // SAFETY: the kernel reads one structure, for which zeros are valid.
@@ -76,7 +81,7 @@ pub fn start(mut command: Command, profile: &Profile, patience: Duration) -> Res
         Ok(())
     };
     // SAFETY: `hand_over` makes only system calls that are allowed between fork and exec.
-    let pid = unsafe { command.pre_exec(hand_over) }.spawn()?.id();
+    let pid = unsafe { command.pre_exec(hand_over) }.spawn().context("cannot start setpriv")?.id();
     drop(command); // With it goes our copy of its end, so that we notice when it ends.
 
     let mut browser = Chromium { pipe: BufReader::new(ours), events: Vec::new(), tab: None };
@@ -88,7 +93,7 @@ pub fn start(mut command: Command, profile: &Profile, patience: Duration) -> Res
         ensure!(began.elapsed() < PATIENCE, "it opened no page");
         std::thread::sleep(Duration::from_millis(20));
     }
-    Ok((pid, browser))
+    Ok((pid, Box::new(browser)))
 }
 
 impl Driver for Chromium {

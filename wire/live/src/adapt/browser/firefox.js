@@ -9,7 +9,11 @@ const SIGNATURES = {
   "RSA-PSS-SHA512": 0x806,
 };
 
-function trust(roots) {
+async function prepare(roots) {
+  // What it sets for any remote control: no updates, telemetry or other chores.
+  const module = "chrome://remote/content/shared/RecommendedPreferences.sys.mjs";
+  ChromeUtils.importESModule(module).RecommendedPreferences.applyPreferences();
+  await gBrowserInit.idleTasksFinished.promise;
   const store = Cc["@mozilla.org/security/x509certdb;1"].getService(Ci.nsIX509CertDB);
   roots.forEach(root => store.addCertFromBase64(root, "C,,"));
 }

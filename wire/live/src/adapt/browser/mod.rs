@@ -4,15 +4,16 @@
 
 mod chromium;
 mod firefox;
+mod unprivileged;
 mod visit;
 
+use std::env;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
-use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
 use nix::sys::prctl;
@@ -23,6 +24,7 @@ use serde_json::json;
 
 use super::output::Output;
 use super::{Program, family};
+use unprivileged::User;
 use visit::Visit;
 
 /// How long a browser may take to start, or to answer beyond a visit's deadline.
@@ -30,6 +32,8 @@ const PATIENCE: Duration = Duration::from_secs(45);
 /// For so long it must have been idle: after its start, which comes in bursts, and around each visit.
 const STILL_AT_FIRST: Duration = Duration::from_millis(150);
 const STILL: Duration = Duration::from_millis(15);
+/// In its folder, since it may write nowhere else.
+const OWN_KEYLOG: &str = "keylog";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Engine {
@@ -49,6 +53,9 @@ pub struct Options {
     /// The response must come over HTTP/3.
     #[arg(long)]
     quic: bool,
+    /// Where to write its secrets.
+    #[arg(long)]
+    keylog: Option<PathBuf>,
     #[command(flatten)]
     pace: Pace,
     /// Its file `config` has the preferences, and `ca.pem` the roots to trust.
@@ -70,7 +77,16 @@ pub fn connect(options: &Options) -> Result<()> {
         anyhow!("{} failed: {error:#}. Its output ends: {}", program.name, output.tail())
     };
     prctl::set_child_subreaper(true)?;
+    let open =
+        |path| io::Result::Ok((File::create_new(program.folder.join(OWN_KEYLOG))?, File::create(path)?));
+    let keylogs = options.keylog.as_ref().map(open).transpose()?;
     let (group, driver) = start(options, &output).map_err(explain)?;
+    let warning = output.contains(chromium::NO_SANDBOX).then(|| {
+        format!(
+            "{} ran without its sandbox, which needs user namespaces or the package chromium-sandbox",
+            program.name
+        )
+    });
     let driver = Mutex::new(driver);
     let attempt = || -> Result<Visit> {
         let mut driver = driver.lock().unwrap_or_else(PoisonError::into_inner);
@@ -81,9 +97,12 @@ pub fn connect(options: &Options) -> Result<()> {
         (visit.start_ns, visit.end_ns) = (start_ns, now_ns());
         driver.reset(program.run.resume)?;
         pause(group, STILL)?;
+        if let Some((own, ours)) = &keylogs {
+            io::copy(&mut &*own, &mut &*ours)?;
+        }
         output.trim().map(|()| visit)
     };
-    let ready = json!({"event": "ready", "pid": group.as_raw(), "threads": true});
+    let ready = json!({"event": "ready", "pid": group.as_raw(), "threads": true, "warning": warning});
     run_client((&program.run, &options.pace), &log, &ready, |row| {
         let visit = attempt().unwrap_or_else(|error| exit(Err(explain(error))));
         if visit.failed_twice {
@@ -93,28 +112,39 @@ pub fn connect(options: &Options) -> Result<()> {
     })
 }
 
-/// It knows nothing of the user's home, display or proxy, and all that it writes is in its folder.
 fn start(options: &Options, output: &Output) -> Result<(Pid, Box<dyn Driver>)> {
-    let program = &options.program;
-    let mut bare = Command::new(&program.command[0]);
-    bare.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
-    bare.env("HOME", &program.folder).env("TMPDIR", &program.folder);
-    // SAFETY: it makes one system call, which is allowed between fork and exec.
-    unsafe { bare.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)) };
-    let command = program.complete(bare, Stdio::null(), output)?;
-    let profile = Profile::read(&program.folder)?;
-    let patience = PATIENCE + Duration::from_millis(program.run.timeout_ms);
-    let (pid, mut driver): (_, Box<dyn Driver>) = match options.engine {
-        Engine::Chromium => {
-            chromium::start(command, &profile, patience).map(|(id, it)| (id, Box::new(it) as _))
-        }
-        Engine::Firefox => {
-            firefox::start(command, &profile, patience).map(|(id, it)| (id, Box::new(it) as _))
-        }
+    let profile = Profile::read(&options.program.folder)?;
+    match options.engine {
+        Engine::Chromium => chromium::furnish(&profile),
+        Engine::Firefox => firefox::furnish(&profile),
+    }?;
+    let user = User::owning(profile.folder).context("cannot give its folder to another user")?;
+    let command = || command(options, user, output);
+    let patience = PATIENCE + Duration::from_millis(options.program.run.timeout_ms);
+    let (pid, mut driver) = match options.engine {
+        Engine::Chromium => match chromium::start(command()?, &profile, patience) {
+            Err(_) if output.contains(chromium::NO_SANDBOX) => {
+                let mut unconfined = command()?;
+                unconfined.arg("--no-sandbox");
+                chromium::start(unconfined, &profile, patience)
+            }
+            outcome => outcome,
+        },
+        Engine::Firefox => firefox::start(command()?, &profile, patience),
     }?;
     driver.reset(false)?;
     let group = Pid::from_raw(pid as i32);
     pause(group, STILL_AT_FIRST).map(|()| (group, driver))
+}
+
+/// It knows nothing of the user's home, display or proxy, and all that it writes is in its folder.
+fn command(options: &Options, user: User, output: &Output) -> Result<Command> {
+    let program = &options.program;
+    let mut bare = user.command(&program.command[0]);
+    bare.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
+    bare.env("HOME", &program.folder).env("TMPDIR", &program.folder);
+    bare.envs(options.keylog.is_some().then(|| ("SSLKEYLOGFILE", program.folder.join(OWN_KEYLOG))));
+    program.complete(bare, Stdio::null(), output)
 }
 
 /// Its chores must delay neither its own visits nor those of the runs with which it takes turns.
