@@ -1,4 +1,16 @@
-"""Our own endpoint on a stack: the one place that spells its options."""
+"""Our own endpoint on a stack: the one place that spells its options.
+
+peers/protocol/ explains those that pace a run. Most others are factors, and the rest mean:
+
+    --address          where the server listens; port 0 is any
+    --groups           as OpenSSL spells them, like --sigalgs and --cipher; `*` marks key shares
+    --ca               verify the peer, and demand --peer-name, or else server.test or client.test
+    --compression      its code point
+    --resume, --early  both ends need them; --early cannot go with --hold-ms
+    --foreign          the other end waits for a request, so the client says first that it closes
+    --running          the client in C notes what the server chose; --ask-software adds `HEAD /`
+    --workers          the cores under load, over TCP; of the clients, only that in C makes a load
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

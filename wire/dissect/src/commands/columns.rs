@@ -9,9 +9,12 @@ use crate::Handshake;
 
 pub type Column = (&'static str, for<'a> fn(&'a Handshake, &'a Groups) -> Cell<'a>);
 
+/// So many are always printed.
+const PLAIN: usize = 25;
+
 /// The columns without `--extended`: the first ones, and `transport`.
 pub fn plain() -> Vec<Column> {
-    [&COLUMNS[..25], &COLUMNS[EXTENDED - 1..EXTENDED]].concat()
+    [&COLUMNS[..PLAIN], &COLUMNS[EXTENDED - 1..EXTENDED]].concat()
 }
 
 /// How many are printed with it. The others are for the judge and the summary, and come only in lines.

@@ -26,6 +26,7 @@ pub use strays::UdpPort;
 
 /// TCP waits two minutes at most before it repeats a segment.
 const IDLE_OPEN_NS: i64 = 300_000_000_000;
+/// After a close, and over QUIC after the handshake, where a close is encrypted.
 const IDLE_CLOSED_NS: i64 = 5_000_000_000;
 
 /// Past a limit, connections are ended early and counted in [`Counts::over_limit`].

@@ -1,15 +1,13 @@
 //! The ladder of a TCP connection.
 
 use super::Transcript;
-use super::rounds::{last_flight, sender};
+use super::rounds::{ETHERNET_MSS, last_flight, sender};
 use crate::ladder::{Ladder, MOST_STEPS, Part, Reason, Role, Stall, Step, Turn};
 use crate::tcp::{Acks, Coverage, Flags, Packet, Span, overlap};
 use crate::tls::{self, Record};
 
 const MOST_RECORDS: usize = 16;
 const FLAGS: [(u8, &str); 3] = [(Flags::SYN, "SYN"), (Flags::FIN, "FIN"), (Flags::RST, "RST")];
-/// Of a segment that an offload has yet to cut, if no SYN tells.
-const USUAL_SEGMENT: u16 = 1460;
 
 pub fn ladder(transcript: &Transcript) -> Ladder {
     let client = transcript.timeline.client;
@@ -115,7 +113,7 @@ impl<'a> Finder<'a> {
 
     /// The IP identifications of `side`, if it counts the connection's packets with them, as Linux does.
     fn numbered(&self, side: bool) -> Vec<(usize, Span)> {
-        let mss = u32::from(self.transcript.connection.mss.unwrap_or(USUAL_SEGMENT).max(1));
+        let mss = self.transcript.connection.mss.map_or(ETHERNET_MSS, u32::from);
         // What a listening or a closed socket sends is not counted.
         let is_counted = |packet: &Packet| match packet.flags {
             flags if flags.has(Flags::SYN) => !flags.has(Flags::ACK),

@@ -6,6 +6,9 @@ use crate::flight::Flight;
 use crate::tcp::{Acks, Packet, Sender, Span};
 use crate::tls;
 
+pub const ETHERNET_MSS: u32 = 1460;
+const SMALLEST_MSS: u32 = 536;
+
 #[derive(Default)]
 pub struct Rounds {
     pub flights: Vec<Flight>,
@@ -93,10 +96,8 @@ pub(super) fn last_flight(transcript: &Transcript) -> Option<Span> {
 
 /// How much payload fills a segment. Without an announced size, the largest of `packets` that fits Ethernet tells.
 fn full_size<'a>(mss: Option<u16>, packets: impl Iterator<Item = &'a Packet>) -> impl Fn(&Packet) -> u32 {
-    const ETHERNET: u32 = 1460;
-    const SMALLEST: u32 = 536;
     let with_options = packets.map(|packet| packet.size.saturating_add(packet.option_bytes.into()));
-    let largest = with_options.filter(|size| (SMALLEST..=ETHERNET).contains(size)).max();
-    let mss = mss.map(u32::from).or(largest).unwrap_or(ETHERNET);
+    let largest = with_options.filter(|size| (SMALLEST_MSS..=ETHERNET_MSS).contains(size)).max();
+    let mss = mss.map(u32::from).or(largest).unwrap_or(ETHERNET_MSS);
     move |packet| mss.saturating_sub(packet.option_bytes.into())
 }

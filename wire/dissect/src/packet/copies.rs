@@ -1,7 +1,7 @@
 //! Tells a packet that was captured twice from one that was sent twice.
 //!
 //! A copy agrees in all that a router leaves alone. What a sender repeats has a new IP id or TCP timestamp,
-//! or comes late, or was asked for.
+//! or comes late, or was asked for. Copies on the two sides of a NAT have other addresses, and give two rows.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher};

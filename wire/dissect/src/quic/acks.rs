@@ -4,11 +4,8 @@ use foldhash::HashMap;
 
 use super::header::Kind;
 use super::transcript::Transcript;
-use super::{CLIENT, Packet, SERVER};
+use super::{CLIENT, LEVELS, Packet, SERVER};
 use crate::tcp::Coverage;
-
-/// By level.
-const KINDS: [Kind; 3] = [Kind::Initial, Kind::Handshake, Kind::OneRtt];
 
 pub struct Acks {
     /// The numbers of the other side's packets, and where they end, by level.
@@ -21,13 +18,13 @@ pub struct Acks {
 impl Acks {
     /// Those of the handshake. None if `side` shows no reaction, or one that is stamped before its cause.
     pub fn of(transcript: &Transcript, side: usize) -> Option<Self> {
-        let (acks, turnaround) = Self::read(transcript, side, &KINDS[..2]);
+        let (acks, turnaround) = Self::read(transcript, side, &LEVELS[..2]);
         turnaround.map(|_| acks)
     }
 
     /// Those in 1-RTT packets too, and the turnaround if there is one. Otherwise it counts as 0.
     pub fn with_data(transcript: &Transcript, side: usize) -> (Self, Option<i64>) {
-        Self::read(transcript, side, &KINDS)
+        Self::read(transcript, side, &LEVELS)
     }
 
     fn read(transcript: &Transcript, side: usize, kinds: &[Kind]) -> (Self, Option<i64>) {

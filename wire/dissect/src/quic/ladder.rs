@@ -6,11 +6,10 @@ use super::phases::{Finder, Phase};
 use super::row::novelty;
 use super::transcript::Transcript;
 use super::waits::Sender;
-use super::{CLIENT, Packet, SERVER, Sent};
+use super::{CLIENT, LEVELS, Packet, SERVER, Sent};
 use crate::ladder::{Ladder, MOST_STEPS, Stall, Step, Turn};
 use crate::tcp::{Coverage, Span};
 
-const LEVELS: [Kind; 3] = [Kind::Initial, Kind::Handshake, Kind::OneRtt];
 const MOST_PACKETS: usize = 16;
 /// Some libraries begin to count at 0, some at 1, and some at random.
 const FIRST_NUMBERS: Span = 0..8;

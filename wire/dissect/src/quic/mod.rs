@@ -31,6 +31,8 @@ use header::Kind;
 /// Indices of the two sides.
 const CLIENT: usize = 0;
 const SERVER: usize = 1;
+/// The levels of encryption, each with a counter of packets.
+const LEVELS: [Kind; 3] = [Kind::Initial, Kind::Handshake, Kind::OneRtt];
 /// A client pads its first datagrams to this size, and every path carries it (RFC 9000, 14.1).
 const USUAL_DATAGRAM: u32 = 1200;
 

@@ -1,6 +1,11 @@
 //! Where a sender stood still until an acknowledgement came. `docs/captures.md` gives the rules in words.
 //!
 //! All times are the tap's. An ACK is *due* when the sender's reaction to it can first pass the tap.
+//!
+//! This counts waits, not their length: one that the window forces while the server signs counts too.
+//! A link that stays busy leaves nothing to wait for, though a tap before it sees the sender wait.
+//! Single handshakes can be misjudged. Signing may end just when an ACK is due, and a slow host or a
+//! segment that is lost before the tap, after a record's end and with none behind it, looks like computing.
 
 use super::acks::Ack;
 use super::{Acks, Coverage, Packet};
@@ -12,6 +17,10 @@ const USUAL_WINDOW: u32 = 10;
 const MINGLING_NS: i64 = 100_000;
 /// How much a host's reaction to an ACK varies.
 const REACTION_NS: i64 = 125_000;
+/// The RTT divided by these: a sender that goes on so close to the due time has surely waited, or may have.
+/// Below the usual window, signing is the likelier cause. The first must exceed `REACTION_NS` to be of use.
+const MARGINS_AT_WINDOW: [i64; 2] = [16, 3];
+const MARGINS_BELOW_WINDOW: [i64; 2] = [64, 16];
 /// Linux's shortest retransmission timeout.
 const TIMEOUT_NS: i64 = 200_000_000;
 
@@ -80,6 +89,7 @@ impl<'a> Sender<'a> {
         let mut waits = Vec::new();
         let [first, .., last] = &self.sent[..] else { return Some(waits) };
         let jitter = self.jitter();
+        // In a flight that lasts most of an RTT, reordering by a third of one hides where a window ends.
         if jitter > self.rtt / 3 && last.packet.time - first.packet.time > self.rtt / 4 * 3 {
             return None;
         }
@@ -110,6 +120,7 @@ impl<'a> Sender<'a> {
             // Twice a packet's time on the link. The link's rate explains no longer pause.
             let busy = (2.0 * pace * f64::from(after.packet.ip_bytes.max(before.packet.ip_bytes))) as i64;
             let round = after.packet.time - round_began;
+            // Repairs within one round count once.
             let reason = if round >= self.rtt / 4 * 3 && pause.length() > busy && self.is_repair(pause) {
                 Reason::Repair
             } else {
@@ -163,12 +174,9 @@ impl<'a> Sender<'a> {
         if before.has_more {
             return Some(true);
         }
-        // The sender may have been computing. Only going on just when the ACK is due speaks against that,
-        // and a small window needs a closer match than the usual one.
-        let (sure, doubtful) = match at_window {
-            true => (self.rtt / 16, self.rtt / 3),
-            false => (self.rtt / 64, self.rtt / 16),
-        };
+        // The sender may have been computing. Only going on just when the ACK is due speaks against that.
+        let margins = if at_window { MARGINS_AT_WINDOW } else { MARGINS_BELOW_WINDOW };
+        let [sure, doubtful] = margins.map(|part| self.rtt / part);
         let late = after.packet.time - due;
         let within = |margin: i64| (-margin..=margin.saturating_add(busy / 2)).contains(&late);
         if sure >= REACTION_NS && within(sure) {

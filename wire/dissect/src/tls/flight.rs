@@ -32,7 +32,8 @@ impl Message {
 
 pub struct Finished {
     pub span: Span,
-    /// No record had Finished's size where Finished can be.
+    /// No record had Finished's size where Finished can be. The guess is right for a flight in one record.
+    /// It is early for a certificate in padded or oddly sized records, or if the capture ends between messages.
     pub inferred: bool,
 }
 
@@ -114,7 +115,7 @@ impl Sizes {
         })
     }
 
-    /// Finds Finished among the client's `records` under its handshake keys.
+    /// Finds Finished among the client's `records` under its handshake keys. ChangeCipherSpec is no marker.
     ///
     /// `may_authenticate` is false for a resumed session. `ends_whole` is false if more is still on its way.
     pub fn finished(self, records: &[Record], may_authenticate: bool, ends_whole: bool) -> Option<Finished> {
