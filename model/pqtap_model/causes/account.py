@@ -27,8 +27,9 @@ MEANINGS = {
     "ch_to_sh": "ClientHello to ServerHello, at the tap",
     FAILURE: "the first packet until it ended, at the tap",
 }
-_REFUSALS = {"alert", "CONNECTION_CLOSE"}
-_ENDINGS = {*_REFUSALS, "RST", "FIN"}
+_REFUSALS = {"alert": "an alert", "CONNECTION_CLOSE": "CONNECTION_CLOSE"}
+ENDINGS = {**_REFUSALS, "RST": "a reset", "FIN": "a FIN"}
+"""What a packet carries that ends a connection, and the words for it."""
 
 
 class Span(NamedTuple):
@@ -138,22 +139,21 @@ class Account:
         """The packet with which a side gave up, after the one that was never answered."""
         ladder = self.connection.ladder
         later = range(ladder.stall.step, len(ladder.steps)) if ladder.stall and self.has_failed else ()
-        return next((at for at in later if _ENDINGS.intersection(ladder.steps[at].carries)), None)
+        return next((at for at in later if ENDINGS.keys() & ladder.steps[at].carries), None)
 
     @property
     def fate(self) -> str:
         """Of the packet at which it stopped."""
         stall, last = self.connection.ladder.stall, self.steps[self.ending or 0]
         is_answer = stall and self.ending and last.from_client != self.steps[stall.step].from_client
-        return "refused" if is_answer and _REFUSALS.intersection(last.carries) else "never answered"
+        return "refused" if is_answer and _REFUSALS.keys() & last.carries else "never answered"
 
     @cached_property
     def resent(self) -> set[int]:
         """The packets that make up for others, also for those which never passed the tap."""
         after_loss = {span.step for span in self.spans if span.cause is Cause.LOSS and not self.has_failed}
-        parts = [part for turn in self.turns for part in turn.parts]
         has_loss = bool(after_loss) or any(step.unseen for step in self.steps)
-        refills = {part.step for part in parts if not part.advances and has_loss}
+        refills = self._refills if has_loss else set()
         return after_loss | refills | {at for at, step in enumerate(self.steps) if step.repeats}
 
     @cached_property
@@ -162,10 +162,9 @@ class Account:
         if not self.resent and not any(way.loses for way in self.ways.values()):
             return {}  # Numbers are skipped for other reasons too.
         counts = {at: step.unseen for at, step in enumerate(self.steps) if step.unseen}
-        refills = {part.step for turn in self.turns for part in turn.parts if not part.advances}
         for span in self.spans if not self.has_failed else ():
             step = self.steps[span.step] if span.cause is Cause.LOSS else None
-            if step and step.unseen is None and not step.repeats and span.step not in refills:
+            if step and step.unseen is None and not step.repeats and span.step not in self._refills:
                 counts[span.step] = 1
         return counts
 
@@ -179,6 +178,11 @@ class Account:
         ladder = self.connection.ladder
         reaches_further = self.has_failed or self.measure in ("last_byte", "ttlb")
         return (ladder.to_last_byte if reaches_further else ()) or ladder.to_finished
+
+    @cached_property
+    def _refills(self) -> set[int]:
+        """The packets that go back in their stream."""
+        return {part.step for turn in self.turns for part in turn.parts if not part.advances}
 
     @cached_property
     def _pauses(self) -> Pauses:

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from pqtap_model.causes.account import Account
+from pqtap_model.causes.account import ENDINGS, Account
 from pqtap_model.ladder import Stall, Step
 from pqtap_model.observation import Side
 
 _SMALLEST_MTU = 576
 _ETHERNET_MTU = 1500
-_ENDINGS = {"alert": "an alert", "CONNECTION_CLOSE": "CONNECTION_CLOSE", "RST": "a reset", "FIN": "a FIN"}
 
 
 def unanswered(account: Account) -> str | None:
@@ -41,7 +40,7 @@ def _sentences(account: Account, stall: Stall) -> Iterator[str]:
             yield from _too_large(account, from_client, min(missing, _ETHERNET_MTU))
     if account.ending is not None:
         ending = steps[account.ending]
-        how = next(words for name, words in _ENDINGS.items() if name in ending.carries)
+        how = next(words for name, words in ENDINGS.items() if name in ending.carries)
         after = f"{(ending.time_ns - step.time_ns) / 1e6:,.1f} ms later, in packet {account.ending + 1}"
         yield "The connection got no further."
         yield f"The {_side(ending.from_client)} ended it with {how} {after}."
