@@ -141,7 +141,8 @@ def embedded(db: Database, campaign: str, order: list[str]) -> list[ViewRow]:
     sql = """
         select role, kem, sig, build, ram_limit_bytes, stack_limit_bytes, tcp_window_bytes, status,
             handshakes, instructions, instructions_min, instructions_max, tls_bytes,
-            peak_heap_bytes, peak_stack_bytes, static_ram_bytes, flash_bytes, reason, auth
+            peak_heap_bytes, peak_stack_bytes, static_ram_bytes, flash_bytes, reason, auth,
+            instructions_ci_low, instructions_ci_high
         from embedded where campaign = %s
         order by array_position(%s, kem), array_position(%s, sig), build, auth, role
     """
@@ -152,7 +153,8 @@ def embedded_primitives(db: Database, campaign: str) -> list[ViewRow]:
     """The operations of `pqtap embedded`."""
     sql = f"""
         select algorithm, kind, operation, build, status, samples,
-            instructions, instructions_min, instructions_max, public_key_bytes, output_bytes, reason
+            instructions, instructions_min, instructions_max, public_key_bytes, output_bytes, reason,
+            instructions_ci_low, instructions_ci_high
         from embedded_primitives where campaign = %s order by kind, level, algorithm, build, {_BY_OPERATION}
     """
     return db.query(sql, [campaign])

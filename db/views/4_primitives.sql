@@ -45,7 +45,9 @@ select
     max(peak_stack_bytes) as peak_stack_bytes,
     max(static_ram_bytes) as static_ram_bytes,
     max(flash_bytes) as flash_bytes,
-    conditions, pool, e.auth
+    conditions, pool, e.auth,
+    store.ci_low(array_agg(instructions::float8 order by instructions) filter (where instructions is not null))::bigint as instructions_ci_low,  -- Lower end of the median's 95 % interval; NULL below six repeats.
+    store.ci_high(array_agg(instructions::float8 order by instructions) filter (where instructions is not null))::bigint as instructions_ci_high  -- Upper end of the median's 95 % interval; NULL below six repeats.
 from store.embedded e
 join store.judged using (run_key)
 join store.configurations using (configuration)
@@ -66,7 +68,9 @@ select
     max(instructions) as instructions_max,
     max(public_key_bytes) as public_key_bytes,
     max(output_bytes) as output_bytes,
-    conditions, pool
+    conditions, pool,
+    store.ci_low(array_agg(instructions::float8 order by instructions) filter (where instructions is not null))::bigint as instructions_ci_low,  -- Lower end of the median's 95 % interval; NULL below six repeats.
+    store.ci_high(array_agg(instructions::float8 order by instructions) filter (where instructions is not null))::bigint as instructions_ci_high  -- Upper end of the median's 95 % interval; NULL below six repeats.
 from store.embedded_primitives p
 join store.judged using (run_key)
 join store.configurations using (configuration)

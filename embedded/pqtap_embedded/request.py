@@ -21,6 +21,10 @@ DEFAULT_PAIRS = (
     ("P-256", "ecdsa_p256"),
     ("P-256", "rsa:2048"),
 )
+_SAMPLES = 7
+"""Enough for an interval, where the work hardly varies."""
+_SAMPLES_WITH_RETRIES = 200
+"""ML-DSA signs by trial and error. One signature in ten takes three times the median's attempts."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,12 @@ class Task:
     role: Side | None = None
     algorithm: str = ""
     auth: str = "mutual"
+
+    @property
+    def default_samples(self) -> int:
+        """Many only where the device signs with ML-DSA."""
+        signs = self.algorithm == self.sig or self.role == "server" or (self.role and self.auth == "mutual")
+        return _SAMPLES_WITH_RETRIES if signs and self.sig.startswith("mldsa") else _SAMPLES
 
     def measure(self, bench: Bench, samples: int) -> tuple[Table, list[Cells]]:
         """The table that it belongs in, and its rows."""

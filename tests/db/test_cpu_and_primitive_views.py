@@ -71,6 +71,14 @@ def test_speed_is_the_median_over_rounds(db, ask):
     assert ask("select kem from runs") == [{"kem": None}]
 
 
+def test_the_median_of_instructions_has_its_interval(db, ask):
+    device = {"role": "client", "kem": "MLKEM512", "sig": "mldsa44", "build": "fast", "status": "complete"}
+    rows = [{**device, "instructions": count} for count in range(200, 0, -1)]
+    write_run(db.results, tables={"embedded": rows}, kind="embedded")
+    [row] = ask("table embedded")
+    assert (row["instructions_ci_low"], row["instructions"], row["instructions_ci_high"]) == (86, 100, 115)
+
+
 def test_one_failed_repeat_shows_in_the_embedded_status(db, ask):
     device = {"role": "client", "kem": "MLKEM512", "sig": "mldsa44", "build": "fast"}
     rows = [{**device, "status": "complete", "instructions": count} for count in (5, 9, 6)]

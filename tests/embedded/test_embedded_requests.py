@@ -20,6 +20,17 @@ def test_aliases_and_repeats_become_one_pair_each():
     ]
 
 
+def test_many_samples_are_the_default_only_where_the_device_signs_with_ml_dsa():
+    tasks = make_tasks([], ["mldsa44", "ecdsa_p256"], [], [], LIMITS, ["mutual", "server"])
+    assert {task.default_samples for task in tasks} == {7, 200}
+    assert [str(task) for task in tasks if task.default_samples == 200] == [
+        "MLKEM512 with mldsa44 as client, fast",
+        "MLKEM512 with mldsa44 as server, fast",
+        "MLKEM512 with mldsa44 as server, fast, server only",
+        "mldsa44 alone, fast",
+    ]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

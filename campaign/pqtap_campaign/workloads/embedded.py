@@ -24,15 +24,15 @@ _SAMPLE_SECONDS = 0.2
 
 
 class EmbeddedPlan(Plan):
-    """Each task is measured `samples` times."""
+    """Each task is measured `samples` times, or else as often as it needs."""
 
     kind: Literal["embedded"] = "embedded"
     tasks: list[Task]
     limits: Limits
-    samples: int
+    samples: int | None
 
     @classmethod
-    def of(cls, request: Request, tasks: list[Task], limits: Limits, samples: int) -> Self:
+    def of(cls, request: Request, tasks: list[Task], limits: Limits, samples: int | None) -> Self:
         """Check that the tools are there."""
         firmware.require_tools()
         return cls(**common_fields(request, "embedded"), tasks=tasks, limits=limits, samples=samples)
@@ -62,7 +62,7 @@ class Embedded(Workload[EmbeddedPlan, Site]):
 
     def cost(self, slot: Slot) -> Cost:
         """Without the firmware's build."""
-        return Cost(_SAMPLE_SECONDS * self.plan.samples)
+        return Cost(_SAMPLE_SECONDS * self._samples(slot))
 
     def open(self, scratch: Path) -> AbstractContextManager[Site]:
         """This machine. Nothing is timed here, but the emulator would disturb a campaign that is."""
@@ -86,10 +86,13 @@ class Embedded(Workload[EmbeddedPlan, Site]):
         """A handshake that fails or does not fit is a result."""
         ((slot, attempt),) = attempts.items()
         task = self.plan.tasks[slot.entry]
-        table, rows = task.measure(self._bench(slot), self.plan.samples)
+        table, rows = task.measure(self._bench(slot), self._samples(slot))
         attempt.draft.write_table(table.name, table.columns, rows)
         if rows[-1]["status"] == "failed":
             log.error("%s failed: %s", task, rows[-1]["reason"])
+
+    def _samples(self, slot: Slot) -> int:
+        return self.plan.samples or self.plan.tasks[slot.entry].default_samples
 
     def _bench(self, slot: Slot) -> Bench:
         task = self.plan.tasks[slot.entry]

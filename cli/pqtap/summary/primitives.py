@@ -15,6 +15,7 @@ _ADVICE = {
     "does_not_fit": "Some handshakes do not fit. Try `--build small`, a lower --stack-kib or more --ram-kib.",
     "stack_overflow": "Some handshakes overflow the stack. Try a higher --stack-kib, or `--build small`.",
 }
+_IN_A_TABLE = {"instructions_min": "instructions_ci_low", "instructions_max": "instructions_ci_high"}
 
 
 def show_speed(db: Database, campaign: Campaign, display: Display) -> bool:
@@ -32,10 +33,10 @@ def show_embedded(db: Database, campaign: Campaign, display: Display) -> bool:
     name = campaigns.name_of(db, campaign.identity)
     handshakes, primitives = campaigns.embedded(db, name, order), campaigns.embedded_primitives(db, name)
     if rows := primitives if display.primitives else handshakes:
-        # The limits are the same in every row, and would push the results off a terminal.
-        columns = [
-            name for name in rows[0] if display.format != Format.TABLE or name not in vars(plan.limits)
-        ]
+        columns = list(rows[0])
+        if display.format is Format.TABLE:  # A terminal has no room for the limits and the extremes.
+            shown = (_IN_A_TABLE.get(name, name) for name in columns if name not in vars(plan.limits))
+            columns = list(dict.fromkeys(shown))
         print_rows(columns, ([row[name] for name in columns] for row in rows), display.format)
     log.info("Instructions in an emulator are not cycles or time.")
     statuses = {row["status"] for row in (*handshakes, *primitives)}

@@ -148,6 +148,7 @@ CAPACITY = _declare("capacity", "Capacity a second", Unit.PER_SECOND, "_per_s", 
 
 OFFERED = other("offered", "Offered load (connections/s)", "_per_s")
 OPERATIONS = other("operations_per_s", interval=True)
+other("instructions", interval=True)
 other("percent", interval=True)
 for _column in (
     *("runs", "handshakes", "failures", "handshakes_per_s", "amplification_waits", "window_waits"),
@@ -155,6 +156,6 @@ for _column in (
     *("server_busy", "sustained_per_s", "most_open", "bytes_per_connection", "step"),
     *("public_key_bytes", "output_bytes", "certificate_bytes", "tls_bytes", "flash_bytes"),
     *("static_ram_bytes", "peak_heap_bytes", "peak_stack_bytes"),
-    *("instructions", "instructions_min", "instructions_max", "waited_ms"),
+    *("instructions_min", "instructions_max", "waited_ms"),
 ):
     other(_column)

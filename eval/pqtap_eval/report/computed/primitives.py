@@ -14,7 +14,7 @@ from pqtap_eval.results.views import LIMITS
 _COUNTS = [OTHERS[f"instructions{end}"] for end in ("", "_min", "_max")]
 _SIZES = [each for name, each in OTHERS.items() if name.endswith("_bytes")]
 _OWN = {
-    name: {each: other(f"{name}_{each.name}") for each in _COUNTS}
+    name: {each: other(f"{name}_{each.name}", interval=each.has_interval) for each in _COUNTS}
     | {OPERATIONS: other(f"{name}_per_s", interval=True)}
     for name in ("keygen", "encapsulate", "decapsulate", "sign", "verify", "client", "server")
 }
