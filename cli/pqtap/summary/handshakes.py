@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,10 +22,10 @@ from pqtap_eval.report.mixes import mixes_of
 from pqtap_eval.report.selection import Source
 from pqtap_eval.results import measures, mixes, views
 from pqtap_eval.results.measured import Failed, Latency, M, Measured
-from pqtap_eval.results.measures import TOTAL, Measure
+from pqtap_eval.results.measures import MEASURES, TOTAL, Measure
 from pqtap_eval.results.others import Share
 from pqtap_eval.results.result import Result, group
-from pqtap_eval.statistics.contrasts import costs, fitting
+from pqtap_eval.statistics.contrasts import compare, costs, fitting
 from pqtap_eval.statistics.noise import floors
 from pqtap_model.factors import FACTORS, Value
 from pqtap_model.text import one_line
@@ -92,9 +92,14 @@ def _places(plan: HandshakePlan) -> Callable[[Mapping[str, Value | None]], int]:
 
 def _print_tables(data: Source, plan: HandshakePlan, *, brief: bool) -> None:
     place, is_first = _places(plan), not plan.has_running_servers
+    percentiles = {} if brief else dict(enumerate(each.settings.percentile for each in plan.subjects))
 
     def order(row: Result) -> int:
         return place(row.dimensions)
+
+    def at_target(row: Result, time: Measure) -> Measure:
+        """The percentile of that time whose precision the row's experiment aims at."""
+        return MEASURES.get(f"{time.name}_p{percentiles.get(order(row))}", time)
 
     def show_view(
         view: views.View[M], load: Callable[[float | None], bool], printer: Callable[[Table[M]], None]
@@ -112,7 +117,7 @@ def _print_tables(data: Source, plan: HandshakePlan, *, brief: bool) -> None:
         print_mix(mix)
         is_first = False
     if not plan.has_running_servers:
-        show_view(views.LATENCY, lambda load: load == 0, partial(_print_latency, data))
+        show_view(views.LATENCY, lambda load: load == 0, partial(_print_latency, data, at_target))
     show_view(views.LOAD, bool, print_load)
     show_view(views.CAPACITY, lambda load: load is None, print_capacity)
     if shares := data.rows(views.OPERATIONS):
@@ -129,7 +134,9 @@ def _print_profile(shares: Sequence[Share]) -> None:
     print_rows([*keys, "side", "CPU us", "largest operations"], lines)
 
 
-def _print_latency(data: Source, table: Table[Latency]) -> None:
+def _print_latency(
+    data: Source, at_target: Callable[[Result, Measure], Measure], table: Table[Latency]
+) -> None:
     overflows = campaigns.overflows(data.db, data.campaigns[0])
 
     def remarks(row: Latency) -> dict[str, object]:
@@ -154,30 +161,37 @@ def _print_latency(data: Source, table: Table[Latency]) -> None:
         failed = [row for row in table.failed if row.configuration not in parts]
         if not (table := replace(table, rows=rows, failed=failed)).rows and not failed:
             return
-    answers = {fitting([row]) for row in table.rows} | {each.measure for each in table.costs.values()}
+    fit = [(row, fitting([row])) for row in table.rows] + [(b, it.measure) for b, it in table.costs.items()]
+    answers = {each for row, time in fit for each in (time, at_target(row, time))}
+    aimed = {b: compare(data, it.a, b, at_target(b, it.measure)) for b, it in table.costs.items()}
     times: list[Column[Latency]] = [
         Column("CH to SH", value_of(measures.CH_TO_SH)),
         Column("SH to Fin", value_of(measures.SH_TO_FIN)),
-        *(column for each in _HEADERS for column in _time_columns(each, is_answer=each in answers)),
+        *(column for each in _HEADERS for column in _time_columns(each, answers)),
     ]
-    table.print(times, _COUNTS, remarks)
+    replace(table, costs=aimed).print(times, _COUNTS, remarks)
     few = " An interval needs 6 valid runs." * (not all(row[TOTAL].limits for row in table.rows))
-    print(f"Times are medians in ms; bytes are IP bytes.{few}")
+    tails = ", but for the percentiles" * any(each.percentile for each in answers)
+    print(f"Times are medians in ms{tails}; bytes are IP bytes.{few}")
 
 
-def _time_columns(measure: Measure, *, is_answer: bool) -> list[Column[Latency]]:
-    """A time that is the answer for some row comes with its interval."""
+def _time_columns(measure: Measure, answers: set[Measure]) -> Iterator[Column[Latency]]:
+    """A time that is the answer for some row comes with its interval, and so do such percentiles of it."""
+    is_answer = measure in answers
     context: dict[Measure, Callable[[Latency], object]] = {
         TOTAL: lambda _: True,
         measures.CONNECT: lambda row: row.text("transport") == "quic",
         measures.CLIENT: lambda row: row.is_lossy,
     }
-    value: Column[Latency] = Column(
+    yield Column(
         _HEADERS[measure],
         value_of(measure),
         wanted=lambda row: is_answer or (measure in context and context[measure](row)),
     )
-    return [value, Column("95% interval", interval_of(measure), wanted=lambda _: is_answer)]
+    yield Column("95% interval", interval_of(measure), wanted=lambda _: is_answer)
+    for tail in sorted((each for each in answers if each.basis is measure), key=lambda each: each.name):
+        yield Column(f"{tail.percentile}th", value_of(tail))
+        yield Column("95% interval", interval_of(tail))
 
 
 _COUNTS: list[Column[Latency]] = [
