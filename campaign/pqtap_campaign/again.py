@@ -67,8 +67,8 @@ def again(source: Campaign, request: Request, emulator: str = "auto") -> Again:
 
 def remedy(lacking: list[str]) -> str:
     """What to do about what is lacking."""
-    files = f" If you have those files, put them there, below {Path.cwd()}." * (lacking != [_REAL_ADDRESS])
-    return f"It needs {', '.join(lacking)}, which the bundle does not hold.{files}"
+    files = f" If you have those files, save them under those paths in {Path.cwd()}."
+    return f"It needs {', '.join(lacking)}, which the bundle lacks.{files * (lacking != [_REAL_ADDRESS])}"
 
 
 def externals(value: object) -> Iterator[str]:

@@ -81,7 +81,8 @@ class Copier:
                 raise PqtapError(f"Nothing was bundled, because {run.folder} is damaged: {error}") from None
             manifest = run.manifest
             learn([manifest.factors, {"versions": manifest.versions}], is_needed=True)
-            if self._scrubber.pseudonyms:
+            if names := self._scrubber.pseudonyms:
+                names.declared |= {each.name for each in (*manifest.models, *manifest.provided)}
                 learn(run.as_written())
                 for table in run.tables:
                     learn(dict(_texts(run.folder / table)))

@@ -162,7 +162,7 @@ def _tell(
             log.warning(
                 "These are words of results too, and stay within texts: %s.", ", ".join(names.ambiguous)
             )
-        log.info("Read your own titles, labels, captions and reasons. --hide replaces any other word.")
+        log.info("Read your titles, labels, captions, reasons and algorithms. --hide replaces any word.")
     elif not order.credits.authors:
         log.warning('The bundle names no author. Give --author "Family, Given" for each.')
     if not order.credits.license:

@@ -49,9 +49,8 @@ class Paths:
     def _replaced(self, path: str) -> str:
         if _EVERYWHERE.fullmatch(path):
             return path
-        is_file = (
-            PurePosixPath(path).suffix and path not in self._folders
-        )  # A folder may have its owner's name.
+        # A folder may have its owner's name.
+        is_file = PurePosixPath(path).suffix and path not in self._folders
         return self._needed.get(path) or (f".../{PurePosixPath(path).name}" if is_file else "...")
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal
 
 from pqtap_campaign.again import STAND_INS
+from pqtap_model import catalogue
 
 Kind = Literal["testbed", "host", "user", "name"]
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -39,6 +40,8 @@ class Pseudonyms:
         self._seen: set[str] = set()
         """The names in captures. They may be many, and any word."""
         self._words: set[str] = set()
+        self.declared: set[str] = set()
+        """The names of the author's own algorithms."""
         self._addresses: dict[Address, str] = {}
         self._others: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
@@ -75,18 +78,25 @@ class Pseudonyms:
         for kind in _KINDS:
             own = sorted(name for name, its in self._kinds.items() if its == kind)
             found |= {name: f"{kind}-{number:0{len(str(len(own)))}}" for number, name in enumerate(own, 1)}
-        return found
+        return found | {name: f"algorithm{number}" for number, name in enumerate(self._of_algorithms, 1)}
 
     @property
     def ambiguous(self) -> list[str]:
         """The names that are replaced only where a name belongs."""
-        return [name for name in self.names if _key(name) in self._words or not re.search(r"\D.|.\D", name)]
+        names = (name for name in self.names if name not in self._of_algorithms)
+        return [name for name in names if _key(name) in self._words or not re.search(r"\D.|.\D", name)]
 
     def of(self, name: str) -> str:
         """For a value that is a name and nothing else."""
         if name not in self.names and name.lower() in self._seen:
             return self._other("server", name, ".example")
         return self.names.get(name) or (name if name in self._kept else self.within(name))
+
+    def of_algorithms(self, text: str) -> str:
+        """For a value that names algorithms."""
+        for name in self._of_algorithms:
+            text = re.sub(_word(name), self.names[name], text, flags=re.IGNORECASE)
+        return text
 
     def of_hash(self, text: str) -> str:
         """That of a public certificate can be looked up."""
@@ -135,6 +145,17 @@ class Pseudonyms:
         return self._others[key]
 
     @cached_property
+    def _of_algorithms(self) -> list[str]:
+        """The names that are a part of the author's algorithms, and of no one else's. The longest first."""
+
+        def among(algorithms: Iterable[str]) -> set[str]:
+            text = "\n".join(algorithms)
+            return {name for name in self._kinds if re.search(_word(name), text, re.IGNORECASE)}
+
+        own = among(self.declared) - among(catalogue.everything())
+        return sorted(own, key=lambda name: (-len(name), name))
+
+    @cached_property
     def _by_key(self) -> dict[str, str]:
         return {_key(name): new for name, new in self.names.items()}
 
@@ -144,11 +165,17 @@ class Pseudonyms:
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        ambiguous, choices = self.ambiguous, ["(?!)"]
-        for name in sorted(self.names, key=len, reverse=True):
-            before = r"(?:(?<=testbed=)|(?<=@))" if name in ambiguous else r"(?<![^\W_])"
-            choices.append(before + "[-_ ]".join(map(re.escape, re.split("[-_ ]", name))))
-        return re.compile(rf"(?:{'|'.join(choices)})(?![^\W_])", re.IGNORECASE)
+        ambiguous = self.ambiguous
+        choices = (
+            r"(?:(?<=testbed=)|(?<=@))" * (name in ambiguous) + _word(name)
+            for name in sorted(self.names, key=len, reverse=True)
+        )
+        return re.compile("|".join(choices) or "(?!)", re.IGNORECASE)
+
+
+def _word(name: str) -> str:
+    """A pattern for the whole name, with any of its separators."""
+    return rf"(?<![^\W_]){'[-_ ]'.join(map(re.escape, re.split('[-_ ]', name)))}(?![^\W_])"
 
 
 def _key(name: str) -> str:

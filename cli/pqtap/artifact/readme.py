@@ -49,6 +49,9 @@ class Facts:
         made = [run for run in runs if not (run.supersedes or run.imported_from)]
         hosts = (host for run in runs for host in run.hosts.values() if "cpu" in host)
         plan = Campaign.at(copy).plan if source.planned else None
+        versions = {f"{name} {text}" for run in runs for name, text in run.versions.items()}
+        versions |= {f"pqtap {run.pqtap_version} {run.pqtap_commit or ''}".strip() for run in runs}
+        planned = plan.model_dump(mode="json", exclude={"conditions"}) if plan else {}
         return cls(
             name=runs[0].campaign,
             folder=str(copy.relative_to(bundle)),
@@ -61,19 +64,9 @@ class Facts:
             machines=sorted(
                 {f"{it['cpu']}, {it.get('cores', '?')} cores, Linux {it.get('kernel')}" for it in hosts}
             ),
-            software=sorted(
-                {
-                    f"{name} {text}"
-                    for run in runs
-                    for name, text in run.versions.items()
-                    if name[:5] != "peer "
-                }
-                | {f"pqtap {run.pqtap_version} {run.pqtap_commit or ''}".strip() for run in runs}
-            ),
+            software=sorted(each for each in versions if not each.startswith("peer ")),
             models=sorted({model.name for run in runs for model in run.models}),
-            needs=sorted(set(again.externals(plan.model_dump(mode="json", exclude={"conditions"}))))
-            if plan
-            else [],
+            needs=sorted(set(again.externals(planned))),
         )
 
     @property

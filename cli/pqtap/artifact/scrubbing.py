@@ -17,6 +17,7 @@ from pqtap.artifact.pseudonyms import Pseudonyms
 from pqtap_embedded.device import BOARD
 from pqtap_eval.report.presets import presets
 from pqtap_importing import dataset
+from pqtap_model.declared import NAMING
 from pqtap_model.errors import PqtapError
 from pqtap_model.factors import FACTORS
 from pqtap_model.parsers import GENERATED
@@ -29,18 +30,8 @@ _OF_THE_USER = {"stack", "certificates", "client_peer", "server_peer", "provider
 _CHOSEN = (FACTORS.keys() - _OF_THE_USER) | {"algorithm", "group_name"}
 _FIXED = _CHOSEN | {
     *("id", "group", "supersedes", "campaign_anchor", "replaces", "files", "client_random", "expectation"),
-    *(
-        "kind",
-        "role",
-        "side",
-        "status",
-        "result",
-        "stamps",
-        "backend",
-        "emulator",
-        "negotiation",
-        "limited_by",
-    ),
+    *("kind", "role", "side", "status", "result", "stamps", "backend", "emulator", "negotiation"),
+    *("limited_by", "implementations"),
     *("operation", "build", "scope", "profile_scope", "overlap", "cpu", "cpu_flags", "driver", "traits"),
     *("x", "y", "panels", "marks", "relative", "order", "width"),
 }
@@ -53,7 +44,8 @@ _MAY_HOLD_KEYS = {
     *("failure", "reason", "invalid_reason", "failed_attempts", "warnings"),
     *("command", "config", "environment", "version", "expect"),
 }
-_KEYED_BY_TEXT = {"versions", "conditions", "names", *_OF_THE_USER}
+_OF_ALGORITHMS = {*NAMING, "algorithm", "group_name", "expectation", "implementations"}
+_KEYED_BY_TEXT = {"versions", "conditions", "names", "algorithms", "implementations", *NAMING, *_OF_THE_USER}
 _OF_A_PROVIDER = re.compile(r"(?:(?=/).*/|provider's (?!lib(?:oqs|gcc_s|stdc\+\+)\.))([^/]+)")
 """Its own file, or a library that it loads and that is not everyone's. Runs name their code by these."""
 _OF_TESTBEDS = ("testbed", "testbed's name")
@@ -124,7 +116,7 @@ class Scrubber:
         is_sentence = key in _SENTENCES
         text = self._paths.removed(text, is_sentence=is_sentence)
         if key in _FIXED:
-            return text
+            return self.pseudonyms.of_algorithms(text) if self.pseudonyms and key in _OF_ALGORITHMS else text
         text = _PASSWORD.sub(lambda found: f"{found['name'] or ''}[withheld]", text)
         if key in _MAY_HOLD_KEYS or "PRIVATE KEY" in text:
             text = without_secrets(text)
@@ -141,7 +133,7 @@ class Scrubber:
 
 def is_fixed(column: str) -> bool:
     """Whether a table's column needs no look."""
-    return column in _FIXED
+    return column in _FIXED and column not in _OF_ALGORITHMS
 
 
 def _learn_names(names: Pseudonyms, key: str, text: str) -> None:
@@ -171,15 +163,14 @@ def _mapped(value: Any, key: str, change: Callable[[str, str], str]) -> Any:
         return change(key, value)
     if isinstance(value, list):
         return [_mapped(item, key, change) for item in value]
-    if not isinstance(value, dict) or key in ("files", "expectation"):
+    if not isinstance(value, dict) or key == "files":
         return value
     found: dict[str, Any] = {}
     for name, item in value.items():
         new = change(key, name) if key in _KEYED_BY_TEXT or "/" in name else name
+        its_key = {"names": "caption", "expectation": key}.get(key, name)
         # Two keys that became one would lose a value.
-        found[new if new not in found else f"{new} {len(found)}"] = _mapped(
-            item, "caption" if key == "names" else name, change
-        )
+        found[new if new not in found else f"{new} {len(found)}"] = _mapped(item, its_key, change)
     return found
 
 
