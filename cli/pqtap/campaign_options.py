@@ -2,7 +2,7 @@
 
 import re
 from contextlib import AbstractContextManager, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from pqtap import completion
-from pqtap.options import KemOption, NameOption, ProviderOption, SigOption, TestbedOption, split
+from pqtap.options import NameOption, ProviderOption, TestbedOption, algorithms, split
 from pqtap_model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -27,21 +27,37 @@ class Emulator(StrEnum):
 
 Profile = Annotated[bool, typer.Option("--profile", help="Add separate runs that are recorded with perf.")]
 StartAt = Annotated[
-    str | None, typer.Option("--start-at", metavar="HH:MM", help="Wait until this local time.")
+    str | None,
+    typer.Option(
+        "--start-at",
+        metavar="HH:MM",
+        help="Wait until this local time, or a date and time such as 2030-01-31T22:00.",
+    ),
 ]
 StopBy = Annotated[
     str | None,
-    typer.Option("--stop-by", metavar="HH:MM", help="Begin no round that would end after this local time."),
+    typer.Option(
+        "--stop-by",
+        metavar="HH:MM",
+        help="Begin no round that would end after this local time; `none` lifts an earlier limit.",
+    ),
 ]
 Detach = Annotated[bool, typer.Option("--detach", help="Go on in the background; see `pqtap status`.")]
 Notify = Annotated[
     str | None,
     typer.Option(
-        "--notify", metavar="COMMAND", help="A shell command that gets a summary on stdin at the end."
+        "--notify",
+        metavar="COMMAND",
+        help="A shell command to run at the end, good or bad. It gets a summary on its input, and "
+        "PQTAP_CAMPAIGN, PQTAP_STATE and PQTAP_REGRESSIONS.",
     ),
 ]
 ShareCores = Annotated[
-    bool, typer.Option("--share-cores", help="Do not wait for another campaign on this machine.")
+    bool,
+    typer.Option(
+        "--share-cores",
+        help="Do not wait for another campaign on this machine, although it disturbs the times.",
+    ),
 ]
 Trust = Annotated[
     bool, typer.Option("--trust", help="Agree to run the programs of a plan that was made elsewhere.")
@@ -55,31 +71,42 @@ class PlanOptions(NamedTuple):
         list[str] | None,
         typer.Argument(
             metavar="[EXPERIMENT]...",
-            help="Built-in names (see `pqtap experiments`), TOML files, or a campaign's folder.",
+            help="Built-in names (see `pqtap experiments`), or TOML files.",
             autocompletion=completion.experiments,
         ),
     ] = None
-    kem: KemOption = None
-    sig: SigOption = None
+    kem: Annotated[list[str] | None, algorithms("kem", "X25519")] = None
+    sig: Annotated[list[str] | None, algorithms("sig", "rsa:2048")] = None
     link: Annotated[
         list[str] | None,
         typer.Option(
-            "--link", metavar="LINK", help='A name, or words such as "delay 50ms loss 1%". Repeatable.'
+            "--link",
+            metavar="LINK",
+            help='A name such as lte, or words such as "delay 50ms loss 1%"; by default none. Repeatable.',
         ),
     ] = None
     stack: Annotated[
         list[str] | None,
-        typer.Option(metavar="A,B", help="Built-in stacks, or the prefixes of your own installs."),
+        typer.Option(
+            metavar="A,B",
+            help="TLS libraries: built-in stacks, or the prefixes of your own installs; by default the "
+            "first that has the algorithms.",
+        ),
     ] = None
     provider: ProviderOption = None
     client: Annotated[
         list[str] | None,
-        typer.Option(metavar="A,B", help="Stacks, curl, chromium, firefox or peer files; by default ours."),
+        typer.Option(
+            metavar="A,B",
+            help="Stacks, curl, chromium, firefox or peer files; by default pqtap's own, on --stack.",
+        ),
     ] = None
     server: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="A,B", help="Stacks, nginx, caddy, peer files, or a running server's HOST:PORT."
+            metavar="A,B",
+            help="Stacks, nginx, caddy, peer files, or a running server's HOST:PORT; by default pqtap's "
+            "own, on --stack.",
         ),
     ] = None
     assignments: Annotated[
@@ -89,15 +116,23 @@ class PlanOptions(NamedTuple):
         ),
     ] = None
     rounds: Annotated[
-        str | None, typer.Option(metavar="N", help="Runs of each configuration; intervals need 6.")
+        str | None,
+        typer.Option(
+            metavar="N", help="Runs of each configuration; by default 6, the fewest that give an interval."
+        ),
     ] = None
-    seconds: Annotated[str | None, typer.Option(metavar="S", help="The length of a run.")] = None
+    seconds: Annotated[
+        str | None, typer.Option(metavar="S", help="The least time that a run measures; by default 1.")
+    ] = None
     name: NameOption = None
     series: Annotated[
         str | None,
         typer.Option("--series", metavar="NAME", help="Make it a night of this series; see `pqtap history`."),
     ] = None
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Of the runs' order and the losses.")] = None
+    seed: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Decides the runs' order and the losses; by default random."),
+    ] = None
     start_at: StartAt = None
     stop_by: StopBy = None
     notify: Notify = None
@@ -135,7 +170,7 @@ class PlanOptions(NamedTuple):
             **where,
         )
         needed = round_seconds(plan)
-        if stop and (stop - max(start or clock.now(), clock.now())).total_seconds() < needed:
+        if stop and seconds_until(stop, start) < needed:
             raise UsageError(
                 f"One round takes about {spell_seconds(needed)}, and would not end by {clock.spell(stop)}."
             )
@@ -147,11 +182,17 @@ class RunOptions(NamedTuple):
 
     testbed: TestbedOption = None
     emulator: Annotated[
-        Emulator, typer.Option(case_sensitive=False, help="auto: netem where the kernel has it.")
+        Emulator,
+        typer.Option(
+            case_sensitive=False,
+            help="What emulates the link. auto takes netem if the kernel has it, and else pqtap's relay.",
+        ),
     ] = Emulator.AUTO
     dry_run: Annotated[
         bool,
-        typer.Option("--dry-run", help="Print the configurations, builds, duration and disk space only."),
+        typer.Option(
+            "--dry-run", help="Measure nothing: print the configurations, builds, duration and disk space."
+        ),
     ] = False
     detach: Detach = False
     share_cores: ShareCores = False
@@ -196,6 +237,12 @@ def window(start_at: str | None, stop_by: str | None) -> tuple[datetime | None, 
     if start and stop and stop <= start:
         raise UsageError(f"--stop-by {stop_by} is not after --start-at {start_at}.")
     return start, stop
+
+
+def seconds_until(stop: datetime, start: datetime | None) -> float:
+    """From the start, or from now if that is later."""
+    now = datetime.now(UTC)
+    return (stop - max(start or now, now)).total_seconds()
 
 
 def round_seconds(plan: "HandshakePlan") -> float:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from datetime import datetime
 
-from pqtap.campaign_options import round_seconds
+from pqtap.campaign_options import round_seconds, seconds_until
 from pqtap.options import Format
 from pqtap.output import print_rows
 from pqtap_campaign import clock
@@ -49,8 +49,7 @@ def show(plan: HandshakePlan, format: Format, start: datetime | None, stop: date
 
 def _window(plan: HandshakePlan, start: datetime | None, stop: datetime | None) -> Iterator[str]:
     if stop:
-        seconds = (stop - max(start or clock.now(), clock.now())).total_seconds()
-        fitting = int(seconds / round_seconds(plan))
+        fitting = int(seconds_until(stop, start) / round_seconds(plan))
         rounds = max(each.settings.rounds for each in plan.entries)
         outlook = (
             f"about {fitting} of its {rounds} rounds fit" if fitting < rounds else "all planned rounds fit"

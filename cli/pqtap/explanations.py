@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from pqtap import server_options
 from pqtap.analysis.timeline import in_ms, print_explained
 from pqtap.options import Format, Output
 from pqtap.output import print_dicts, print_rows
@@ -39,8 +40,7 @@ def of_capture(
     captures: Sequence[Path], selection: Selection, number: int, time: Time | None, shown: Shown
 ) -> None:
     """One connection. It needs no database."""
-    if Path("-") in captures and sys.stdin.isatty():
-        raise UsageError("Standard input is a terminal. Pipe a capture into it, or name a file.")
+    server_options.refuse_terminal(captures)
     one, summary = explaining.of_capture(captures, selection, number, time)
     _show(one, {"connection": number}, shown)
     sys.stdout.flush()
@@ -128,7 +128,8 @@ def _show(one: Explained, key: Mapping[str, object], shown: Shown) -> None:
 
 def _rows(one: Explained, key: Mapping[str, object]) -> list[dict[str, object]]:
     account = one.account
-    whose = {"run": str(one.run.id), "handshake": one.number} if one.run else {}
+    run = one.run
+    whose = {"run": str(run.id), "handshake": one.number, "modelled": bool(run.models)} if run else {}
     facts = {"measure": account.measure, "status": account.status, "unanswered": unanswered(account)}
     return [
         {"cause": cause.value, "ms": ns / 1e6 if account.spans else None, **facts, **whose, **key}
@@ -164,31 +165,17 @@ def _show_differences(choice: "Choice", percentile: float | None, time: Time | N
     for each in found:
         rows = [(cause.value, each.a_ms[cause], each.b_ms[cause]) for cause in Cause]
         key = explain.named(each.a, names)
-        records += [
-            {
-                "cause": cause,
-                "ms": b - a,
-                "a_ms": a,
-                "b_ms": b,
-                "measure": each.time,
-                "percentile": each.percentile,
-                **key,
-            }
-            for cause, a, b in rows
-        ]
+        is_modelled = each.a.modelled or each.b.modelled
+        facts = {"measure": each.time, "percentile": each.percentile, "modelled": is_modelled, **key}
+        records += [{"cause": cause, "ms": b - a, "a_ms": a, "b_ms": b, **facts} for cause, a, b in rows]
         if format is Format.TABLE:
             rows.append(("all", sum(each.a_ms.values()), sum(each.b_ms.values())))
             cells = [(cause, *(in_ms(ms * 1e6) for ms in (a, b, b - a))) for cause, a, b in rows]
             if each is found[0]:
                 print(one_line(f"A is {_spelled(choice.sides[0])}, and B is {_spelled(choice.sides[1])}."))
             whose = f" of {_spelled(key)}" * bool(key)
-            print(
-                "",
-                one_line(
-                    f"Percentile {each.percentile:g}{whose}, from {MEANINGS[each.time]} (`{each.time}`):"
-                ),
-                sep="\n",
-            )
+            heading = f"Percentile {each.percentile:g}{whose}, from {MEANINGS[each.time]} (`{each.time}`):"
+            print(f"\n{one_line(heading)}")
             print_rows(["cause", "A ms", "B ms", "B - A"], [row for row in cells if any(row[1:])])
     if format is not Format.TABLE:
         print_dicts(records, format)

@@ -54,10 +54,8 @@ def text(morning: Morning) -> str:
     gauges = {name: gauge(f"handshake_{name}", meaning, *_OF_A_MEASURE) for name, meaning in _HELP.items()}
     rows = {line: row for row, line in enumerate(series.lines)}
     for line, measure in dict.fromkeys((each.line, each.measure) for each in history.stretches):
-        labels, (name, factor) = (
-            (series.name, history.name(line), measure),
-            _METRICS.get(measure, ("seconds", 1e-3)),
-        )
+        labels = series.name, history.name(line), measure
+        name, factor = _METRICS.get(measure, ("seconds", 1e-3))
         value, relative, *_ = (float(matrix[rows[line], -1]) for matrix in series.values[measure])
         for metric, number in ((gauges[name], factor * value), (gauges["reference_ratio"], relative)):
             if not math.isnan(number):

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import typer
 
@@ -37,26 +37,27 @@ DbOption = Annotated[
 ]
 TestbedOption = Annotated[
     Path | None,
-    typer.Option("--testbed", metavar="FILE", help="A lab's testbed file; without one, network namespaces."),
+    typer.Option("--testbed", metavar="FILE", help="A lab's testbed file; by default this machine is used."),
 ]
 NameOption = Annotated[
     str | None,
-    typer.Option("--name", metavar="CAMPAIGN", help="The campaign's name; by default, one with the time."),
+    typer.Option(
+        "--name", metavar="CAMPAIGN", help="The campaign's name; by default one with the date and time."
+    ),
 ]
 ProviderOption = Annotated[
     Path | None,
-    typer.Option("--provider", metavar="FILE.so", help="Your own OpenSSL 3 provider, with its algorithms."),
-]
-KemOption = Annotated[
-    list[str] | None,
-    typer.Option("--kem", metavar="A,B", help="Key agreements.", autocompletion=completion.algorithms("kem")),
-]
-SigOption = Annotated[
-    list[str] | None,
     typer.Option(
-        "--sig", metavar="A,B", help="Signature algorithms.", autocompletion=completion.algorithms("sig")
+        "--provider", metavar="FILE.so", help="Load your own OpenSSL 3 provider, with its algorithms."
     ),
 ]
+
+
+def algorithms(kind: Literal["kem", "sig"], default: str) -> Any:
+    """The option --kem or --sig."""
+    noun = "Key agreements" if kind == "kem" else "Signature algorithms"
+    text = f"{noun} (see `pqtap algorithms`); by default {default}."
+    return typer.Option(f"--{kind}", metavar="A,B", help=text, autocompletion=completion.algorithms(kind))
 
 
 class Output(NamedTuple):

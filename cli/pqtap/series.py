@@ -31,12 +31,8 @@ class Morning:
         """A series exists as soon as a night was planned, or could not start."""
         history = History.of(db, utf8(name))
         planned = [] if history.series.nights else [*Campaign.of_series(db.results, name)]
-        found = cls(
-            history,
-            nights.last_night(db.results, name),
-            max_age,
-            planned[-1].plan.created_at if planned else None,
-        )
+        planned_at = planned[-1].plan.created_at if planned else None
+        found = cls(history, nights.last_night(db.results, name), max_age, planned_at)
         if not (history.series.nights or found.last_night or planned):
             known = dict.fromkeys(series_by_night(db).values())
             remedy = nearest(name, known) if known else "Begin one with `pqtap run --series NAME`."

@@ -1,5 +1,8 @@
-"""The options with which `analyze` and `load` find a capture's servers and tell them apart."""
+"""The options with which `analyze`, `explain` and `load` find a capture's servers and tell them apart."""
 
+import sys
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,7 +26,11 @@ ServerNameOption = Annotated[
 ]
 ByOption = Annotated[
     list[str] | None,
-    typer.Option("--by", metavar="server,server-name", help="Keep servers, their names or both apart."),
+    typer.Option(
+        "--by",
+        metavar="server,server-name",
+        help="Keep servers, their names or both apart; by default they are pooled.",
+    ),
 ]
 DecodeAsOption = Annotated[
     list[str] | None,
@@ -31,6 +38,12 @@ DecodeAsOption = Annotated[
         "--decode-as", metavar="PORT=TUNNEL", help="A tunnel on another UDP port, as in 14789=vxlan."
     ),
 ]
+
+
+def refuse_terminal(captures: Sequence[Path]) -> None:
+    """Reading it would wait in silence."""
+    if Path("-") in captures and sys.stdin.isatty():
+        raise UsageError("Standard input is a terminal. Pipe a capture into it, or name a file.")
 
 
 def selection(servers: list[str] | None, names: list[str] | None, decode_as: list[str] | None) -> "Selection":

@@ -1,10 +1,12 @@
 """Declared algorithms in series, explanations and bundles."""
 
+import gzip
 import json
+import re
 
 import pytest
 
-from tests.declared.support import SHORT, SIG, experiment, stranger
+from tests.declared.support import KEM, SHORT, SIG, experiment, stranger
 
 pytestmark = pytest.mark.heavy
 
@@ -47,6 +49,36 @@ def test_a_bundles_report_file_names_a_model(pqtap, tmp_path):
     pqtap("bundle", "n", "--file", report, "--out", bundle := tmp_path / "bundle")
     assert "identical" in pqtap("verify", bundle).stdout
     assert "modelled" in (bundle / "README.md").read_text()
+
+
+def test_a_bundle_hides_the_names_of_the_authors_algorithms(pqtap, tmp_path):
+    head = 'kem = "x25519_zelda"\n[mix]\nsig = { ed25519 = 1, ganon-sig = 2 }'
+    file = experiment(tmp_path, head, zelda=KEM, **{"ganon-sig": SIG})
+    pqtap("run", file, *SHORT, "--name", "n")
+    hidden = ("--anonymous", "--hide", "Zelda", "--hide", "ganon", "--captures")
+    said = pqtap("bundle", "n", *hidden, "--out", bundle := tmp_path / "bundle").stderr
+    assert "stay within texts" not in said
+    for path in bundle.rglob("*"):
+        content = path.read_bytes() if path.is_file() else b""
+        content = gzip.decompress(content) if path.suffix == ".gz" else content
+        assert not re.search(rb"(?i)zelda|ganon", bytes(path.relative_to(bundle)) + content), path
+    claims = json.loads(pqtap("verify", bundle, "--rerun", "--format", "json").stdout)
+    assert [claim["verdict"] for claim in claims if claim["measure"] == "server_tls_bytes"] == ["agrees"] * 2
+    kept = bundle / "results/campaigns/n/experiment.toml"
+    rows = json.loads(pqtap("run", kept, "--dry-run", "--format", "json").stdout)
+    assert {(row["kem"], row["sig"]) for row in rows} == {
+        ("x25519_algorithm1", sig) for sig in ("ed25519", "algorithm2-sig")
+    }
+
+
+def test_explained_rows_say_whether_they_are_modelled(pqtap, tmp_path):
+    pqtap("run", experiment(tmp_path, 'sig = ["ed25519", "mine"]'), *SHORT, "--name", "n")
+    each, apart = (
+        json.loads(pqtap("explain", "n", *sides, "--format", "json").stdout)
+        for sides in ((), ("sig=ed25519", "sig=mine"))
+    )
+    assert {(row["sig"], row["modelled"]) for row in each} == {("ed25519", False), ("mine", True)}
+    assert {row["modelled"] for row in apart} == {True}
 
 
 def test_an_anonymous_bundle_lacks_the_providers_path(pqtap, tmp_path):

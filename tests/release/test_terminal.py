@@ -1,5 +1,14 @@
 """pqtap in a user's shell and locale."""
 
+import pytest
+
+
+@pytest.mark.parametrize("group", [(), ("campaign",), ("db",)])
+def test_the_list_of_commands_cuts_no_sentence_short(pqtap, group):
+    lines = pqtap(*group, "--help").stdout.partition("Commands:")[2].splitlines()
+    assert len(lines) > 5
+    assert [line for line in lines if line.endswith("...")] == []
+
 
 def test_the_shell_completes_commands_options_and_names(pqtap):
     def complete(*words):

@@ -21,9 +21,10 @@ def command(
     provider: options.ProviderOption = None,
     format: options.FormatOption = options.Format.TABLE,
 ) -> None:
-    """List the key agreements and signatures, and the stacks and programs that have them.
+    """List the key agreements and signatures.
 
-    `output_bytes` is a ciphertext, or the longest signature.
+    Each comes with the stacks and programs that have it. `output_bytes` is a ciphertext, or the longest
+    signature.
 
     Example: pqtap algorithms --stack oqs-0.7.2
     """

@@ -67,7 +67,8 @@ def command(
     by: server_options.ByOption = None,
     decode_as: server_options.DecodeAsOption = None,
     transport: Annotated[
-        Transport | None, typer.Option("--transport", case_sensitive=False, help="Only TCP, or only QUIC.")
+        Transport | None,
+        typer.Option("--transport", case_sensitive=False, help="Only TCP, or only QUIC; by default both."),
     ] = None,
     keylogs: Annotated[
         list[Path] | None,
@@ -75,7 +76,7 @@ def command(
             "--keylog",
             metavar="FILE",
             readable=False,
-            help="Find Finished by decryption, with an SSLKEYLOGFILE.",
+            help="An SSLKEYLOGFILE, to find Finished by decryption and not by size. Repeatable.",
         ),
     ] = None,
 ) -> None:
@@ -94,8 +95,7 @@ def command(
             "--summary (or --by), --verdicts, --ladder and --extended print different things.",
             "Give one of them.",
         )
-    if Path("-") in captures and sys.stdin.isatty():
-        raise UsageError("Standard input is a terminal. Pipe a capture into it, or name a file.")
+    server_options.refuse_terminal(captures)
     on_terminal = sys.stdout.isatty()
     if verdicts:
         from pqtap.analysis.verdicts import print_verdicts

@@ -12,34 +12,52 @@ def command(
     *,
     campaigns: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[CAMPAIGN]...", help="By default those of the report file, or else all."),
+        typer.Argument(
+            metavar="[CAMPAIGN]...",
+            help="Campaigns, or series with all their nights; by default those of --file, or else all.",
+        ),
     ] = None,
-    out: Annotated[Path, typer.Option("--out", metavar="FOLDER", help="A new folder.")],
+    out: Annotated[Path, typer.Option("--out", metavar="FOLDER", help="A new folder for the bundle.")],
     file: Annotated[
         Path | None,
-        typer.Option("--file", metavar="FILE", help="The report file, which chooses the figures."),
+        typer.Option(
+            "--file",
+            metavar="FILE",
+            help="The report file, which chooses the figures; by default all are drawn.",
+        ),
     ] = None,
-    captures: Annotated[bool, typer.Option("--captures", help="Include the runs' captures.")] = False,
+    captures: Annotated[
+        bool,
+        typer.Option(
+            "--captures", help="Include all captures, and not only those that a timeline is drawn from."
+        ),
+    ] = False,
     anonymous: Annotated[
         bool,
         typer.Option("--anonymous", help="Replace addresses, and the names of testbeds, hosts and users."),
     ] = False,
     hide: Annotated[
         list[str] | None,
-        typer.Option("--hide", metavar="WORD", help="With --anonymous, replace this too. Repeatable."),
+        typer.Option(
+            "--hide",
+            metavar="WORD",
+            help="With --anonymous, replace this word too, such as your algorithm's name. Repeatable.",
+        ),
     ] = None,
     author: Annotated[
-        list[str] | None, typer.Option("--author", metavar='"FAMILY, GIVEN"', help="For citing. Repeatable.")
+        list[str] | None,
+        typer.Option("--author", metavar='"FAMILY, GIVEN"', help="An author to cite. Repeatable."),
     ] = None,
     license: Annotated[
-        str | None, typer.Option("--license", metavar="SPDX", help="Of the data, such as CC-BY-4.0.")
+        str | None, typer.Option("--license", metavar="SPDX", help="The data's licence, such as CC-BY-4.0.")
     ] = None,
     results: ResultsOption = DEFAULT_RESULTS,
     db: DbOption = None,
 ) -> None:
-    """Write an artifact: runs, experiments, exclusions and figures, with checksums and a README.
+    """Pack campaigns and their figures for reviewers.
 
-    It holds no key, no database and no path of this machine. `pqtap verify` checks it.
+    The bundle has the runs, experiments, exclusions and figures, with checksums and a README. It holds no
+    key, no database and no path of this machine. `pqtap verify` checks it.
 
     Example: pqtap bundle --file paper.toml --anonymous --out artifact
     """

@@ -26,7 +26,9 @@ Names = Annotated[
 ]
 OlderThan = Annotated[
     str | None,
-    typer.Option("--older-than", metavar="AGE", help="Only those that ended so long ago, as in 30d."),
+    typer.Option(
+        "--older-than", metavar="AGE", help="Only those that ended at least so long ago, as in 30d."
+    ),
 ]
 Series = Annotated[
     str | None, typer.Option("--series", metavar="NAME", help="Only the nights of this series.")
@@ -35,7 +37,7 @@ Series = Annotated[
 
 @command.callback()
 def _group() -> None:
-    """Stop or rename a campaign; gather, delete or prune several.
+    """Stop, rename, gather, delete or prune campaigns.
 
     Example: pqtap campaign prune overnight
     """
@@ -43,7 +45,9 @@ def _group() -> None:
 
 @command.command()
 def stop(name: Name, results: ResultsOption = DEFAULT_RESULTS) -> None:
-    """Interrupt a campaign that runs or waits on this machine. No finished run is lost.
+    """Interrupt a campaign that runs or waits on this machine.
+
+    No finished run is lost.
 
     Example: pqtap campaign stop overnight
     """
@@ -81,7 +85,7 @@ def gather(
     results: ResultsOption = DEFAULT_RESULTS,
     dsn: DbOption = None,
 ) -> None:
-    """Make campaigns the nights of a series, afterwards. See `pqtap history`.
+    """Make stored campaigns the nights of a series.
 
     Example: pqtap campaign gather nightly 'standards-*'
     """
@@ -96,17 +100,10 @@ def gather(
         raise UsageError(
             f"'{other.name}' is from `pqtap {other.kind}`, and a series has handshakes.", "Leave it out."
         )
-    for taken in [
-        each
-        for each in campaigns
-        if each.plan.series not in (None, series) and each.plan.name not in (names or [])
-    ]:
-        log.warning(
-            "'%s' stays in the series '%s', unless you give its whole name.",
-            taken.plan.name,
-            taken.plan.series,
-        )
-        campaigns.remove(taken)
+    for each in list(campaigns):
+        if (own := each.plan.series) not in (None, series) and each.plan.name not in (names or []):
+            log.warning("'%s' stays in the series '%s', unless you give its whole name.", each.plan.name, own)
+            campaigns.remove(each)
     done = _each(campaigns, lambda campaign: upkeep.set_series(campaign, series))
     if dsn:
         with pqtap_db.connect(results, dsn) as db:
@@ -165,7 +162,9 @@ def prune(
     series: Series = None,
     results: ResultsOption = DEFAULT_RESULTS,
 ) -> None:
-    """Delete the captures of campaigns' valid runs. They keep their rows, but cannot be dissected again.
+    """Delete the captures of campaigns' valid runs.
+
+    It does not ask. They keep their rows, but can no longer be explained or dissected again.
 
     Example: pqtap campaign prune --older-than 14d
     """
@@ -173,11 +172,8 @@ def prune(
 
     campaigns, freed = _chosen(results, names, older_than, series).campaigns, list[tuple[int, int]]()
     done = _each(campaigns, lambda campaign: freed.append(upkeep.prune(campaign)))
-    log.info(
-        "Captures deleted: %d, with %.1f MB.",
-        sum(runs for runs, _ in freed),
-        sum(size for _, size in freed) / 1e6,
-    )
+    runs, size = map(sum, zip((0, 0), *freed, strict=True))
+    log.info("Captures deleted: %d, with %.1f MB.", runs, size / 1e6)
     raise typer.Exit(int(done < len(campaigns)))
 
 

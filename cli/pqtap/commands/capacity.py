@@ -20,10 +20,11 @@ def command(
     how: RunOptions,
     output: Output,
 ) -> None:
-    """Search for the highest rate of handshakes that a server keeps up with.
+    """Find the highest rate that a server keeps up with.
 
-    Each round is one search. Unless you name an experiment, algorithms or peers, it runs the experiment
-    `capacity`. The view `capacity` keeps the results.
+    Each round is one search, and --seconds is the length of each of its steps, by default 2. Unless you
+    name an experiment, algorithms or peers, it runs the experiment `capacity`. The view `capacity` keeps the
+    results.
 
     Example: pqtap capacity --server nginx --sig rsa:2048,mldsa65 --max-p99 20ms
     """

@@ -1,4 +1,4 @@
-"""pqtap compare"""
+"""`pqtap compare`."""
 
 import logging
 from typing import Annotated
@@ -15,7 +15,11 @@ def command(
     ],
     campaign: Annotated[
         list[str] | None,
-        typer.Option("--campaign", metavar="CAMPAIGN", help="Compare a factor only in these."),
+        typer.Option(
+            "--campaign",
+            metavar="CAMPAIGN",
+            help="Compare factors only in this campaign; by default in all. Repeatable.",
+        ),
     ] = None,
     measure: Annotated[
         str | None,
@@ -35,10 +39,10 @@ def command(
     results: ResultsOption = DEFAULT_RESULTS,
     db: DbOption = None,
 ) -> None:
-    """Compare two campaigns, or values of factors: how much more B costs than A, with 95 % intervals.
+    """Say how much more B costs than A, with 95 % intervals.
 
-    The time is that to the last byte with a page, the client's with loss or across transports, and else
-    the total at the tap.
+    A and B are two campaigns, or values of factors. The time that fits is that to the last byte with a
+    page, the client's with loss or across transports, and else the total at the tap.
 
     B is "equivalent" if the whole interval lies within the margin; else "slower" or "faster" if the
     interval excludes zero; else "undecided". Where handshakes failed, it is "failing", or "A failing".

@@ -17,9 +17,9 @@ command = typer.Typer(no_args_is_help=True)
 
 @command.callback()
 def _group() -> None:
-    """Check or rebuild the results folder's database, or keep it running for other programs.
+    """Look after the results folder's database.
 
-    pqtap's own commands start and stop it by themselves.
+    pqtap's own commands start and stop it by themselves. `start` and `url` keep it running for others.
 
     Example: psql "$(pqtap db url)"
     """
@@ -27,7 +27,7 @@ def _group() -> None:
 
 @command.command()
 def start(results: ResultsOption = DEFAULT_RESULTS) -> None:
-    """Start the private server, and leave it running until `pqtap db stop`.
+    """Start the private server, until `pqtap db stop`.
 
     Example: pqtap db start
     """
@@ -56,7 +56,7 @@ def url(results: ResultsOption = DEFAULT_RESULTS, dsn: DbOption = None) -> None:
 
 @command.command()
 def check(results: ResultsOption = DEFAULT_RESULTS, dsn: DbOption = None) -> None:
-    """Compare the database with the run folders, and those with their hashes.
+    """Check the database and the run folders for damage.
 
     Example: pqtap db check
     """
@@ -95,7 +95,7 @@ def rebuild(results: ResultsOption = DEFAULT_RESULTS, dsn: DbOption = None) -> N
 
 @command.command()
 def trust(results: ResultsOption = DEFAULT_RESULTS) -> None:
-    """Use the folder's database as it is, although it was copied or its files were changed.
+    """Use a database that was copied or changed, as it is.
 
     A database can run any command as you. Trust only your own.
 

@@ -22,7 +22,9 @@ def command(
         ),
     ] = None,
 ) -> None:
-    """Check this machine or a lab, with a remedy for each finding, and make a few handshakes.
+    """Check that this machine or a lab can measure.
+
+    It makes a few handshakes, and gives a remedy for each finding.
 
     Example: pqtap doctor --testbed rack-4.toml
     """

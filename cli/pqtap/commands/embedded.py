@@ -12,14 +12,15 @@ _SEGMENT_BYTES = 1460
 
 @options.grouped
 def command(
-    kem: options.KemOption = None,
-    sig: options.SigOption = None,
+    kem: Annotated[list[str] | None, options.algorithms("kem", "MLKEM512")] = None,
+    sig: Annotated[list[str] | None, options.algorithms("sig", "mldsa44")] = None,
     role: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B", help="The device's role: client, server; by default both."),
     ] = None,
     build: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="fast (the default), or small in memory.")
+        list[str] | None,
+        typer.Option(metavar="A,B", help="The firmware: fast (the default), or small in memory."),
     ] = None,
     auth: Annotated[
         list[str] | None,
@@ -34,11 +35,20 @@ def command(
     tcp_window: Annotated[
         int,
         # The emulated Ethernet controller holds six full frames, and drops any more.
-        typer.Option(min=_SEGMENT_BYTES, max=6 * _SEGMENT_BYTES, metavar="BYTES", help="lwIP's TCP_WND."),
+        typer.Option(
+            min=_SEGMENT_BYTES, max=6 * _SEGMENT_BYTES, metavar="BYTES", help="lwIP's receive window."
+        ),
     ] = 2 * _SEGMENT_BYTES,
     samples: Annotated[
-        int, typer.Option(min=1, max=100_000, metavar="N", help="Of each handshake and each primitive.")
-    ] = 25,
+        int | None,
+        typer.Option(
+            min=1,
+            max=100_000,
+            metavar="N",
+            help="Repeats of each handshake and operation; by default 7, or 200 where the device signs "
+            "with ML-DSA, whose work is random.",
+        ),
+    ] = None,
     primitives: Annotated[
         bool, typer.Option("--primitives", help="Print the primitives' rows in place of the handshakes'.")
     ] = False,
@@ -49,9 +59,10 @@ def command(
     *,
     output: options.Output,
 ) -> None:
-    """Count the instructions, memory and bytes of TLS 1.3 on an emulated Cortex-M4.
+    """Measure TLS 1.3 on an emulated Cortex-M4.
 
-    Instructions are neither cycles nor time on a board.
+    It counts instructions, memory and bytes. Instructions are neither cycles nor time on a board. Without
+    --kem and --sig, it measures six pairs: ML-KEM with ML-DSA at each level, a hybrid, ECDSA and RSA.
 
     Example: pqtap embedded --kem MLKEM768 --sig mldsa65 --build fast,small --ram-kib 96
     """

@@ -22,15 +22,20 @@ def command(
     ] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Runs that began before then.")] = None,
     measured_on: Annotated[str | None, typer.Option(metavar="TESTBED", help="The runs of a testbed.")] = None,
-    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why. Reports show it.")] = None,
-    undo: Annotated[str | None, typer.Option(metavar="EXCLUSION", help="Take an exclusion back.")] = None,
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Why they are excluded. Reports show it.")
+    ] = None,
+    undo: Annotated[
+        str | None, typer.Option(metavar="EXCLUSION", help="Take back the exclusion with this id.")
+    ] = None,
     format: FormatOption = Format.TABLE,
     results: ResultsOption = DEFAULT_RESULTS,
     dsn: DbOption = None,
 ) -> None:
-    """Take runs out of the results, or put them back; without options, list the exclusions.
+    """Take runs out of the results, or put them back.
 
-    Nothing is deleted. A run is excluded if it meets all of the conditions.
+    Nothing is deleted. A run is excluded if it meets all of the conditions. Without options, it lists the
+    exclusions.
 
     Example: pqtap exclude --since 2030-01-31T22:00 --until 2030-02-01T07:00 --reason "a backup ran"
     """

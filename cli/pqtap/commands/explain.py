@@ -23,7 +23,10 @@ def command(
         ),
     ] = None,
     percentile: Annotated[
-        float | None, typer.Option("--percentile", metavar="P", help="Which handshake; by default the 50th.")
+        float | None,
+        typer.Option(
+            "--percentile", metavar="P", help="The handshake at this percentile of the times; by default 50."
+        ),
     ] = None,
     run: Annotated[
         str | None, typer.Option("--run", metavar="RUN", help="A run's id, as in SQL, or its folder.")
@@ -42,7 +45,8 @@ def command(
         typer.Option(
             "--measure",
             metavar="TIME",
-            help="By default the time that fits. Or total, connect, last_byte, client, ttlb, since_due.",
+            help="The time to divide: total, ch_to_sh, connect, last_byte, client, ttlb or since_due; by "
+            "default the one that `pqtap compare` takes.",
         ),
     ] = None,
     out: Annotated[
@@ -56,9 +60,10 @@ def command(
     names: server_options.ServerNameOption = None,
     decode_as: server_options.DecodeAsOption = None,
 ) -> None:
-    """Say what a handshake waited for: its time by cause, its packets, and where it stalled.
+    """Say what a handshake waited for.
 
-    With two configurations, say where their difference comes from, at the median and in the tail.
+    It shows the time by cause, the packets, and where it stalled. With two configurations, it says where
+    their difference comes from, at the median and in the tail.
 
     Example: pqtap explain overnight sig=mldsa44 --percentile 99 --out slow.pdf
     """

@@ -29,31 +29,47 @@ def command(
     ] = False,
     max_age: Annotated[
         str | None,
-        typer.Option(metavar="AGE", help="Check also that the last night began since then, as in 26h."),
+        typer.Option(
+            metavar="AGE", help="Do --check, and fail too if the last night began longer ago, as in 26h."
+        ),
     ] = None,
     only: Annotated[
         str | None, typer.Option(metavar="FACTOR=VALUE,...", help="Only the configurations that have these.")
     ] = None,
     measure: Annotated[
-        str | None, typer.Option("--measure", metavar="MEASURE", help="Only this measure.")
+        str | None,
+        typer.Option(
+            "--measure", metavar="MEASURE", help="Only this measure, such as total; by default all."
+        ),
     ] = None,
     accept: Annotated[
-        str | None, typer.Option(metavar="CAMPAIGN", help="Accept the regressions since this night.")
+        str | None,
+        typer.Option(
+            metavar="CAMPAIGN", help="Accept the regressions that began on this night. Needs --reason."
+        ),
     ] = None,
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why they are accepted.")] = None,
-    undo: Annotated[str | None, typer.Option(metavar="CAMPAIGN", help="Take back what --accept did.")] = None,
+    undo: Annotated[
+        str | None, typer.Option(metavar="CAMPAIGN", help="Take back what --accept did for this night.")
+    ] = None,
     format: Annotated[
         HistoryFormat, typer.Option("--format", case_sensitive=False, help="How to print it.")
     ] = HistoryFormat.table,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Replace this file, all at once.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            dir_okay=False,
+            help="Write to this file, all at once, in place of standard output.",
+        ),
     ] = None,
     results: ResultsOption = DEFAULT_RESULTS,
     dsn: DbOption = None,
 ) -> None:
-    """Show what changed in a series: by how much, since which night, and what else changed then.
+    """Show what changed in a series of nights.
 
-    Times are judged against the references that each night measures beside them.
+    It says by how much, since which night, and what else changed then. Times are judged against the
+    references that each night measures beside them.
 
     Example: pqtap history nightly --check --max-age 26h
     """

@@ -18,7 +18,8 @@ def command(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[PATH]...", help="Run folders, captures, or folders of the published dataset."
+            metavar="[PATH]...",
+            help="Run folders, captures, or folders of the published dataset; by default the results folder.",
         ),
     ] = None,
     name: Annotated[
@@ -26,13 +27,17 @@ def command(
         typer.Option(metavar="CAMPAIGN", help="The campaign; by default, the file's name, or a run's own."),
     ] = None,
     label: Annotated[
-        str | None, typer.Option(help="Keeps these captures apart within their campaign.")
+        str | None, typer.Option(metavar="TEXT", help="Keeps these captures apart within their campaign.")
     ] = None,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="FACTOR=VALUE", help="A factor that you know.")
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="FACTOR=VALUE", help="A factor that you know; the others stay NULL. Repeatable."
+        ),
     ] = None,
     measured_on: Annotated[
-        str | None, typer.Option(metavar="TESTBED", help="Where the captures were taken.")
+        str | None,
+        typer.Option(metavar="TESTBED", help="Where the captures were taken; by default `unknown`."),
     ] = None,
     merge: Annotated[
         bool, typer.Option("--merge", help="The captures are one, as with a file per direction.")

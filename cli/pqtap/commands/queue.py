@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from pqtap.campaign_options import PlanOptions, Profile, RunOptions, round_seconds, window
+from pqtap.campaign_options import PlanOptions, Profile, RunOptions, round_seconds, seconds_until, window
 from pqtap.options import Output, grouped
 from pqtap_model.errors import PqtapError, UsageError
 
@@ -16,17 +16,17 @@ log = logging.getLogger(__name__)
 
 @grouped
 def command(*, what: PlanOptions, profile: Profile = False, how: RunOptions, output: Output) -> None:
-    """Measure several experiments in one night, each as its own campaign and series.
+    """Measure several experiments in one night.
 
-    A series is named by its experiment's key `series`, or else after the experiment. --series and --name
-    come before those names. If time is short, all get the same share of their rounds. One that fails does
-    not hold up the others.
+    Each is its own campaign and series. A series is named by its experiment's key `series`, or else after
+    the experiment; --series and --name are prefixes here. If time is short, all get the same share of their
+    rounds. One that fails does not hold up the others.
 
     Example: pqtap queue standards web --stop-by 07:00
     """
     from pqtap import campaigns, dry_run, queueing
     from pqtap.commands import run
-    from pqtap_campaign import clock, runner
+    from pqtap_campaign import runner
     from pqtap_model.units import spell_seconds
     from pqtap_testbed.planning.experiment import series_of
 
@@ -67,10 +67,8 @@ def command(*, what: PlanOptions, profile: Profile = False, how: RunOptions, out
             log.error("%s is left out. %s", experiment, error)
             worst = max(worst, error.status)
     if how.dry_run:
-        left = (
-            stop and f", of {spell_seconds((stop - (start or clock.now())).total_seconds())} that there are"
-        )
-        print(f"\nAll together take about {spell_seconds(seconds)}{left or ''}.")
+        left = f", of {spell_seconds(seconds_until(stop, start))} that there are" if stop else ""
+        print(f"\nAll together take about {spell_seconds(seconds)}{left}.")
     status = (
         queueing.start_all(queue, runner.Execution(start, stop), output, detach=how.detach) if queue else 0
     )

@@ -1,4 +1,4 @@
-"""pqtap report"""
+"""`pqtap report`."""
 
 import logging
 from pathlib import Path
@@ -11,10 +11,16 @@ from pqtap.options import DEFAULT_RESULTS, DbOption, ResultsOption
 
 def command(
     campaigns: Annotated[
-        list[str] | None, typer.Argument(metavar="[CAMPAIGN]...", help="By default, all campaigns.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[CAMPAIGN]...", help="Campaigns, or a series; by default those of --file, or else all."
+        ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option("--out", metavar="DIR", help="By default, report/ in the results folder.")
+        Path | None,
+        typer.Option(
+            "--out", metavar="DIR", help="Where to write; by default report/ in the results folder."
+        ),
     ] = None,
     file: Annotated[
         Path | None,
@@ -25,9 +31,10 @@ def command(
     results: ResultsOption = DEFAULT_RESULTS,
     db: DbOption = None,
 ) -> None:
-    """Make every figure and table that the campaigns support, and one page with all of them.
+    """Make every figure and table that the campaigns support.
 
-    Figures come as PDF, SVG and CSV, and tables as LaTeX and CSV. The page's path is printed.
+    One page shows them all. Figures come as PDF, SVG and CSV, and tables as LaTeX and CSV. The page's path
+    is printed.
 
     Example: pqtap report all-kem all-sig --out paper/pqtap
     """
@@ -44,9 +51,7 @@ def command(
     with pqtap_db.connect_current(results, db) as database, progress() as show:
         with declared_names(database):
             settings = Settings.parse(table, str(file))
-        sections = write_report(
-            database, campaigns or [], out, settings, lambda done, total, what: show(done, total, what, None)
-        )
+        sections = write_report(database, campaigns or [], out, settings, lambda *step: show(*step, None))
     missing = [section for section in sections if not section.entries]
     print(out / PAGE)
     if settings.show and missing:

@@ -28,9 +28,7 @@ def command(
     allow_changes: Annotated[
         bool, typer.Option("--allow-changes", help="Go on although a stack or the testbed has changed.")
     ] = False,
-    trust: Annotated[
-        bool, typer.Option("--trust", help="Agree to run the programs of a plan that was made elsewhere.")
-    ] = False,
+    trust: campaign.Trust = False,
     through_round: Annotated[
         int | None, typer.Option("--through-round", metavar="N", min=1, help="Pause after this round.")
     ] = None,
@@ -39,7 +37,7 @@ def command(
 ) -> None:
     """Go on with a campaign. No finished run is repeated; excluded and damaged ones are made up for.
 
-    Several campaigns share the time, as in `pqtap queue`.
+    It keeps its --stop-by until that is past. Several campaigns share the time, as in `pqtap queue`.
 
     Example: pqtap resume overnight --stop-by 07:00
     """

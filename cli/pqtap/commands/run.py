@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 def command(*, what: PlanOptions, profile: Profile = False, how: RunOptions, output: Output) -> None:
     """Measure handshakes, and show the result.
 
-    Options override the experiment; without one, they define it. A campaign's folder, of any kind, is
-    measured again as a new campaign.
+    Options override the experiment; without one, they define it. The defaults below apply where neither
+    gives a value. Name a campaign's folder in place of an experiment to measure it again as a new campaign.
 
     Example: pqtap run --kem X25519,X25519MLKEM768 --sig rsa:2048,mldsa65 --link "delay 10ms"
     """

@@ -10,8 +10,8 @@ from pqtap import options
 
 @options.grouped
 def command(
-    kem: options.KemOption = None,
-    sig: options.SigOption = None,
+    kem: Annotated[list[str] | None, options.algorithms("kem", "all, unless --sig is given")] = None,
+    sig: Annotated[list[str] | None, options.algorithms("sig", "all, unless --kem is given")] = None,
     stack: Annotated[
         str | None,
         typer.Option(metavar="NAME|PREFIX", help="The TLS library; by default, the first with all of them."),
@@ -29,10 +29,11 @@ def command(
     *,
     output: options.Output,
 ) -> None:
-    """Time key generation, encapsulation, decapsulation, signing and verification on one core.
+    """Time each algorithm's operations on one core.
 
-    It runs on this machine, or on a lab's server. Without --kem and --sig, all algorithms of the provider or
-    the stack are timed. The view `speed` keeps the results.
+    These are key generation, encapsulation, decapsulation, signing and verification. It runs on this
+    machine, or on a lab's server. Without --kem and --sig, it times all algorithms of the provider or the
+    stack, but for those whose keys take long to make. The view `speed` keeps the results.
 
     Example: pqtap speed --kem X25519,MLKEM768 --sig rsa:2048,mldsa65
     """

@@ -29,7 +29,10 @@ COLUMNS = (
 
 def command(
     name: Annotated[
-        str | None, typer.Argument(metavar="[CAMPAIGN]", help="Also lists this one's failures and warnings.")
+        str | None,
+        typer.Argument(
+            metavar="[CAMPAIGN]", help="Only this one, with its failures and warnings; by default all."
+        ),
     ] = None,
     format: options.FormatOption = options.Format.TABLE,
     results: options.ResultsOption = options.DEFAULT_RESULTS,

@@ -14,21 +14,23 @@ def command(
     *,
     testbeds: Annotated[
         list[Path],
-        typer.Option("--testbed", metavar="FILE", help="Each one gets the whole plan. Repeatable."),
+        typer.Option(
+            "--testbed", metavar="FILE", help="A testbed file. Each gets the whole plan. Repeatable."
+        ),
     ],
     what: PlanOptions,
     profile: Profile = False,
     sbatch: Annotated[
         list[str] | None,
         typer.Option(
-            "--sbatch", metavar="OPTION", help="Passed on, as in --sbatch=--partition=lab. Repeatable."
+            "--sbatch", metavar="OPTION", help="Passed to sbatch, as in --sbatch=--partition=lab. Repeatable."
         ),
     ] = None,
     output: Output,
 ) -> None:
     """Hand a campaign to Slurm, one job for each round.
 
-    With several testbeds, each gets a campaign of its own, named CAMPAIGN@TESTBED, and so a series.
+    With several testbeds, each gets a campaign of its own, named CAMPAIGN@TESTBED.
 
     Example: pqtap submit all-kem --testbed rack-4.toml --testbed rack-5.toml --start-at 22:00
     """

@@ -20,17 +20,19 @@ def command(
         typer.Option("--out", metavar="DIR", help="The new runs' results folder; by default FOLDER-rerun."),
     ] = None,
     rounds: Annotated[
-        str | None, typer.Option(metavar="N", help="In place of the plans' rounds; intervals need 6.")
+        str | None,
+        typer.Option(metavar="N", help="Rounds to measure; by default the plans'. Intervals need 6."),
     ] = None,
     testbed: TestbedOption = None,
     share_cores: ShareCores = False,
     trust: Trust = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Check a bundle's sums, and that its data gives its figures. Nothing is written into it.
+    """Check a bundle's sums, and that its data gives its figures.
 
-    With --rerun, bytes and round trips must agree. Times and costs are compared by their intervals, and
-    never fail. A program that a plan names is shown first, and runs only if you agree.
+    Nothing is written into it. With --rerun, bytes and round trips must agree. Times and costs are compared
+    by their intervals, and never fail. A program that a plan names is shown first, and runs only if you
+    agree.
 
     Example: pqtap verify artifact --rerun
     """
