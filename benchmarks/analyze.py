@@ -30,14 +30,7 @@ TSHARK = {  # its dissector, further fields, and how many times as fast we must 
 
 def capture_runs(results: Path, transport: str = "tcp", seconds: int = 1) -> list[bytes]:
     """A pcap for each of four configurations, from classical to post-quantum."""
-    factors = (
-        "--kem",
-        "X25519,X25519MLKEM768",
-        "--sig",
-        "rsa:2048,mldsa65",
-        "--set",
-        f"transport={transport}",
-    )
+    factors = ("--kem=X25519,X25519MLKEM768", "--sig=rsa:2048,mldsa65", f"--set=transport={transport}")
     try:
         pqtap("run", *factors, "--rounds", "1", "--seconds", str(seconds), "--results", results)
     finally:

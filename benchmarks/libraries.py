@@ -34,17 +34,8 @@ def tool(name: str, program: Path) -> list[str]:
     run_step(
         ["c++", "-std=c++17", "-O2", "-w", "-I", source, *files, *install.flags(), search_path, "-o", program]
     )
-    return [
-        "-loop",
-        "-accept",
-        "{{ port }}",
-        "-curves",
-        "{{ groups }}",
-        "-cert",
-        "{{ chain }}",
-        "-key",
-        "{{ key }}",
-    ]
+    credentials = ["-cert", "{{ chain }}", "-key", "{{ key }}"]
+    return ["-loop", "-accept", "{{ port }}", "-curves", "{{ groups }}", *credentials]
 
 
 def rustls(program: Path) -> list[str]:

@@ -34,16 +34,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=30)
     seconds = 60 * parser.parse_args().minutes
     with tempfile.TemporaryDirectory() as results:
-        plan = [
-            "--kem",
-            "X25519,X25519MLKEM768",
-            "--link",
-            "none,5g",
-            "--set",
-            "gap=20ms",
-            "--rounds",
-            "5000",
-        ]
+        plan = ["--kem=X25519,X25519MLKEM768", "--link=none,5g", "--set=gap=20ms", "--rounds=5000"]
         campaign = subprocess.Popen([PQTAP, "run", *plan, "--results", results], stderr=subprocess.DEVNULL)
         seen, end = [], time.monotonic() + seconds
         while time.monotonic() < end and campaign.poll() is None:

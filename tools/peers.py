@@ -11,17 +11,8 @@ from pqtap_testbed.stacks.others import cargo_target, go_toolchain
 if __name__ == "__main__":
     # In the profile and the folder of the stack's build, so that AWS-LC is compiled once.
     crate = ["--package", "pqtap-rustls", "--package", "pqtap-protocol"]
-    clippy = [
-        "cargo",
-        "clippy",
-        "--release",
-        "--locked",
-        "--quiet",
-        "--all-targets",
-        "--target-dir",
-        str(cargo_target()),
-        *crate,
-    ]
+    clippy = ["cargo", "clippy", "--release", "--locked", "--quiet", "--all-targets", *crate]
+    clippy += ["--target-dir", str(cargo_target())]
     steps = [
         ("rustls", crates.toolchain(), ["cargo", "fmt", "--all", "--check"]),
         ("rustls", crates.toolchain(), [*clippy, "--", "-D", "warnings"]),

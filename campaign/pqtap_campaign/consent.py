@@ -21,13 +21,10 @@ def would_run(campaign: "Campaign") -> list[str]:
     """A line for each thing that carrying it out would run, besides pqtap itself."""
     plan, workload = campaign.plan, campaign.workload
     own_stacks = (name for name in workload.stacks if name not in stacks.names())
+    file = plan.testbed_file
     lines = [
         *([f"the shell command: {plan.notify}"] if plan.notify else []),
-        *(
-            [f"ssh and the programs that the testbed file {plan.testbed_file} names"]
-            if plan.testbed_file
-            else []
-        ),
+        *([f"ssh and the programs that the testbed file {file} names"] if file else []),
         *(f"the libraries in {name}" for name in own_stacks),
         *workload.would_run(),
     ]

@@ -1,5 +1,6 @@
 """Which of a campaign's slots are done, and which need another run."""
 
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -82,10 +83,7 @@ class Progress:
                 f"{self.campaign.runs / record.name} was renamed.",
                 "Undo that; `pqtap exclude` leaves a run out.",
             )
-        if len(runs := self.runs[slot]):
-            runs[:] = sorted([*runs, record], key=lambda each: _number(each.name))
-        else:
-            runs.append(record)
+        insort(runs := self.runs[slot], record, key=lambda each: _number(each.name))
         if self._exclusions and (exclusion := self._covering(record)):
             self.excluded[record.name] = exclusion.reason
         if self._needs_another(slot, runs):

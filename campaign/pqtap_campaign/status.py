@@ -90,11 +90,8 @@ def status_of(campaign: Campaign) -> Status:
     ]
     if pending and state.phase == "finished":
         state = State(phase="stopped", note=f"`pqtap resume` makes up for {_runs(len(pending))}")
-    stop_by = (
-        campaign.plan.stop_by
-        if pending and campaign.plan.stop_by and campaign.plan.stop_by > clock.now()
-        else None
-    )
+    limit = campaign.plan.stop_by
+    stop_by = limit if pending and limit and limit > clock.now() else None
     if stop_by and state.expected_end and stop_by < state.expected_end:
         state.expected_end = stop_by
     done, planned = len(progress.runs), len(progress.runs.keys() | set(pending))

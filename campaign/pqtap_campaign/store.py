@@ -26,6 +26,8 @@ from pqtap_model.runfolder import PLAN
 from pqtap_testbed.planning.plan import FORMAT, Plan
 from pqtap_testbed.planning.schedule import Slot
 
+log = logging.getLogger(__name__)
+
 _START_ONE = "Start one with `pqtap run`, or name another --results."
 
 Phase = Literal["planned", "waiting", "queued", "running", "finished", "stopped", "interrupted", "failed"]
@@ -88,7 +90,7 @@ class Campaign:
             try:
                 found.append(cls._read(folder / PLAN))
             except PqtapError as error:
-                logging.getLogger(__name__).log(logging.DEBUG if quiet else logging.WARNING, "%s", error)
+                log.log(logging.DEBUG if quiet else logging.WARNING, "%s", error)
         return sorted(found, key=lambda campaign: campaign.plan.created_at)
 
     @classmethod
@@ -101,7 +103,7 @@ class Campaign:
             try:
                 yield cls._read(folder / PLAN)
             except PqtapError as error:
-                logging.getLogger(__name__).warning("%s", error)
+                log.warning("%s", error)
 
     @classmethod
     def open(cls, results: Path, name: str) -> "Campaign":

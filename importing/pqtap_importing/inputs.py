@@ -124,10 +124,7 @@ def _search(root: Path, inputs: Inputs) -> None:
 
 
 def _import(
-    describe: Callable[[], Source],
-    labels: Labels,
-    campaign: str | None,
-    results: Path,
+    describe: Callable[[], Source], labels: Labels, campaign: str | None, results: Path
 ) -> list[Path]:
     source = describe()
     name = campaign or source.campaign

@@ -33,6 +33,8 @@ from pqtap_wire.records import dissect
 
 log = logging.getLogger(__name__)
 
+_TABLE = "handshakes" + runfolder.TABLE_SUFFIX
+
 
 def imports(results: Path, runs: Collection[UUID]) -> Iterator[Import]:
     """An import for each capture behind `runs`."""
@@ -43,15 +45,10 @@ def imports(results: Path, runs: Collection[UUID]) -> Iterator[Import]:
             by_source.setdefault(origin.key, {})[origin.part] = folder
         elif manifest.factors.get("transport") == "quic":
             _keep_quic(manifest.campaign)
-        elif (
-            folder / runfolder.CAPTURE
-        ).exists() and "handshakes" + runfolder.TABLE_SUFFIX in manifest.files:
+        elif _TABLE in manifest.files and (folder / runfolder.CAPTURE).exists():
             yield Import(str(folder), partial(_measured_again, folder, manifest))
     for parts in by_source.values():
-        yield Import(
-            str(_origin(min(parts.values())).source.captures[0]),
-            partial(_imported_again, parts),
-        )
+        yield Import(str(_origin(min(parts.values())).source.captures[0]), partial(_imported_again, parts))
 
 
 @cache  # once for a campaign
@@ -110,7 +107,7 @@ def _measured_again(folder: Path, manifest: Manifest) -> list[Path]:
             return []
         successor.median_total_ns = median_total_ns(observations)
         _judge_again(successor, [*observations, *map(Observation, seen.values())])
-        for name in manifest.files.keys() - {"handshakes" + runfolder.TABLE_SUFFIX}:
+        for name in manifest.files.keys() - {_TABLE}:
             link_or_copy(folder / name, draft.path / name)
         return [draft.publish(successor)]
 

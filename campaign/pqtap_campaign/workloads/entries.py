@@ -12,9 +12,7 @@ from pqtap_model.errors import UsageError
 from pqtap_model.factors import parse_value
 from pqtap_model.manifest import Manifest
 from pqtap_testbed import stacks
-from pqtap_testbed.measure import (
-    PlannedRun,
-)
+from pqtap_testbed.measure import PlannedRun
 from pqtap_testbed.planning import references, schedule, timing
 from pqtap_testbed.planning.expand import MAX_RUNS
 from pqtap_testbed.planning.plan import Entry, HandshakePlan, Plan
@@ -102,11 +100,8 @@ class Entries(Workload[HandshakePlan, S]):
         """With the factors and the expectation."""
         manifest = self._planned(slot).manifest(self.plan.name, site.name)
         entry = self._entry(slot)
-        manifest.position, manifest.series, manifest.reference_of = (
-            slot.entry,
-            self.plan.series,
-            entry.reference_of,
-        )
+        manifest.position, manifest.reference_of = slot.entry, entry.reference_of
+        manifest.series = self.plan.series
         on_stacks = (
             (side, end) for side, end in entry.pair.ends.items() if not end.file or end.file.on_stack
         )

@@ -151,13 +151,8 @@ class Speed(Workload[SpeedPlan, Site]):
         names, rows = self.plan.algorithms, []
         for name in random.Random(manifest.seed).sample(names, len(names)):
             algorithm = self.plan.additions.algorithms.get(name) or catalogue.lookup(name)
-            shared = {
-                "stack": self.plan.stack,
-                "kind": algorithm.kind,
-                "algorithm": name,
-                "round": slot.round,
-            }
-            shared["implementation"] = manifest.implementations[name]
+            shared = {"stack": self.plan.stack, "kind": algorithm.kind, "round": slot.round}
+            shared |= {"algorithm": name, "implementation": manifest.implementations[name]}
             rows += [{**shared, **timing} for timing in self._time(site.server, algorithm, slot.round)]
         attempt.draft.write_table("speed", COLUMNS, rows)
 
