@@ -69,7 +69,9 @@ def read_settings(db: pqtap_db.Database, bundle: Path, name: str) -> Settings:
 def draw(db: pqtap_db.Database, settings: Settings, out: Path) -> list[Section]:
     """Write the report, which must have all that its file asks for."""
     with console.progress() as show:
-        sections = write_report(db, [], out, settings, lambda *step: show(*step, None))
+        sections = write_report(
+            db, [], out, settings, lambda done, total, what: show(done, total, what, None)
+        )
     for section in (section for section in sections if settings.show and not section.entries):
         raise PqtapError(f"Cannot draw {section.name}, which needs {section.preset.needs}.")
     (out / CONTENTS).unlink()  # No later report is to replace these files.

@@ -168,7 +168,7 @@ def _mapped(value: Any, key: str, change: Callable[[str, str], str]) -> Any:
     found: dict[str, Any] = {}
     for name, item in value.items():
         new = change(key, name) if key in _KEYED_BY_TEXT or "/" in name else name
-        its_key = {"names": "caption", "expectation": key}.get(key, name)
+        its_key = {"names": "caption", "expectation": key}.get(key) or name
         # Two keys that became one would lose a value.
         found[new if new not in found else f"{new} {len(found)}"] = _mapped(item, its_key, change)
     return found

@@ -51,7 +51,9 @@ def command(
     with pqtap_db.connect_current(results, db) as database, progress() as show:
         with declared_names(database):
             settings = Settings.parse(table, str(file))
-        sections = write_report(database, campaigns or [], out, settings, lambda *step: show(*step, None))
+        sections = write_report(
+            database, campaigns or [], out, settings, lambda done, total, what: show(done, total, what, None)
+        )
     missing = [section for section in sections if not section.entries]
     print(out / PAGE)
     if settings.show and missing:
