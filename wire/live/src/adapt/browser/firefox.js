@@ -13,6 +13,8 @@ async function prepare(roots) {
   // What it sets for any remote control: no updates, telemetry or other chores.
   const module = "chrome://remote/content/shared/RecommendedPreferences.sys.mjs";
   ChromeUtils.importESModule(module).RecommendedPreferences.applyPreferences();
+  // The debugger may answer before the window has loaded its scripts.
+  while (typeof gBrowserInit == "undefined") await new Promise(wake => setTimeout(wake, 10));
   await gBrowserInit.idleTasksFinished.promise;
   const store = Cc["@mozilla.org/security/x509certdb;1"].getService(Ci.nsIX509CertDB);
   roots.forEach(root => store.addCertFromBase64(root, "C,,"));
