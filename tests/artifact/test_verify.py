@@ -111,6 +111,8 @@ def test_links_and_pipes_are_named_and_never_read(bundle, pqtap, tmp_path):
         ({"format": None}, "is damaged"),
     ],
 )
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_description_is_a_strangers_data(bundle, pqtap, change, said):
     (file := bundle / "bundle.json").write_text(json.dumps(json.loads(file.read_text()) | change))
     sums.write(bundle)

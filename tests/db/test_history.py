@@ -161,6 +161,8 @@ def test_a_slower_library_is_found_on_a_machine_whose_speed_varies_by_half(db, c
     assert {line.split(",")[3] for line in steps if line.lower().endswith("true")} == {"night-7"}
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_change_is_accepted_taken_back_and_excluded(db, cli):
     for number in (1, 2):
         night(db.results, number, size=1200 + 100 * number, rounds=1)

@@ -222,6 +222,8 @@ def test_a_query_for_a_shared_name_is_told_the_choices(both, cli, db):
 
 
 @every_kind
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_renamed_campaign_keeps_its_runs_and_exclusions_everywhere(both, db, new_dsn):
     ann, bob = both
     with uploaded(ann, db.dsn), uploaded(bob, db.dsn) as his:
@@ -275,6 +277,8 @@ def test_a_crash_while_renaming_leaves_one_whole_campaign(db, monkeypatch, step,
 
 
 @every_kind
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_copy_renames_nothing(private, new_dsn, tmp_path, kind):
     night(private.results, 1, MONDAY, kind)
     pqtap_db.catch_up(private)

@@ -224,6 +224,8 @@ def spoil(results, kind, **run):
         ("other kernel", "its conditions are not those of the first part"),
     ],
 )
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_part_without_numbers_is_named_and_not_weighted_away(scratch, tmp_path, kind, reason):
     campaign = f"lacks-{kind.replace(' ', '-')}"
     write_mix(

@@ -135,6 +135,8 @@ def test_a_setting_that_cannot_be_restored_is_reported(rack, caplog):
     assert rack.settings() == before
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_files_travel_intact_and_a_damaged_copy_is_replaced(rack, tmp_path):
     (folder := tmp_path / "a 'stack'").mkdir()
     (folder / "lib.so.1").write_bytes(content := bytes(range(256)) * 4000)

@@ -17,7 +17,7 @@ from pqtap_testbed.planning.request import make_plan
 from pqtap_testbed.stacks import Trait
 from tests.peers.test_browser_plans import copy_of_chromium
 from tests.peers.test_own_chains import HAVING
-from tests.support import pki
+from tests.support import pki, tshark
 from tests.support.cli import PROGRAM
 from tests.support.processes import started_by, wait_for
 
@@ -47,10 +47,9 @@ def hellos(made):
     """Each ClientHello's size and lists as tshark reads them, without GREASE."""
     fields = ["length", "ciphersuite", "extensions_supported_group", "extensions_key_share_group"]
     fields += ["sig_hash_alg", "extensions_alpn_str", "extensions_server_name"]
-    command = ["tshark", "-r", made.folder / "capture.pcap.zst", "-d", "tcp.port==4433,tls", "-T", "fields"]
-    command += ["-Y", "tls.handshake.type==1", *(f"-etls.handshake.{field}" for field in fields)]
+    names = (f"tls.handshake.{field}" for field in fields)
+    lines = tshark.fields(made.folder / "capture.pcap.zst", *names, where="tls.handshake.type==1")
     grease = {spelled for n in range(16) for spelled in (f"0x{n:x}a{n:x}a", str(0x1010 * n + 0x0A0A))}
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     return [
         dict(
             zip(
@@ -59,7 +58,7 @@ def hellos(made):
                 strict=True,
             )
         )
-        for size, *lists in (line.split("\t") for line in lines)
+        for size, *lists in lines
     ]
 
 
@@ -216,10 +215,8 @@ def test_it_calls_no_one_else(tmp_path, monkeypatch, browser, transport):
             planned = PlannedRun(make_plan([], keys).entries[0])
             assert measure_once(testbed, planned, tmp_path / "runs/run").valid
     fields = ["ip.src", "ip.dst", "ipv6.dst", "tcp.port", "udp.port"]
-    command = ["tshark", "-r", tmp_path / "all.pcapng", "-T", "fields", *(f"-e{name}" for name in fields)]
-    lines = subprocess.run([*command, "-Y", "!icmp"], capture_output=True, text=True, check=True).stdout
     seen = defaultdict(set)
-    for source, target, six, tcp, udp in (line.split("\t") for line in lines.splitlines()):
+    for source, target, six, tcp, udp in tshark.fields(tmp_path / "all.pcapng", *fields, where="!icmp"):
         ports = (tcp or udp).split(",")
         seen[frozenset({source, six or target})].add(("tcp" if tcp else "quic", "4433" in ports))
     assert seen == {frozenset({testbed.client.address, server}): {(transport, True)}}

@@ -10,6 +10,7 @@ import pytest
 
 from pqtap_model.errors import PqtapError
 from pqtap_testbed.peers.program import Program
+from tests.support.marks import sampled
 from tests.support.processes import started_by, wait_for
 
 EXAMPLES = Path(__file__).parents[2] / "docs/peers"
@@ -176,7 +177,7 @@ def test_a_pair_that_fails_is_a_result_and_the_rest_runs(pqtap, scripted):
         "--kem",
         "X25519,MLKEM768",
         *ONE_RUN,
-        status=None,
+        status=1,
     )
     runs = pqtap.sql("select distinct server_peer, kem, valid from runs order by 1, 2")
     assert [tuple(row.values()) for row in runs] == [
@@ -190,7 +191,7 @@ def test_a_pair_that_fails_is_a_result_and_the_rest_runs(pqtap, scripted):
     assert "unsupported,works,fails" in table.read_text()
 
 
-@pytest.mark.parametrize("server", ["daemon", "nginx", "caddy"])
+@pytest.mark.parametrize("server", ["daemon", sampled("nginx"), sampled("caddy")])
 def test_after_kill_9_no_process_of_a_server_is_left(pqtap, scripted, server):
     def serving():
         commands = (words for words in started_by(pqtap).values() if "--" not in words)

@@ -95,6 +95,8 @@ def test_profiled_runs_are_separate_and_say_what_veths_do(profiled):
     assert [any("on veths" in text for text in row["warnings"]) for row in warnings] == [True, True]
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_the_profile_of_a_program_as_the_server_leaves_out_the_warm_up_and_the_ticket(pqtap):
     pqtap(*PROFILED, "--server", "nginx", "--sig", "rsa:4096", "--set", "mode=resume", "--seconds", 0.3)
     client, server = pqtap.sql("select handshakes from cpu_profile")

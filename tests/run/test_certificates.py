@@ -66,6 +66,8 @@ def test_a_users_key_is_stored_nowhere_and_a_changed_chain_stops_the_campaign(pq
 
 
 @pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_the_copy_of_a_users_key_is_private_and_goes_when_pqtap_does(pqtap, tmp_path, end):
     folder = pki.make(tmp_path / "mine", [pki.P256] * 3)
     with pqtap.start("run", "--set", f"certificates={folder}", "--rounds", 50, "--seconds", 0.05) as program:

@@ -38,6 +38,8 @@ def test_it_works_with_the_other_factors(run, keys):
 
 
 @pytest.mark.parametrize("keys", [{}, pytest.param({"stack": "go", **QUIC}, marks=heavy)], ids=str)
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_early_data_that_the_link_loses_leaves_the_run_valid(run, keys):
     made = run(**PAGE | {"min_handshakes": 40}, **keys, mode="early", link="delay 1ms up loss 10%")
     assert made.manifest.checks["early_data"].result == "pass"

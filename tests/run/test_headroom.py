@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.marks import sampled
+
 pytestmark = pytest.mark.alone
 
 heavy = pytest.mark.heavy
@@ -12,9 +14,9 @@ SLOW = {"link": "delay 20ms", "seconds": 0.001, "min_handshakes": 3, "kem": "X25
     "keys",
     [
         {"sig": "ecdsa_p256"},
-        {"sig": "mldsa65", "flush": "buffered"},
+        sampled({"sig": "mldsa65", "flush": "buffered"}),
         {"sig": "mldsa44", "certificates": "web"},
-        {"sig": "mldsa65", "ip": 6},
+        sampled({"sig": "mldsa65", "ip": 6}),
         pytest.param({"sig": "mldsa44", "auth": "mutual", "initcwnd": 20, "client_initcwnd": 8}, marks=heavy),
         pytest.param({"sig": "mldsa87", "initcwnd": 20, "flush": "buffered"}, marks=heavy),
         pytest.param({"sig": "mldsa65", "initcwnd": 3, "mtu": 1280}, marks=heavy),

@@ -17,6 +17,8 @@ def test_the_tap_sees_each_direction_after_its_own_emulator(run):
     assert made.manifest.emulation.rtt_ns >= 90 * MS
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_lossy_run_is_valid_and_records_its_loss(run):
     made = run(link="delay 5ms loss 10%", min_handshakes=60, overlap=30)
     flows = (made.manifest.emulation.up, made.manifest.emulation.down)

@@ -16,12 +16,13 @@ from pqtap_testbed.local.machine import spread_over_cores
 from pqtap_testbed.measure.monitor import LoadMonitor
 from pqtap_testbed.peers import Endpoint
 from pqtap_testbed.peers.protocol import ProtocolPeer
+from tests.support.marks import sampled
 
 pytestmark = pytest.mark.alone
 
 MS = 10**6
 CHEAP = {"sig": "ecdsa_p256", "seconds": 0.5}
-SERVERS = ["stack", "nginx"]
+SERVERS = ["stack", sampled("nginx")]
 needs_two_cores = pytest.mark.skipif(len(set(spread_over_cores()[:2])) < 2, reason="there is one core")
 
 
@@ -144,6 +145,8 @@ def test_a_client_without_free_files_says_so(run, with_files):
     assert "the client may open no more files" in made.manifest.invalid_reason
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_server_without_free_files_lets_connections_wait(run, with_files):
     with_files("server", 20)
     made = run(load=200, hold=0.2, **CHEAP)
@@ -238,7 +241,7 @@ def test_other_libraries_work_under_load(run, keys):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("server", SERVERS)
+@pytest.mark.parametrize("server", ["stack", "nginx"])
 def test_connections_that_are_held_open_give_the_memory_of_each(run, server):
     load = run(load=300, hold=4.5, server_peer=server, **CHEAP | {"seconds": 4}).manifest.load
     assert load.most_open > 1100

@@ -7,13 +7,14 @@ from pqtap_model.observation import LastRound, Observation, WireRecord
 from pqtap_testbed.measure import quic_headroom
 from pqtap_testbed.stacks import Quic
 from tests.run.test_quic import count, quic
+from tests.support.marks import sampled
 
 pytestmark = pytest.mark.alone
 
 CASES = [
-    {"kem": "X25519"},
+    sampled({"kem": "X25519"}),
     {},
-    {"sig": "mldsa44"},
+    sampled({"sig": "mldsa44"}),
     pytest.param({"kem": "X25519", "sig": "mldsa44"}, marks=pytest.mark.heavy),
     pytest.param({"ip": 6}, marks=pytest.mark.heavy),
     pytest.param({"sig": "mldsa87"}, marks=pytest.mark.heavy),

@@ -4,6 +4,8 @@ from statistics import median
 
 import pytest
 
+from tests.support.marks import sampled
+
 pytestmark = pytest.mark.alone
 
 
@@ -24,15 +26,15 @@ def test_computing_is_no_round_trip(run):
     ("keys", "round_trips"),
     [
         ({}, 2),
-        ({"link": "delay 25ms rate 20mbit"}, 2),
+        sampled({"link": "delay 25ms rate 20mbit"}, 2),
         ({"initcwnd": 30}, 1),
         ({"initcwnd": 2}, 3),
         ({"sig": "ed25519", "mode": "hrr"}, 2),
         ({"auth": "mutual", "chain": "mldsa87/mldsa87/sig"}, 3),
-        ({"flush": "buffered", "offload": "on", "chain": "mldsa87/mldsa87/sig"}, 2),
-        ({"mtu": 9000}, 1),
-        ({"link": "delay 25ms 2ms"}, 2),
-        ({"link": "delay 25ms rate 1mbit"}, 1),
+        sampled({"flush": "buffered", "offload": "on", "chain": "mldsa87/mldsa87/sig"}, 2),
+        sampled({"mtu": 9000}, 1),
+        sampled({"link": "delay 25ms 2ms"}, 2),
+        sampled({"link": "delay 25ms rate 1mbit"}, 1),
         ({"link": "none"}, 1),
     ],
     ids=str,

@@ -73,6 +73,8 @@ def test_a_name_is_used_once(campaign, module_pqtap):
     assert len(module_pqtap.run_folders()) == 24
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_terminal_shows_the_time_remaining(pqtap):
     ours, theirs = pty.openpty()
     program = pqtap.start("run", "--kem", "X25519", *SHORT, stderr=theirs, env=pqtap.env | {"TERM": "xterm"})
@@ -86,6 +88,8 @@ def test_a_terminal_shows_the_time_remaining(pqtap):
     assert b"\x1b[" in shown
 
 
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_an_ordinary_user_can_run_even_without_a_name(pqtap):
     user = ["unshare", "--user", "--map-user=54321", "--map-group=54321"]
     links = ["--link", "none", "--link", "delay 1ms"]
