@@ -76,7 +76,7 @@ def test_every_stored_plan_gives_a_new_one_with_the_same_runs(tmp_path, folder):
     assert new.plan.name.startswith(f"{source.plan.name}-")
     assert (new.plan.conditions, new.plan.notify, new.plan.seed) == ({}, None, source.plan.seed)
     runs = [[(s, each.workload.subject(s)) for s in each.workload.pending({})] for each in (source, new)]
-    assert sorted(runs[0]) == sorted(runs[1])
+    assert sorted(run for run in runs[0] if "(reference " not in run[1]) == sorted(runs[1])
 
 
 def test_a_night_of_a_series_is_run_again_without_its_references(tmp_path):

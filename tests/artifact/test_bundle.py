@@ -131,7 +131,7 @@ def test_damaged_runs_and_namesakes_are_refused(pqtap, tmp_path):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("stored", ["format-1", "format-2", "format-2/deployments"])
+@pytest.mark.parametrize("stored", ["format-1", "format-2", "format-2/deployments", "release-0.3"])
 @pytest.mark.parametrize("options", [["--captures"], ["--anonymous"]], ids=str)
 def test_what_earlier_releases_stored_is_bundled_whole(pqtap, tmp_path, stored, options):
     shutil.copytree(STORED / stored / "results", pqtap.results)

@@ -5,17 +5,14 @@ import gzip
 import json
 import re
 import shutil
-import subprocess
 from operator import itemgetter
 from pathlib import Path
 
 import msgspec
 import pytest
 
-import pqtap_db
 from pqtap_builds import commit
 from pqtap_campaign.store import Campaign
-from pqtap_db.server import program
 from pqtap_model.causes.account import Account
 from pqtap_model.ladder import Connection
 from pqtap_testbed.local.machine import Machine
@@ -30,25 +27,6 @@ DEPLOYMENTS = STORED.with_name("format-2") / "deployments"
 @pytest.fixture
 def sample():
     return STORED
-
-
-@pytest.fixture
-def stored(pqtap, sample):
-    shutil.copytree(sample / "results", pqtap.results)
-    return pqtap
-
-
-@pytest.fixture
-def stored_database(pqtap, tmp_path, sample):
-    """A shared database, whose run folders are elsewhere."""
-    with pqtap_db.connect(tmp_path / "server") as admin:
-        admin.query("create database stored")
-        pqtap.env["PQTAP_DB"] = dsn = f"{admin.dsn}&dbname=stored"
-        dump = gzip.decompress((sample / "database.sql.gz").read_bytes())
-        outdated = b"update store.migrations set digest = null;"  # so that even its own release upgrades it
-        psql = [program("psql"), "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", dsn]
-        subprocess.run(psql, input=dump + outdated, check=True)
-        yield pqtap
 
 
 @pytest.mark.parametrize("form", ["stored", "stored_database"])
