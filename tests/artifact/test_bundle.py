@@ -89,6 +89,8 @@ def test_exclusions_names_and_times(pqtap, tmp_path):
         (["--author", "A, B, C"], "for each"),
     ],
 )
+@pytest.mark.heavy
+@pytest.mark.sample
 def test_a_mistake_leaves_nothing(made, module_pqtap, tmp_path, options, said):
     assert said in module_pqtap("bundle", *options, "--out", tmp_path / "new", status=2).stderr
     assert list(tmp_path.iterdir()) == []

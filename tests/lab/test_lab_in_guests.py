@@ -53,12 +53,10 @@ def rack(tmp_path_factory):
 
 
 def measure(pqtap, *options):
-    """A run that passed every check but that for freezes, which a busy machine gives its guests."""
-    result = pqtap("run", *ONE_RUN, *options, status=None)
-    assert pqtap.manifests(), result.stderr
+    """A run that passed every check. The campaign replaces one in which the guests froze."""
+    pqtap("run", *ONE_RUN, *options)
     run = pqtap.manifests()[-1]
-    failed = {name for name, check in run["checks"].items() if check["result"] != "pass"}
-    assert (failed, result.returncode) in [(set(), 0), ({"continuity"}, 1)], result.stderr
+    assert {check["result"] for check in run["checks"].values()} == {"pass"}
     return run
 
 
