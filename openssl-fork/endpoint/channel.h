@@ -35,11 +35,10 @@ struct addrinfo *parse_address(const char *text);
 
 /* A UDP socket, or one for TCP without Nagle's delay; `type` is that of socket(2). */
 int open_socket(const struct addrinfo *address, int type);
-/* Connect from this port. False if it is taken, and the kernel then chooses another. */
-bool prefer_port(int socket, const struct addrinfo *peer, long port);
-
 /* The same, or -1 if the process may open no more files. */
 int try_socket(const struct addrinfo *address, int type);
+/* Connect from this port. False if it is taken, and the kernel then chooses another. */
+bool prefer_port(int socket, const struct addrinfo *peer, long port);
 
 /* poll(2) with a deadline. */
 int poll_until(struct pollfd *watched, nfds_t count, int64_t deadline_ns);

@@ -93,6 +93,27 @@ static void try_each(SSL_CTX *context, const char *event, const char *list,
     free(names);
 }
 
+static void on_message(int sent, int version, int type, const void *data, size_t length, SSL *ssl, void *pushes)
+{
+    (void)version, (void)length;
+    if (sent && type == SSL3_RT_HANDSHAKE && *(const unsigned char *)data == SSL3_MT_CERTIFICATE_VERIFY)
+        *(bool *)pushes = BIO_number_written(SSL_get_wbio(ssl)) > 0;
+}
+
+/* A patched libssl has sent its ServerHello by the time that it signs, so it cannot buffer. */
+static bool always_pushes(SSL_CTX *context)
+{
+    struct hellos hellos;
+    bool pushes = false;
+    SSL *client = new_end(context, &hellos), *server = new_end(context, &hellos);
+    SSL_set_msg_callback(server, on_message);
+    SSL_set_msg_callback_arg(server, &pushes);
+    shake_hands(client, server);
+    SSL_free(client);
+    SSL_free(server);
+    return pushes;
+}
+
 /* What depends on the library's version and build options. */
 static void print_abilities(void)
 {
@@ -128,7 +149,7 @@ void run_probe(const struct options *options)
     printf("{\"event\":\"library\"");
     print_library_fields();
     print_abilities();
-    puts("}");
+    printf(",\"always_pushes\":%s}\n", always_pushes(context) ? "true" : "false");
     try_each(context, "group", options->groups, try_group);
     try_each(context, "sigalg", options->sigalgs, try_sigalg);
     X509_free(certificate);

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from pqtap_builds.crates import crate_source
 from pqtap_model.hashing import digest
 from pqtap_model.paths import asset
 from pqtap_testbed import stacks
+from pqtap_testbed.planning.request import make_plan
 from tests.endpoint.loopback import CIPHER, Loopback
 from tests.endpoint.writes import endpoint_flights, flights, strace
 
@@ -92,3 +94,18 @@ def test_the_endpoint_makes_the_same_writes_as_s_server(tmp_path, version, flush
     assert ours == theirs
     assert len(ours) == (2 if groups == "P-256" else 1)
     assert sum(ours[-1]) > {"small": 1000, "large": 4096, "huge": 16384}[size]
+
+
+@pytest.mark.heavy
+def test_a_users_patched_openssl_cannot_buffer(tmp_path):
+    stock = stacks.ensure("openssl-3.5")
+    shutil.copytree(stock.prefix / "include", tmp_path / "include")
+    (tmp_path / "lib").mkdir()
+    for library in (patched_libssl("3.5", stock), *stock.root.glob("lib/libcrypto.so.*")):
+        shutil.copy(library, tmp_path / "lib")
+        (tmp_path / "lib" / library.stem).symlink_to(library.name)
+    factors = {"stack": [str(tmp_path), str(stock.prefix)], "flush": ["push", "buffered"]}
+    planned = {
+        (each.configuration.stack, each.configuration.flush) for each in make_plan([], factors).entries
+    }
+    assert set(product(*factors.values())) - planned == {(str(tmp_path), "buffered")}

@@ -12,7 +12,6 @@ _ALWAYS: Declaration = {
 }
 _OVER_TCP: Declaration = {
     "mode": ("full", "hrr", "resume", "early"),
-    "flush": ("push", "buffered"),
     "cipher": tuple(CIPHERS),
     "hello": ("minimal", "browser"),
     **dict.fromkeys(("load", "server_cores", "hold", "hello_pause"), "any"),
@@ -33,6 +32,7 @@ class Features:
     fast_curves: tuple[str, ...]
     key_shares: int
     quic: bool
+    always_pushes: bool = False
 
     @property
     def abilities(self) -> Abilities:
@@ -51,7 +51,7 @@ class Features:
             offers_one_cipher=True,
         )
         return Abilities(
-            {**shared, **_OVER_TCP},
+            {**shared, **_OVER_TCP, "flush": ("push",) if self.always_pushes else ("push", "buffered")},
             quic=quic if self.quic else None,
             fast_curves=self.fast_curves,
             sets_cipher=True,
