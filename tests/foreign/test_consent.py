@@ -114,10 +114,11 @@ def test_no_built_in_experiment_runs_anything_of_its_own(tmp_path):
         assert consent.would_run(Campaign(tmp_path / name, make_plan([name], {}))) == []
 
 
-def test_of_the_stored_plans_only_the_one_with_a_peer_file_does():
+def test_of_the_stored_plans_only_those_with_a_program_a_library_or_a_server_do():
     campaigns = [each for results in STORED.glob("**/results") for each in Campaign.all(results)]
     assert len(campaigns) >= 5
-    assert [each.plan.name for each in campaigns if consent.would_run(each)] == ["deployments"]
+    asking = sorted(each.plan.name for each in campaigns if consent.would_run(each))
+    assert asking == ["appliance", "deployments", "factors", "night-1", "night-3", "provider", "uncaptured"]
 
 
 @pytest.mark.parametrize(

@@ -98,14 +98,14 @@ def estimates(runs, link, column):
     """The median and the 95th percentile, as the views have them."""
     own = [(run, times_ms(rows, column)) for run, rows in runs if run.factors["link"] == link]
     assert len(own) == 6
-    # A guest may be too slow to overlap on 1mbit. A later test has a lower rate.
-    assert max(run.overlap for run, _ in own) > 1 or link == "1mbit"
     return median([median(times).value for _, times in own]), percentile([times for _, times in own], 95)
 
 
 @pytest.mark.alone
 @pytest.mark.parametrize("link", ["lte-m", "5g"])
 def test_under_loss_the_median_and_the_tail_agree_within_their_intervals(named, link):
+    for runs in named.values():
+        assert max(run.overlap for run, _ in runs if run.factors["link"] == link) > 1
     # In a guest, the relay shares one slow processor with the endpoints, and can double their time.
     usages = [side for run, _ in named["relay"] if run.factors["link"] == link for side in run.usage.values()]
     computing_ms = 2 * median([each.cpu_ns / each.handshakes / 1e6 for each in usages]).value

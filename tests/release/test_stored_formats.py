@@ -182,10 +182,11 @@ class TestDeployments:
         now = request.getfixturevalue(form).sql("select run, configuration, pool from runs")
         assert sorted(map(keys, now)) == sorted(map(keys, then))
 
+    @pytest.mark.alone
     def test_their_campaign_goes_on_without_its_peer_file(self, stored):
-        stored("resume", "deployments", "--allow-changes", "--trust", status=None)
+        stored("resume", "deployments", "--allow-changes", "--trust")
         assert stored.sql("select count(distinct label) from runs where round = 2") == [{"count": 5}]
-        assert stored.sql("select label from runs where not valid and round = 2 and label <> 'load'") == []
+        assert stored.sql("select label from runs where not valid and round = 2") == []
 
     def test_their_typed_files_mean_what_they_meant(self, stored):
         plan = make_plan([str(DEPLOYMENTS / "experiment.toml")], {"flush_alike": False, "scts": "issuer"})

@@ -6,7 +6,6 @@ import subprocess
 import pytest
 
 from pqtap_builds.cache import run_step
-from pqtap_model import catalogue
 from pqtap_model.errors import PqtapError
 from pqtap_model.paths import asset
 from pqtap_testbed import stacks
@@ -33,7 +32,7 @@ def check(tmp_path_factory):
 
 def chosen(stack, kind):
     """A sample of each family, and a hybrid with each classical half in each order."""
-    variants = catalogue.release(stack)
+    variants = definitions()[stack].provided
     halves = {}
     for name, variant in variants.items():
         if classical := variant.algorithm.classical:
@@ -71,7 +70,7 @@ def test_a_family_is_said_to_have_avx2_code_only_if_the_module_holds_some(stack)
     offers = stacks.ensure(stack).offers
     symbols = run_step(["nm", stacks.ensure(stack).root / "lib" / provider.MODULE]).lower().splitlines()
     vector = " ".join(symbol for symbol in symbols if "avx2" in symbol)
-    for name, variant in catalogue.release(stack).items():
+    for name, variant in definitions()[stack].provided.items():
         if word := SYMBOL_WORDS.get(variant.algorithm.family):
             assert (offers[name].vector_code == "AVX2") == (word in vector), name
 
