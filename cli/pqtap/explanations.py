@@ -16,6 +16,7 @@ from pqtap_model.causes.stall import unanswered
 from pqtap_model.declared import modelled
 from pqtap_model.durable import write_atomically
 from pqtap_model.errors import UsageError
+from pqtap_model.factors import as_typed
 from pqtap_model.runfolder import MANIFEST
 from pqtap_model.text import one_line
 from pqtap_wire import explaining
@@ -184,4 +185,4 @@ def _show_differences(choice: "Choice", percentile: float | None, time: Time | N
 
 
 def _spelled(values: Mapping[str, object]) -> str:
-    return ",".join(f"{name}={value}" for name, value in values.items() if value is not None)
+    return ",".join(as_typed(name, value) for name, value in values.items() if value is not None)
