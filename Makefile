@@ -29,7 +29,7 @@ test: dev
 
 # Only what `make test` leaves out; `make test test-all` runs everything.
 test-all: stacks
-	@tools/system-packages profile test embedded sample $(if $(SAMPLE),,heavy)
+	@tools/system-packages profile test embedded browser sample $(if $(SAMPLE),,heavy)
 	$(PYTEST) -m 'heavy and not alone' $(if $(SAMPLE),--sample) $(SIDE_BY_SIDE)
 	$(PYTEST) -m 'heavy and alone' $(if $(SAMPLE),--sample)
 
@@ -54,7 +54,7 @@ bench: dev
 	$(BIN)/python -m benchmarks $(ONLY)
 
 paper: setup
-	@tools/system-packages profile embedded
+	@tools/system-packages profile embedded browser
 	$(BIN)/python -m tools.paper $(if $(PAPER),--paper '$(PAPER)') $(if $(FULL),--full) $(if $(TESTBED),--testbed '$(TESTBED)') \
 		$(if $(OQS_OPENSSL),--oqs-openssl '$(OQS_OPENSSL)')
 

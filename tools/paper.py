@@ -1,4 +1,4 @@
-"""Runs the five papers' experiments, and today's, and builds their report. Run again, it resumes."""
+"""Runs today's experiments and the five papers', and builds their report. Run again, it resumes."""
 
 import argparse
 import subprocess
@@ -22,6 +22,7 @@ def _run(experiments: str, short: str = "", full: str = "--rounds 12 --seconds 5
 
 _BRIEF = "--seconds 0.2 --set min_handshakes=4"
 _SCENARIOS = "all-kem-scenarios all-sig-scenarios"
+_CORTEX_M4 = "embedded --auth mutual,server"
 _FALCON = "embedded --sig falcon512 --auth mutual,server"
 _DOERING_SPEED = (
     "speed --stack oqs-0.7.1 "
@@ -33,6 +34,16 @@ _DOERING_SPEED = (
 )
 
 PAPERS = {
+    "today": {
+        "migration": _run("migration", full="--rounds 24"),
+        "browsers": _run("browsers", full="--rounds 24"),
+        "first-flight": _run("paper/first-flight.toml", full=""),
+        "quic": _run("quic", _BRIEF, ""),
+        "window": _run("initcwnd", "--rounds 1 --seconds 0.1 --set min_handshakes=4", ""),
+        "standards": _run("standards", "--seconds 0.2"),
+        "libraries": _run("libraries", "--seconds 0.3"),
+        "capacity": Forms("capacity", "capacity --rounds 12"),
+    },
     "sosnowski": {
         "algorithms": _run("all-kem all-sig", "--seconds 0.2"),
         "variants": _run("paper/variants.toml", full="--rounds 48 --seconds 2"),
@@ -53,28 +64,21 @@ PAPERS = {
     "montenegro": {
         "montenegro-kem": _run("montenegro-mutual", "--seconds 0.2"),
         "montenegro-hqc": _run("montenegro-hqc", "--seconds 0.2"),
-        "montenegro-sig": _run("montenegro-hybrid-sig montenegro-pq-sig", "--rounds 2 --seconds 0.2"),
+        "montenegro-sig": _run(
+            "montenegro-hybrid-sig montenegro-pq-sig", "--seconds 0.1 --set min_handshakes=4"
+        ),
         "montenegro-negotiation": _run("montenegro-negotiation", "--rounds 1 --seconds 0.1", ""),
         "montenegro-delay": _run("montenegro-delay", f"--rounds 1 {_BRIEF}", ""),
         "montenegro-loss": Forms("run paper/montenegro-loss.toml", "run montenegro-loss"),
     },
     "doering": {
-        "doering": _run("doering", "--rounds 3 --seconds 0.1"),
-        "doering-speed": Forms(
-            f"{_DOERING_SPEED} --rounds 3 --seconds 0.05", f"{_DOERING_SPEED} --seconds 1"
-        ),
+        "doering": _run("doering", "--seconds 0.05 --set min_handshakes=4"),
+        "doering-speed": Forms(f"{_DOERING_SPEED} --seconds 0.03", f"{_DOERING_SPEED} --seconds 1"),
     },
     "tasopoulos": {
         "tasopoulos": _run("tasopoulos", full=""),
-        "cortex-m4": Forms("embedded --auth mutual,server --samples 9", "embedded --auth mutual,server"),
-        "cortex-m4-falcon": Forms(f"{_FALCON} --samples 3", _FALCON),
-    },
-    "today": {
-        "standards": _run("standards", "--seconds 0.2"),
-        "window": _run("initcwnd", "--rounds 1 --seconds 0.1 --set min_handshakes=4", ""),
-        "quic": _run("quic", _BRIEF, ""),
-        "libraries": _run("libraries", "--seconds 0.3"),
-        "capacity": Forms("capacity", "capacity --rounds 12"),
+        "cortex-m4": Forms(_CORTEX_M4, _CORTEX_M4),
+        "cortex-m4-falcon": Forms(_FALCON, _FALCON),
     },
 }
 

@@ -6,6 +6,7 @@ import pytest
 from typer.main import get_command
 
 from pqtap.app import app
+from tools.headlines import quoted
 from tools.paper import PAPERS, commands
 
 
@@ -26,3 +27,11 @@ def test_every_command_has_options_that_pqtap_knows(full):
 def test_the_papers_together_are_the_whole():
     assert [name for paper in PAPERS for name in planned(paper=paper)] == list(planned())
     assert "fork" not in planned()
+
+
+def test_headlines_are_copied_from_the_macros():
+    page = 'From [1 %][cost] to [2,000 bytes][size].\n[cost]: a "m/ML-DSA percent"\n[size]: a "m/x bytes"\n'
+    macros = "\\pqtapdefine{m/ML-DSA}{percent}{$-$6.1}\n\\pqtapdefine{m/x}{bytes}{17,975}\n"
+    assert quoted(page, macros).startswith("From [\N{MINUS SIGN}6.1 %][cost] to [17,975 bytes][size].")
+    with pytest.raises(SystemExit, match="no macro m/x bytes"):
+        quoted(page, macros.splitlines()[0])
