@@ -1,4 +1,4 @@
--- The statistics of a weighted population; docs/mixes.md explains them. Sums are ordered or exact, so that the order of
+-- The statistics of a weighted population; docs/method.md explains them. Sums are ordered or exact, so that the order of
 -- loading cannot change a last digit.
 --
 -- An estimate here is followed by its swings: what each round adds to its error, in units of the interval's reach. So

@@ -1,4 +1,4 @@
-"""What came of a run under load, and what limited it. docs/load.md gives the reasons for the thresholds."""
+"""What came of a run under load, and what limited it. docs/load.md has the rules."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,4 +1,4 @@
-// pqtap's client and server on Go's crypto/tls. docs/endpoint.md describes the protocol.
+// pqtap's client and server on Go's crypto/tls. docs/architecture.md describes the protocol.
 package main
 
 import (

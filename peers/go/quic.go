@@ -1,4 +1,4 @@
-// Both ends over QUIC, on quic-go. docs/quic.md describes a connection.
+// Both ends over QUIC, on quic-go. docs/links.md describes a connection.
 
 package main
 

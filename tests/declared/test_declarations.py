@@ -139,7 +139,7 @@ def test_the_levels_of_uov_and_mayo_are_those_that_the_best_known_attacks_leave(
 
 
 def test_the_manuals_declarations_work(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/algorithms.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/stacks.md").read_text()
     texts = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     assert texts
     for text in texts:

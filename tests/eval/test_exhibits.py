@@ -39,8 +39,8 @@ def test_an_exhibit_is_made_where_the_data_supports_it_and_marks_broken_schemes(
             assert "sikep434" not in text
 
 
-def test_the_figure_in_the_architecture_page_works(scratch, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+def test_the_figure_in_the_developers_page_works(scratch, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/development.md").read_text()
     (text,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     monkeypatch.setitem(presets(), "mtu", parse(text)["mtu"])
     for mtu in (576, 1280, 1500):

@@ -1,4 +1,4 @@
-"""A mix's intervals hold the truth. `pytest -s` prints docs/mixes.md's figures."""
+"""A mix's intervals hold the truth. `pytest -s` prints docs/method.md's figures."""
 
 import numpy as np
 import pytest

@@ -319,8 +319,8 @@ def test_one_time_fits_all_parts(scratch, mix, measure):
 
 
 def test_the_manuals_files_are_valid(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/mixes.md").read_text()
-    experiment, paper = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    page = (Path(__file__).parents[2] / "docs/experiments.md").read_text()
+    _, experiment, paper = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     (file := tmp_path / "own.toml").write_text(experiment)
     assert {entry.mix.scenario for entry in make_plan([str(file)], {}).entries} == {"today", "ML-DSA"}
     file.write_text(paper)

@@ -11,7 +11,7 @@ from tests.eval.reading import svg_texts, tree, typeset
 
 pytestmark = pytest.mark.heavy
 
-MANUAL = (Path(__file__).parents[2] / "docs/figures.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reports.md").read_text()
 EXPERIMENT, REPORT_FILE, PAPER = re.findall(r"```(?:toml|latex)\n(.*?)```", MANUAL, re.DOTALL)[:3]
 
 

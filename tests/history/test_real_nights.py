@@ -244,7 +244,9 @@ def test_the_commands_of_the_manual_lead_from_the_timer_to_the_mail(pqtap, tmp_p
     """With short experiments in place of the long ones, and a `mail` of its own."""
     page = (ROOT / "docs/campaigns.md").read_text()
     blocks = re.findall(
-        r"```sh\n(.*?)```", page[page.index("## Every night") : page.index("## One campaign")], re.DOTALL
+        r"```sh\n(.*?)```",
+        page[page.index("## Every night") : page.index("## When things go wrong")],
+        re.DOTALL,
     )
     night, queue, morning, check, accept, gather = (
         re.sub(r"\b(standards|web)\b(?!-)", r"\1.toml", each) for each in blocks

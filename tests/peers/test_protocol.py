@@ -1,4 +1,4 @@
-"""The C, Rust and Go endpoints keep to one protocol, that of docs/endpoint.md."""
+"""The C, Rust and Go endpoints keep to one protocol, that of docs/architecture.md."""
 
 import itertools
 import json

@@ -42,7 +42,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
 class Spec(BaseModel):
-    """The roles, `y`, `baseline` and `relative` are those of docs/figures.md."""
+    """The roles, `y`, `baseline` and `relative` are those of docs/reports.md."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

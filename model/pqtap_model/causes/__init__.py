@@ -1,1 +1,1 @@
-"""Divides a handshake's time among causes. docs/explain.md gives the rules in words."""
+"""Divides a handshake's time among causes. docs/comparing.md defines them."""

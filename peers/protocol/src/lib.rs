@@ -1,4 +1,4 @@
-//! What a peer does apart from TLS, as docs/endpoint.md describes it.
+//! What a peer does apart from TLS, as docs/architecture.md describes it.
 
 mod pace;
 mod rows;

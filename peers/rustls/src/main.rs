@@ -1,4 +1,4 @@
-//! pqtap's client and server on rustls. docs/endpoint.md describes the protocol.
+//! pqtap's client and server on rustls. docs/architecture.md describes the protocol.
 
 mod client;
 mod conversation;

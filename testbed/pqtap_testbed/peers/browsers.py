@@ -49,7 +49,7 @@ class Habits(BaseModel):
 
 
 class Browser(BaseModel):
-    """docs/browsers.md describes the keys."""
+    """docs/peers.md describes the keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

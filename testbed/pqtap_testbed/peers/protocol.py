@@ -1,4 +1,4 @@
-"""pqtap's side of the peers' protocol, which docs/endpoint.md describes."""
+"""pqtap's side of the peers' protocol, which docs/architecture.md describes."""
 
 import csv
 import tempfile

@@ -84,7 +84,7 @@ _Host = Annotated[str, AfterValidator(_host)]
 
 
 class _Keys(BaseModel):
-    """Those of a peer file, which docs/running.md describes."""
+    """Those of a peer file, which docs/peers.md describes."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

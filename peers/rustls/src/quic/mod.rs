@@ -1,4 +1,4 @@
-//! Both ends over QUIC, on quinn's state machine. docs/quic.md describes a connection.
+//! Both ends over QUIC, on quinn's state machine. docs/links.md describes a connection.
 
 pub mod client;
 mod http;

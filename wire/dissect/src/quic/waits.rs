@@ -1,4 +1,4 @@
-//! Where a side stood still until a datagram of the other came, and why. `docs/quic.md` gives the rules in words.
+//! Where a side stood still until a datagram of the other came, and why.
 //!
 //! All times are the tap's. A *round* is what a side sends between two waits.
 

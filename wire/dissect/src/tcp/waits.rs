@@ -1,4 +1,4 @@
-//! Where a sender stood still until an acknowledgement came. `docs/captures.md` gives the rules in words.
+//! Where a sender stood still until an acknowledgement came.
 //!
 //! All times are the tap's. An ACK is *due* when the sender's reaction to it can first pass the tap.
 //!
