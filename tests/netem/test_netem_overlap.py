@@ -12,16 +12,16 @@ from tests.netem.kernel import run_with_netem
 
 pytestmark = pytest.mark.heavy
 
-EXPERIMENT = """
+LOSSY = """
 sig = "ecdsa_p256"
 seconds = 0.01
 timeout = 8
-
-[[matrix]]
 link = ["lte-m", "5g"]
 min_handshakes = 80
-
-[[matrix]]
+"""
+SLOW = """
+sig = "ecdsa_p256"
+seconds = 0.01
 link = "1mbit"
 page_bytes = "100kB"
 min_handshakes = 11
@@ -57,19 +57,20 @@ from pqtap_testbed.planning.request import make_plan
 pace._WAIT_SHARE_UNDER_LOSS, pace._WAIT_SHARE = 0.03, float(sys.argv[2])
 checks.MOST_WAIT = 0.5
 folder = Path(sys.argv[1])
-for emulator in ("netem", "relay"):
+for emulator in sys.argv[3:]:
     plan = make_plan([str(folder / "links.toml")], {}, name=emulator, emulator=emulator, seed=1)
     execute(Campaign.create(folder, plan), Execution())
 """
 
 
-def measured(experiment, wait_share, folder, pqtap):
+def measured(experiment, wait_share, folder, pqtap, emulators=("netem", "relay")):
     """By emulator, each run's manifest and its rows."""
     (folder / "links.toml").write_text(experiment)
     # The guest is slow and cannot write to the cache, so what it needs is built here.
     pqtap("run", "--sig=ecdsa_p256", "--seconds=0.001")
     writable = [Path("/tmp"), folder]  # QUIC's secrets pass through the first.
-    result = run_with_netem([sys.executable, "-c", SCRIPT, folder, wait_share], writable, timeout=1500)
+    command = [sys.executable, "-c", SCRIPT, folder, wait_share, *emulators]
+    result = run_with_netem(command, writable, timeout=1500)
     assert result.returncode == 0, result.stderr
     found = {"netem": [], "relay": []}
     for path in runfolder.find(folder):
@@ -82,7 +83,7 @@ def measured(experiment, wait_share, folder, pqtap):
 
 @pytest.fixture(scope="module")
 def named(tmp_path_factory, module_pqtap):
-    return measured(EXPERIMENT, "0.005", tmp_path_factory.mktemp("named"), module_pqtap)
+    return measured(LOSSY, "0.005", tmp_path_factory.mktemp("named"), module_pqtap)
 
 
 @pytest.fixture(scope="module")
@@ -115,10 +116,14 @@ def test_under_loss_the_median_and_the_tail_agree_within_their_intervals(named, 
 
 
 @pytest.mark.alone
-def test_without_loss_they_agree_within_one_percent(named):
-    for netem, relay in zip(*(estimates(runs, "1mbit", "ttlb_ns") for runs in named.values()), strict=True):
-        print(netem, relay)
-        assert netem.value == pytest.approx(relay.value, rel=0.01)
+def test_without_loss_they_agree_within_one_percent(module_pqtap, tmp_path):
+    """The relay runs outside the guest, whose one slow processor would make it late."""
+    runs = measured(SLOW, "0.005", tmp_path, module_pqtap, ["netem"])["netem"]
+    module_pqtap("run", tmp_path / "links.toml", "--emulator", "relay")
+    (relay,) = module_pqtap.sql("select ttlb_ms, ttlb_p95_ms from latency where link = '1mbit'")
+    netem = [each.value for each in estimates(runs, "1mbit", "ttlb_ns")]
+    print(netem, relay)
+    assert netem == pytest.approx(list(relay.values()), rel=0.01)
 
 
 @pytest.mark.sample
