@@ -131,7 +131,8 @@ def test_moongen_captures_on_a_real_dpdk_driver(rack, lab_pqtap):
     findings = json.loads(lab_pqtap("doctor", "--testbed", file, "--format", "json").stdout)
     [binding] = [row["finding"] for row in findings if row["check"] == "binding"]
     assert binding == "port 0 is 0000:00:03.0, port 1 is 0000:00:04.0"
-    run = measure(lab_pqtap, "--testbed", file)
+    # A guest can lose its processor between polling the two ports, so answers must come well after that.
+    run = measure(lab_pqtap, "--testbed", file, "--link", "delay 200ms")
     assert run["capture"]["dropped"] == 0
     assert [port["driver"] for port in run["capture"]["details"]["ports"]] == ["net_e1000_em"] * 2
     assert run["capture"]["senders"] == [["10.0.0.1"], ["10.0.0.2"]]

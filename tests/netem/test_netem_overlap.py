@@ -23,7 +23,7 @@ SLOW = """
 sig = "ecdsa_p256"
 seconds = 0.01
 link = "1mbit"
-page_bytes = "100kB"
+page_bytes = "200kB"  # so long that the guest's slow computing is well below 1 %
 min_handshakes = 11
 """
 OTHERS = """
