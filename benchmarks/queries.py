@@ -17,6 +17,7 @@ import pqtap_db
 from benchmarks.common import report
 from pqtap_model import catalogue, runfolder
 from pqtap_model.manifest import Manifest
+from pqtap_model.observation import COLUMNS
 from tests.support.columns import EXTENDED_COLUMNS
 
 HANDSHAKES_PER_RUN = 10_000  # as in the published dataset
@@ -27,7 +28,9 @@ TARGET_S = 1
 def handshakes() -> Iterator[dict[str, object]]:
     """The rows of one run."""
     dice = random.Random(0)
-    filler = {name: 1000 if kind is int else False for name, kind in EXTENDED_COLUMNS.items()}
+    filler = {
+        name: 1000 if kind is int else False for name, kind in EXTENDED_COLUMNS.items() if name in COLUMNS
+    }
     for number in range(HANDSHAKES_PER_RUN):
         start = 1_700_000_000 * 10**9 + number * 6_000_000
         first, second = (round(dice.lognormvariate(13, 0.3)) for _ in range(2))
@@ -90,6 +93,7 @@ def measure(results: Path, millions: float) -> None:
         seconds = time.perf_counter() - start
         db.query("checkpoint")  # Writing back must not compete with what is timed.
         stored = db.column("select count(*) from runs")[0] * HANDSHAKES_PER_RUN
+        assert stored >= millions * 10**6, "Some runs were not loaded."
         [size] = db.column("select pg_size_pretty(pg_database_size(current_database()))")
         print(f"{stored:,} handshakes, loaded in {seconds:.0f} s, take {size}")
         time_query(db, "select * from latency", "select * from latency")
