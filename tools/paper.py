@@ -52,7 +52,7 @@ PAPERS = {
         "white-box": _run("paper/white-box.toml"),
         "links": _run(
             _SCENARIOS,
-            "--link loss10,1mbit,5g --rounds 1 --seconds 0.2 --set min_handshakes=6 --set overlap=1",
+            "--link 1mbit --rounds 1 --seconds 0.2 --set min_handshakes=6 --set overlap=1",
             "--set min_handshakes=10",
         ),
         "slow-links": Forms("run paper/slow-links.toml", None),
@@ -89,7 +89,7 @@ def main() -> int:
     parser.add_argument("--paper", type=str.lower, choices=PAPERS, help="only this one")
     parser.add_argument("--full", action="store_true", help="the publication-length form")
     parser.add_argument("--testbed", help="a lab's testbed file")
-    parser.add_argument("--oqs-openssl", help="the prefix of a real OQS-OpenSSL 1.1.1, to compare with")
+    parser.add_argument("--oqs-openssl", help="the prefix of an OQS-OpenSSL 1.1.1 with shared libraries")
     options = parser.parse_args()
     results = Path(
         "results", "paper-full" if options.full else "paper", Path(options.testbed or "local").stem
@@ -115,8 +115,9 @@ def commands(options: argparse.Namespace) -> dict[str, list[str]]:
     for name, command in chosen.items():
         if options.testbed and command[0] != "embedded":
             command.extend(["--testbed", options.testbed])
-        if name == "fork":
-            command.extend(["--stack", "oqs-0.7.2", "--stack", options.oqs_openssl])
+    if fork := chosen.get("fork"):  # First, so that a wrong prefix is refused at once.
+        fork.extend(["--stack", "oqs-0.7.2", "--stack", options.oqs_openssl])
+        return {"fork": fork} | chosen
     return chosen
 
 

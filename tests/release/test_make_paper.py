@@ -29,6 +29,10 @@ def test_the_papers_together_are_the_whole():
     assert "fork" not in planned()
 
 
+def test_the_campaign_that_needs_the_users_own_build_comes_first():
+    assert next(iter(planned(oqs_openssl="/prefix"))) == "fork"
+
+
 def test_headlines_are_copied_from_the_macros():
     page = 'From [1 %][cost] to [2,000 bytes][size].\n[cost]: a "m/ML-DSA percent"\n[size]: a "m/x bytes"\n'
     macros = "\\pqtapdefine{m/ML-DSA}{percent}{$-$6.1}\n\\pqtapdefine{m/x}{bytes}{17,975}\n"
