@@ -1,6 +1,6 @@
 """Copies the README's headline numbers from the macros of `make paper`'s report.
 
-A headline is a link such as `[12 %][tail]`, whose definition has a macro's key and name as its title.
+A headline is a link such as `[153][handshake]`, whose definition has a macro's key and name as its title.
 """
 
 import re
@@ -11,15 +11,15 @@ README = Path(__file__).parents[1] / "README.md"
 
 
 def quoted(page: str, macros: str) -> str:
-    """The page, with each headline's number replaced. Its unit stays."""
+    """The page, with each headline's text replaced by its macro's value."""
     values = {
-        f"{key} {name}": value.replace("$-$", "\N{MINUS SIGN}")
+        f"{key} {name}": value.replace("$-$", "\N{MINUS SIGN}").replace("\\%", "%")
         for key, name, value in re.findall(r"^\\pqtapdefine{(.*?)}{(.*?)}{(.*)}$", macros, re.MULTILINE)
     }
     for link, macro in re.findall(r'^\[(\S+)\]: \S+ "(.*)"$', page, re.MULTILINE):
         if macro not in values:
             sys.exit(f"The report has no macro {macro}. Run `make paper PAPER=today`.")
-        page = re.sub(rf"(?<=\[)[^\]\[ ]+(?=[^\]\[]*\]\[{link}\])", values[macro], page)
+        page = re.sub(rf"[^\]\[]+(?=\]\[{link}\])", values[macro], page)
     return page
 
 

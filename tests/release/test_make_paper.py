@@ -34,8 +34,8 @@ def test_the_campaign_that_needs_the_users_own_build_comes_first():
 
 
 def test_headlines_are_copied_from_the_macros():
-    page = 'From [1 %][cost] to [2,000 bytes][size].\n[cost]: a "m/ML-DSA percent"\n[size]: a "m/x bytes"\n'
-    macros = "\\pqtapdefine{m/ML-DSA}{percent}{$-$6.1}\n\\pqtapdefine{m/x}{bytes}{17,975}\n"
-    assert quoted(page, macros).startswith("From [\N{MINUS SIGN}6.1 %][cost] to [17,975 bytes][size].")
+    page = 'From [1 %][cost] to [2,000][size] B.\n[cost]: a "m/ML-DSA cost"\n[size]: a "m/x bytes"\n'
+    macros = "\\pqtapdefine{m/ML-DSA}{cost}{$-$6.1 \\% more}\n\\pqtapdefine{m/x}{bytes}{17,975}\n"
+    assert quoted(page, macros).startswith("From [\N{MINUS SIGN}6.1 % more][cost] to [17,975][size] B.")
     with pytest.raises(SystemExit, match="no macro m/x bytes"):
         quoted(page, macros.splitlines()[0])
