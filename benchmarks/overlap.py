@@ -43,13 +43,14 @@ class Campaign:
         """A time with its interval."""
         return self.row[f"{name}_ms"], self.row[f"{name}_ci_low_ms"], self.row[f"{name}_ci_high_ms"]
 
-    def tails(self, kem: str, sig: str) -> list[float]:
-        """The 95th percentile of each block of connections."""
+    def tails(self, kem: str, sig: str) -> dict[tuple[int, int], float]:
+        """The 95th percentile of each whole block of connections, by its round and number."""
         query = f"""
-            select percentile_disc(0.95) within group (order by client_ns)::float as ns
-            from handshakes where valid and kem = '{kem}' and sig = '{sig}' and handshake <= {4 * BLOCK}
-            group by round, (handshake - 1) / {BLOCK} order by round, (handshake - 1) / {BLOCK}"""
-        return [row["ns"] for row in self.ask(query)]
+            select round, (handshake - 1) / {BLOCK} as block,
+                percentile_disc(0.95) within group (order by client_ns)::float as ns
+            from handshakes where valid and kem = '{kem}' and sig = '{sig}'
+            group by round, block having count(*) = {BLOCK}"""
+        return {(row["round"], row["block"]): row["ns"] for row in self.ask(query)}
 
 
 def compare(link: str, alone: Campaign, auto: Campaign) -> None:
@@ -74,9 +75,9 @@ def compare(link: str, alone: Campaign, auto: Campaign) -> None:
 
 def pairing(link: str, auto: Campaign) -> None:
     """Print how the difference of two tails scatters with the same dice, and with those of other blocks."""
-    base = auto.tails(KEMS[0], SIGS[0])
     for kem, sig in ((KEMS[1], SIGS[0]), (KEMS[1], SIGS[1])):
-        own = auto.tails(kem, sig)
+        sides = auto.tails(KEMS[0], SIGS[0]), auto.tails(kem, sig)
+        base, own = ([side[block] for block in sorted(sides[0].keys() & sides[1].keys())] for side in sides)
         paired, *apart = (
             statistics.variance(b - a for a, b in zip(base, own[shift:] + own[:shift], strict=True))
             for shift in range(len(base))
