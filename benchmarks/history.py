@@ -175,8 +175,9 @@ def year(results: Path) -> None:
 PARTS = {part.__name__: part for part in (slowdown, unchanged, year)}
 
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or PARTS:
-        with tempfile.TemporaryDirectory() as scratch:
-            os.environ["XDG_STATE_HOME"] = scratch
-            PARTS[chosen](Path(scratch))
-            common.pqtap("db", "stop", "--results", scratch)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["XDG_STATE_HOME"] = scratch  # One for all parts: this process remembers the pinned builds.
+        for chosen in sys.argv[1:] or PARTS:
+            (results := Path(scratch, chosen)).mkdir()
+            PARTS[chosen](results)
+            common.pqtap("db", "stop", "--results", results)
