@@ -112,7 +112,7 @@ def commands(options: argparse.Namespace) -> dict[str, list[str]]:
         for name, forms in PAPERS[paper].items()
         if (form := forms.full if options.full else forms.short) and (name != "fork" or options.oqs_openssl)
     }
-    for name, command in chosen.items():
+    for command in chosen.values():
         if options.testbed and command[0] != "embedded":
             command.extend(["--testbed", options.testbed])
     if fork := chosen.get("fork"):  # First, so that a wrong prefix is refused at once.
