@@ -75,9 +75,11 @@ def compare(link: str, alone: Campaign, auto: Campaign) -> None:
 
 def pairing(link: str, auto: Campaign) -> None:
     """Print how the difference of two tails scatters with the same dice, and with those of other blocks."""
+    baseline = auto.tails(KEMS[0], SIGS[0])
     for kem, sig in ((KEMS[1], SIGS[0]), (KEMS[1], SIGS[1])):
-        sides = auto.tails(KEMS[0], SIGS[0]), auto.tails(kem, sig)
-        base, own = ([side[block] for block in sorted(sides[0].keys() & sides[1].keys())] for side in sides)
+        tails = auto.tails(kem, sig)
+        common = sorted(baseline.keys() & tails.keys())
+        base, own = [baseline[block] for block in common], [tails[block] for block in common]
         paired, *apart = (
             statistics.variance(b - a for a, b in zip(base, own[shift:] + own[:shift], strict=True))
             for shift in range(len(base))
