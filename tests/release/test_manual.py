@@ -24,7 +24,9 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\](?:\(|: (?=docs/))(?!http)([^)#]*)#?([^) ]*)", page.read_text()):
+    inline = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text := page.read_text())
+    defined = re.findall(r"^\[\S+\]: (?!http)([^\s#]*)#?(\S*)", text, re.MULTILINE)
+    for target, anchor in inline + defined:
         path = page.parent / target if target else page
         assert path.exists(), target
         assert not anchor or anchor in anchors(path), f"{target}#{anchor}"
