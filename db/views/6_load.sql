@@ -22,9 +22,9 @@ select
     coalesce(l.median_ns / 1e6, 'Infinity') as since_due_ms,  -- Median time from the intended start to the end of the handshake. A failure ranks as infinite.
     coalesce(l.p99_ns / 1e6, 'Infinity') as p99_ms,  -- The 99th percentile of that time.
     l.late_p99_ns / 1e6 as late_p99_ms,  -- The 99th percentile of the client's own lateness.
-    server.cpu_us as server_cpu_us,  -- The server's CPU microseconds for one complete handshake.
+    case when is_counted then server.cpu_us end as server_cpu_us,  -- The server's CPU microseconds for one complete handshake.
     client.cpu_us as client_cpu_us,  -- The client's CPU microseconds for one complete handshake.
-    server.busy as server_busy,  -- The share of its cores that the server used.
+    case when is_counted then server.busy end as server_busy,  -- The share of its cores that the server used.
     client.busy as client_busy,  -- The share of its cores that the client used.
     client.cores as client_cores,  -- How many cores started the connections.
     greatest(server.busy, client.busy, l.link_busy) >= 0.8 as saturated  -- Something was full.
@@ -42,6 +42,8 @@ cross join lateral jsonb_to_record(summary) as l (
 )
 cross join lateral jsonb_to_record(l.server) as server (cpu_us double precision, busy double precision)
 cross join lateral jsonb_to_record(l.client) as client (cpu_us double precision, busy double precision, cores integer)
+-- Without its ended children's, a server's CPU time can still show that it was full, but is no figure.
+cross join lateral (select r.usage -> 'server' ? 'cpu_user_ns' is not false as is_counted) as cpu
 where r.valid and not r.profiled and r.under_load;
 
 -- A row per valid, unprofiled run with the factor `load`, without warm-up. In every percentile a failure ranks as infinite.

@@ -5,6 +5,7 @@ import pytest
 
 from pqtap_model.link import Link
 from pqtap_model.load import summarise
+from pqtap_model.manifest import Usage
 from pqtap_testbed.planning import search
 from tests.db.folders import MS, complete, failed, write_load, write_run, write_search
 from tests.support import queues
@@ -103,3 +104,19 @@ def test_a_stored_run_keeps_the_server_as_its_limit_only_with_the_evidence_that_
     """)
     assert {row["label"]: row["limits"] for row in found} == expected
     assert {limits[0] for limits in expected.values()} >= {"server", "unknown", None}
+
+
+def test_a_server_that_hides_its_childrens_time_has_no_cpu_time_and_no_estimate(db, ask):
+    hidden = {
+        "usage": {"server": Usage(handshakes=300, cpu_user_ns=MS, cpu_system_ns=MS, peak_rss_bytes=9)},
+        "warnings": ["httpd ignores SIGCHLD, so its CPU time lacks that of any children which have ended"],
+    }
+    write_load(db.results, 100, 1, **hidden)
+    write_search(db.results, 4, **hidden)
+    for view in ("load", "run_load", "capacity", "capacity_steps"):
+        assert ask(f"select distinct server_cpu_us, server_busy from {view}") == [
+            {"server_cpu_us": None, "server_busy": None}
+        ]
+    (row,) = ask("table capacity")
+    assert row["estimated_per_s"] is None
+    assert 200 < row["capacity_per_s"] < 260
