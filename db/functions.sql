@@ -111,6 +111,11 @@ create or replace function store.strict(conditions jsonb, loose text) returns js
 language sql immutable strict parallel safe
 return (select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(conditions) where key !~ loose);
 
+-- Whether a condition that both recorded differs.
+create or replace function store.conflict(one jsonb, other jsonb) returns boolean
+language sql immutable parallel safe
+return one || other <> other || one;
+
 -- The conditions that may differ between scenarios, since any factor may.
 create or replace function store.loosest() returns text
 language sql stable parallel safe

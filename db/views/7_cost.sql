@@ -72,13 +72,14 @@ with times (place, name) as (
             [ttlb_ms, ttlb_ci_low_ms, ttlb_ci_high_ms], [last_byte_ms, last_byte_ci_low_ms, last_byte_ci_high_ms],
             [client_ms, client_ci_low_ms, client_ci_high_ms], [connect_ms, connect_ci_low_ms, connect_ci_high_ms],
             [total_ms, total_ci_low_ms, total_ci_high_ms]
-        ] as ms
+        ] as ms,
+        false as has_failed  -- In every run, so its conditions may be incomplete.
     from latency l
     join (select pool, min(position) as position from store.counted group by pool) as p using (pool)
     left join (select pool, jsonb_object_agg(round, ms) as rounds from by_round group by pool) as r using (pool)
     left join store.failed f using (pool)
     union all
-    select pool, configuration, null, position, started_at, null, null, null, outcomes, null
+    select pool, configuration, conditions, position, started_at, null, null, null, outcomes, null, true
     from store.failed where wholly and not under_load
 ), sides as materialized (
     select
@@ -92,7 +93,7 @@ with times (place, name) as (
 ), keyed as (
     -- Pools that are `alike` differ only in the rule's factor and its followers.
     select
-        pool, position, started_at, factors, rule.*, factors -> factor as value,
+        pool, position, started_at, has_failed, factors, rule.*, factors -> factor as value,
         jsonb_build_array(campaign, testbed, label, place, factors - factor - followers)::text as alike,
         store.strict(conditions, loose) as conditions,
         array_position(array(select jsonb_array_elements(preferred)), factors -> factor) as preference
@@ -109,11 +110,12 @@ with times (place, name) as (
         own.pool, base.pool as baseline_pool, own.place, own.factor,
         own.is_algorithm and base.preference is not null as is_classical
     from ranked own
-    join ranked base on base.alike = own.alike and base.rank < own.rank and coalesce(base.conditions = own.conditions, true)
+    join ranked base on base.alike = own.alike and base.rank < own.rank
+        and (own.has_failed or base.has_failed or own.conditions = base.conditions)
     order by
         own.pool, own.place, base.rank,
         (select count(*) from unnest(own.followers) as name where own.factors -> name <> base.factors -> name),
-        base.position, abs(extract(epoch from own.started_at - base.started_at)), base.pool
+        base.position, store.conflict(own.conditions, base.conditions), abs(extract(epoch from own.started_at - base.started_at)), base.pool
 ), families as (
     select campaign, testbed, experiment, (array_agg(label order by position, pool))[1] as first
     from sides where position is not null and experiment is not null group by 1, 2, 3 having count(distinct label) > 1
@@ -139,15 +141,17 @@ with times (place, name) as (
         where value <> base.factors -> key
     ) as apart
     where base.label = own.first and own.label <> own.first and circumstances = 0
-        and (own.conditions is null or base.conditions is null or own.strict = base.strict)
-    order by own.pool, others, own_swept, base.position, abs(extract(epoch from own.started_at - base.started_at)), base.pool
+        and (own.has_failed or base.has_failed or own.strict = base.strict)
+    order by
+        own.pool, others, own_swept, base.position, store.conflict(own.strict, base.strict),
+        abs(extract(epoch from own.started_at - base.started_at)), base.pool
 ), chosen as (
     select distinct on (pool) * from (table by_rule union all table by_scenario) as every
     order by pool, not is_classical, place
 ), measured as (
     select
-        b.pool, b.configuration, b.group_name, b.classical_fallback, b.conditions, baseline_pool, factor,
-        a.configuration as baseline_configuration,
+        b.pool, b.configuration, b.group_name, b.classical_fallback, baseline_pool, factor,
+        case when not b.has_failed then b.conditions end as conditions, a.configuration as baseline_configuration,
         time.name as measure, a.outcomes as a_outcomes, b.outcomes as b_outcomes, a_rounds, b_rounds,
         array(select unnest(a.ms[time.place:time.place])) as a_ms, array(select unnest(b.ms[time.place:time.place])) as b_ms
     from chosen

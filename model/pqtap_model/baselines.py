@@ -44,8 +44,9 @@ class Member(NamedTuple):
     factors: Mapping[str, Value | None]
     position: int | None
     """In the plan."""
-    conditions: Mapping[str, str] | None = None
-    """None where they may be incomplete."""
+    conditions: Mapping[str, str] = {}
+    has_failed: bool = False
+    """In every run, so its conditions may be incomplete."""
     started: float = 0
     family: Hashable | None = None
     """What its scenario shares with the others: campaign, testbed and experiment. The control has none."""
@@ -107,7 +108,7 @@ def _by_scenario(members: Sequence[Member]) -> Iterator[tuple[int, int]]:
                     apart = {name for name in FACTORS if own.factors[name] != base.factors[name]}
                     if apart.isdisjoint(alike) and _is_comparable(own, base, loose):
                         counts = len(apart.difference(_ALGORITHMS)), len(apart & own_swept)
-                        distances[at] = *counts, base.position, abs(own.started - base.started)
+                        distances[at] = *counts, base.position, _remoteness(own, base, loose)
                 if distances:
                     yield index, min(distances, key=distances.__getitem__)
 
@@ -117,9 +118,17 @@ def _swept(members: Sequence[Member]) -> set[str]:
 
 
 def _is_comparable(own: Member, other: Member, loose: str) -> bool:
-    if own.conditions is None or other.conditions is None:
-        return True
-    return all(re.match(loose, name) for name, _ in own.conditions.items() ^ other.conditions.items())
+    return own.has_failed or other.has_failed or _strict(own, loose) == _strict(other, loose)
+
+
+def _remoteness(own: Member, other: Member, loose: str) -> tuple[bool, float]:
+    """Whether a condition that both recorded differs, and the time between their starts."""
+    one, two = _strict(own, loose), _strict(other, loose)
+    return one | two != two | one, abs(own.started - other.started)
+
+
+def _strict(member: Member, loose: str) -> dict[str, str]:
+    return {name: value for name, value in member.conditions.items() if not re.match(loose, name)}
 
 
 def _by_rule(members: Sequence[Member], rule: Rule) -> Iterator[tuple[int, int]]:
@@ -149,7 +158,7 @@ def _nearest(members: Sequence[Member], index: int, candidates: list[int], rule:
 
     def distance(other: Member) -> tuple[object, ...]:
         differences = sum(own.factors[name] != other.factors[name] for name in rule.followers)
-        return differences, other.position is None, other.position, abs(own.started - other.started)
+        return differences, other.position is None, other.position, _remoteness(own, other, rule.loose)
 
     comparable = (each for each in candidates if _is_comparable(own, members[each], rule.loose))
     return min(comparable, key=lambda each: distance(members[each]), default=None)

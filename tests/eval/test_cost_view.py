@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from datetime import UTC, datetime
 from uuid import UUID
 
 import pytest
@@ -10,6 +11,7 @@ from pqtap_eval.compare import compare
 from pqtap_eval.results.measures import MEASURES
 from pqtap_eval.statistics import contrasts
 from pqtap_eval.statistics.contrasts import costs
+from pqtap_eval.statistics.matching import with_baselines
 from pqtap_model import runfolder
 from pqtap_model.errors import UsageError
 from pqtap_model.manifest import Check, Turns
@@ -187,3 +189,27 @@ def test_failures_count_only_under_the_conditions_that_they_had(scratch):
     ]
     with pytest.raises(UsageError, match="No valid run of kem=MLKEM768 has capacity"):
         compare(scratch, "kem=MLKEM768", "kem=X25519", campaigns=["mended"], measure="capacity")
+
+
+@pytest.mark.parametrize("labels", [("", ""), ("today", "soon")])
+@pytest.mark.parametrize("failing", ["X25519", "MLKEM768"])
+def test_failures_meet_the_pool_of_their_conditions_though_another_began_nearer(scratch, labels, failing):
+    campaign = f"{failing} fails {labels[1]}".strip()
+    for position, (kem, label) in enumerate(zip(["X25519", "MLKEM768"], labels, strict=True)):
+        stated = {"campaign": campaign, "factors": {"kem": kem}, "label": label, "position": position}
+        minutes = {"6.8": 20, "6.9": 50} if kem == failing else {"6.8": 0, "6.9": 21}
+        for number, (kernel, minute) in enumerate(minutes.items(), 1):
+            rows, verdict = ([failed("alert")], BROKEN) if (kem, kernel) == (failing, "6.8") else ([10], {})
+            start = datetime(2030, 1, 1, minute=minute, tzinfo=UTC)
+            where = {"round": number, "hosts": hosts(kernel), "started_at": start}
+            write_run(scratch.results, rows, **stated, **where, **verdict)
+    data = source(scratch, campaign)
+    rows = data.sequential()
+    pairs = {(each.a, each.b) for each in costs(data, rows).values()}
+    kernels = [(a.conditions["kernel"], b.conditions["kernel"]) for a, b in pairs]
+    assert sorted(kernels) == [("6.8", "6.8"), ("6.9", "6.9")]
+    stored = scratch.query("select baseline_pool, pool from cost where campaign = %s", [campaign])
+    assert {tuple(row.values()) for row in stored} == {(a.pool, b.pool) for a, b in pairs}
+    for ordered in (rows, rows[::-1]):
+        named = with_baselines(ordered, {"kem": "X25519"}, loose=["label"])
+        assert {(a, b) for a, b in named if b.kem != "X25519"} == pairs

@@ -52,7 +52,8 @@ def costs(data: Dataset, rows: Sequence[M]) -> dict[M, Comparison]:
             row.key(("campaign", "testbed", "label")),
             {name: row.dimensions[name] for name in FACTORS},
             row.position,
-            None if isinstance(row, Failed) else row.conditions,
+            row.conditions,
+            isinstance(row, Failed),
             row.started_at.timestamp(),
             None if row.text("experiment") is None else row.key(("campaign", "testbed", "experiment")),
         )

@@ -93,7 +93,7 @@ def with_baselines(rows: Sequence[M], baseline: Side, loose: Collection[str] = (
             if _has_failed(base, row) or base.key(_OF_POOLS) == row.key(_OF_POOLS)
         ]
         if alike := [base for base in alike if _is_explained(base, row, KEY, [*baseline, *loose])]:
-            yield min(alike, key=lambda base: len(apart(base, row))), row
+            yield min(alike, key=lambda base: _distance(base, row)), row
 
 
 def match(rows: Sequence[M], a: Side, b: Side) -> Matches[M]:
@@ -117,6 +117,10 @@ def match(rows: Sequence[M], a: Side, b: Side) -> Matches[M]:
 
 def _key(row: Result, names: Sequence[str]) -> tuple[object, ...]:
     return tuple(map(row.asked, names))
+
+
+def _distance(one: Measured, two: Measured) -> tuple[int, int]:
+    return len(apart(one, two)), len(conflicts(one, two))
 
 
 def _has_failed(*rows: Measured) -> bool:
@@ -149,7 +153,7 @@ def _obstacle(
 
 def _nearest(ones: list[M], twos: list[M]) -> list[tuple[M, M]]:
     """Each pool with those of the other side that are most like it."""
-    distances = {(one, two): (len(apart(one, two)), len(conflicts(one, two))) for one in ones for two in twos}
+    distances = {(one, two): _distance(one, two) for one in ones for two in twos}
     return [
         (one, two)
         for (one, two), distance in distances.items()
